@@ -1,0 +1,1 @@
+//! Announces generated code to profilers.

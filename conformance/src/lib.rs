@@ -1,0 +1,1 @@
+//! The scenarios and expectations of the jitproof suite.

@@ -1,0 +1,2 @@
+//! Measures whether profilers name JIT code correctly.
+fn main() {}

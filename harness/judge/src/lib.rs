@@ -1,0 +1,1 @@
+//! Runs profilers on the reference VM and judges every sample.

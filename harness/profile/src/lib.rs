@@ -1,0 +1,1 @@
+//! A sampling profiler that names generated code correctly over time.

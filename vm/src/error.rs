@@ -1,0 +1,75 @@
+//! What can go wrong: in a toy program, and in the VM around it.
+
+use std::io;
+use std::path::PathBuf;
+
+/// A mistake in a toy program, found while compiling or running it.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{file}:{line}:{column}: {message}")]
+#[non_exhaustive]
+pub struct ProgramError {
+    /// The file name that the program was compiled under.
+    pub file: String,
+    /// Counted from 1.
+    pub line: u32,
+    /// In characters, counted from 1.
+    pub column: u32,
+    /// The cause.
+    pub message: String,
+}
+
+/// A failure that is not the toy program's fault.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The operating system refused something that the VM needs.
+    #[error("cannot {action}: {cause}")]
+    #[non_exhaustive]
+    System {
+        /// What the VM was trying to do.
+        action: &'static str,
+        /// The system's answer.
+        cause: io::Error,
+    },
+    /// The program's output could not be written, so the program was stopped.
+    #[error("cannot write the program's output: {0}")]
+    Output(io::Error),
+    /// A ledger could not be written or read.
+    #[error("ledger {}: {cause}", path.display())]
+    #[non_exhaustive]
+    Ledger {
+        /// The ledger's file.
+        path: PathBuf,
+        /// What is wrong with it.
+        cause: io::Error,
+    },
+    /// The agent could not start a back end, or refused an event.
+    #[error(transparent)]
+    Agent(#[from] jitproof_agent::Error),
+    /// A tier that generates code was asked for on a platform that has none.
+    #[error("this platform has no JIT; use the interpreter tier")]
+    NoJit,
+}
+
+/// A name that is none of the choices.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("unknown {what} {name:?}; choose from {choices}")]
+pub struct UnknownName {
+    what: &'static str,
+    name: String,
+    choices: String,
+}
+
+/// Finds the choice that is called `name`.
+pub(crate) fn choose<T: Copy>(
+    what: &'static str,
+    name: &str,
+    choices: &[T],
+    name_of: fn(T) -> &'static str,
+) -> Result<T, UnknownName> {
+    let found = choices.iter().find(|&&choice| name_of(choice) == name);
+    found.copied().ok_or_else(|| {
+        let names: Vec<_> = choices.iter().copied().map(name_of).collect();
+        UnknownName { what, name: name.to_owned(), choices: names.join(", ") }
+    })
+}

@@ -1,0 +1,25 @@
+//! A reference VM whose generated code moves, is freed and reuses addresses.
+//!
+//! It runs the toy language of `docs/toy-language.md`, tells a [`jitproof_agent::Agent`] about
+//! its code, and keeps a [`ledger`] of what really stood where. VM authors who want an example
+//! of the agent in use should read `announce.rs`.
+//!
+//! ```
+//! use jitproof_vm::{Options, Program, Tier};
+//!
+//! let program = Program::compile("answer.toy", "fn main() { print(6 * 7); }")?;
+//! let mut options = Options::default();
+//! options.tier = Tier::Baseline;
+//! let outcome = jitproof_vm::run(&program, options, &mut std::io::stdout())?;
+//! assert!(outcome.error.is_none());
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod error;
+mod fault;
+pub mod ledger;
+mod options;
+
+pub use error::{Error, ProgramError, UnknownName};
+pub use fault::Fault;
+pub use options::{CacheSize, Options, Outcome, Repeat, Stats, ThreadHook, Tier};
