@@ -1,0 +1,89 @@
+//! What can be wrong with a file.
+
+use std::fmt;
+
+/// A part of a file that could not be used. The rest of the file was.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Damage {
+    /// Where the damaged record or header field starts, in bytes from the start of the file.
+    pub offset: u64,
+    /// What is wrong there. It quotes no text from the file.
+    pub message: String,
+}
+
+impl Damage {
+    pub(crate) fn new(offset: usize, message: impl fmt::Display) -> Self {
+        Self { offset: offset as u64, message: message.to_string() }
+    }
+}
+
+impl fmt::Display for Damage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "at byte {}: {}", self.offset, self.message)
+    }
+}
+
+/// Why nothing could be read from a file.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum ReadError {
+    /// The file does not start with the format's magic number.
+    #[error("not a {format}: {}", describe_start(.start))]
+    #[non_exhaustive]
+    WrongKind {
+        /// The format that was expected.
+        format: &'static str,
+        /// The file's first bytes, eight at most.
+        start: Vec<u8>,
+    },
+    /// The file is of a later version of its format.
+    #[error("this {format} is version {found}, but the newest that can be read is {newest}")]
+    #[non_exhaustive]
+    NewerVersion {
+        /// The file's format.
+        format: &'static str,
+        /// The file's version.
+        found: u32,
+        /// The newest version that this crate reads.
+        newest: u32,
+    },
+    /// The file is damaged in a part that the rest depends on, such as its header.
+    #[error("this {format} is damaged {damage}")]
+    #[non_exhaustive]
+    Damaged {
+        /// The file's format.
+        format: &'static str,
+        /// Where and how.
+        damage: Damage,
+    },
+}
+
+impl ReadError {
+    pub(crate) fn wrong_kind(format: &'static str, file: &[u8]) -> Self {
+        Self::WrongKind { format, start: file.iter().copied().take(8).collect() }
+    }
+
+    pub(crate) fn damaged(format: &'static str, damage: Damage) -> Self {
+        Self::Damaged { format, damage }
+    }
+}
+
+fn describe_start(start: &[u8]) -> String {
+    match start {
+        [] => "the file is empty".into(),
+        _ => format!("the file starts with \"{}\"", start.escape_ascii()),
+    }
+}
+
+pub(crate) fn check_version(
+    format: &'static str,
+    found: u32,
+    newest: u32,
+) -> Result<(), ReadError> {
+    match found {
+        0 => Err(ReadError::damaged(format, Damage::new(0, "the header gives version 0"))),
+        _ if found > newest => Err(ReadError::NewerVersion { format, found, newest }),
+        _ => Ok(()),
+    }
+}

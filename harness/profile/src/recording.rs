@@ -1,0 +1,152 @@
+//! Samples, and the file that holds them. `docs/builtin-profiler.md` gives its layout.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use crate::read::cursor::{ByteOrder, Cursor, Malformed};
+use crate::read::{Damage, ReadError, check_version};
+
+const FORMAT: &str = "recording";
+const MAGIC: &[u8; 8] = b"JITPSAMP";
+const VERSION: u32 = 1;
+const HAS_REGISTER: u32 = 1;
+
+/// Where one thread was at one moment.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Sample {
+    /// The process.
+    pub pid: u32,
+    /// The thread.
+    pub tid: u32,
+    /// The time on `CLOCK_MONOTONIC`.
+    pub time_ns: u64,
+    /// The instruction pointer.
+    pub address: u64,
+    /// r15 on x86-64 and x21 on AArch64, when asked for.
+    pub register: Option<u64>,
+    /// Return addresses found by frame pointers, innermost first, when asked for. There are at
+    /// most [`Sample::MAX_CALLERS`]. Subtract one to get an address inside the call.
+    pub callers: Vec<u64>,
+}
+
+impl Sample {
+    /// Deeper stacks lose their outermost frames. With the sampled address, this makes the
+    /// kernel's default limit of 127.
+    pub const MAX_CALLERS: usize = 126;
+
+    /// A sample with no register and no callers.
+    pub fn new(pid: u32, tid: u32, time_ns: u64, address: u64) -> Self {
+        Self { pid, tid, time_ns, address, register: None, callers: Vec::new() }
+    }
+}
+
+/// What a sampler saw.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Recording {
+    /// The samples, sorted by time.
+    pub samples: Vec<Sample>,
+    /// How many more samples were taken but found no room.
+    pub lost: u64,
+}
+
+/// Why a recording could not be saved or opened.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum RecordingError {
+    /// The file could not be read or written.
+    #[error("{path:?}: {error}")]
+    #[non_exhaustive]
+    Io {
+        /// The file.
+        path: PathBuf,
+        /// What the system said.
+        error: io::Error,
+    },
+    /// The file is not a whole recording of a version that this crate reads.
+    #[error("{path:?}: {error}")]
+    #[non_exhaustive]
+    Invalid {
+        /// The file.
+        path: PathBuf,
+        /// What is wrong with it.
+        error: ReadError,
+    },
+}
+
+impl Recording {
+    pub(crate) fn sorted(mut samples: Vec<Sample>, lost: u64) -> Self {
+        samples.sort_by_key(|sample| sample.time_ns);
+        Self { samples, lost }
+    }
+
+    /// Saves the recording, replacing any file at `path`.
+    pub fn write_to(&self, path: impl AsRef<Path>) -> Result<(), RecordingError> {
+        let path = path.as_ref();
+        File::create(path)
+            .and_then(|file| self.encode(BufWriter::new(file)))
+            .map_err(|error| RecordingError::Io { path: path.into(), error })
+    }
+
+    /// Opens a saved recording. One that is cut short is an error, never a smaller recording.
+    pub fn read_from(path: impl AsRef<Path>) -> Result<Self, RecordingError> {
+        let path = path.as_ref();
+        let bytes =
+            fs::read(path).map_err(|error| RecordingError::Io { path: path.into(), error })?;
+        Self::decode(&bytes).map_err(|error| RecordingError::Invalid { path: path.into(), error })
+    }
+
+    fn encode(&self, mut out: impl Write) -> io::Result<()> {
+        out.write_all(MAGIC)?;
+        out.write_all(&VERSION.to_le_bytes())?;
+        out.write_all(&self.lost.to_le_bytes())?;
+        out.write_all(&(self.samples.len() as u64).to_le_bytes())?;
+        for sample in &self.samples {
+            let flags = if sample.register.is_some() { HAS_REGISTER } else { 0 };
+            let caller_count = u32::try_from(sample.callers.len()).map_err(io::Error::other)?;
+            for field in [sample.pid, sample.tid, flags, caller_count] {
+                out.write_all(&field.to_le_bytes())?;
+            }
+            let fixed = [sample.time_ns, sample.address];
+            for field in fixed.iter().chain(&sample.register).chain(&sample.callers) {
+                out.write_all(&field.to_le_bytes())?;
+            }
+        }
+        out.flush()
+    }
+
+    fn decode(bytes: &[u8]) -> Result<Self, ReadError> {
+        let damaged = |offset, why| ReadError::damaged(FORMAT, Damage::new(offset, why));
+        let after_magic = bytes.strip_prefix(MAGIC).ok_or(ReadError::wrong_kind(FORMAT, bytes))?;
+        let mut cursor = Cursor::new(after_magic, ByteOrder::Little);
+        let in_header = |why| damaged(0, why);
+        check_version(FORMAT, cursor.u32("version").map_err(in_header)?, VERSION)?;
+        let lost = cursor.u64("lost count").map_err(in_header)?;
+        let count = cursor.u64("sample count").map_err(in_header)?;
+
+        let mut samples = Vec::new();
+        for _ in 0..count {
+            let offset = bytes.len() - cursor.rest().len();
+            samples.push(decode_sample(&mut cursor).map_err(|why| damaged(offset, why))?);
+        }
+        match cursor.rest().len() {
+            0 => Ok(Self::sorted(samples, lost)),
+            extra => Err(damaged(bytes.len() - extra, Malformed::Invalid("sample count"))),
+        }
+    }
+}
+
+fn decode_sample(cursor: &mut Cursor<'_>) -> Result<Sample, Malformed> {
+    let (pid, tid) = (cursor.u32("pid")?, cursor.u32("tid")?);
+    let (flags, caller_count) = (cursor.u32("flags")?, cursor.u32("caller count")?);
+    let mut sample = Sample::new(pid, tid, cursor.u64("time")?, cursor.u64("address")?);
+    sample.register = match flags {
+        0 => None,
+        HAS_REGISTER => Some(cursor.u64("register")?),
+        _ => return Err(Malformed::Invalid("flags")),
+    };
+    sample.callers = cursor.list(caller_count.into(), |cursor| cursor.u64("callers"))?;
+    Ok(sample)
+}

@@ -1,0 +1,121 @@
+//! The samplers' public face. `sys` does the work.
+
+mod error;
+mod event;
+
+use std::marker::PhantomData;
+
+pub use error::SamplerError;
+pub use event::{Event, UnknownEvent};
+
+use crate::{Recording, sys};
+
+/// What to sample, and how often. Start from `default()` and set fields.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SamplerConfig {
+    /// What triggers a sample. The default is `cpu-clock`.
+    pub event: Event,
+    /// Samples per second of a running thread; at least 1, and 4,000 by default. A rate above what
+    /// the system allows is lowered to that.
+    pub frequency_hz: u32,
+    /// Whether to fill in [`Sample::register`](crate::Sample::register). Off by default.
+    pub capture_register: bool,
+    /// Whether to fill in [`Sample::callers`](crate::Sample::callers). Off by default.
+    pub capture_callers: bool,
+}
+
+impl Default for SamplerConfig {
+    fn default() -> Self {
+        Self {
+            event: Event::default(),
+            frequency_hz: 4000,
+            capture_register: false,
+            capture_callers: false,
+        }
+    }
+}
+
+impl SamplerConfig {
+    fn check(&self) -> Result<(), SamplerError> {
+        match self.frequency_hz {
+            0 => Err(SamplerError::Unsupported("the sampling rate must be at least 1 Hz".into())),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Samples a process from outside, through `perf_event_open`.
+///
+/// Only user space is sampled, which an ordinary user may do at `perf_event_paranoid` 2.
+/// Dropping the sampler stops it and discards its samples.
+#[derive(Debug)]
+pub struct PerfSampler(sys::PerfSampler);
+
+impl PerfSampler {
+    /// Finds out whether this process may sample `event`.
+    pub fn probe(event: Event) -> Result<(), SamplerError> {
+        sys::PerfSampler::probe(event)
+    }
+
+    /// The value of `kernel.perf_event_paranoid`, where there is one to read.
+    pub fn paranoid_level() -> Option<i32> {
+        sys::paranoid_level()
+    }
+
+    /// Starts sampling every thread of `pid`, and the threads and processes that they go on to
+    /// start. To miss nothing, have the process wait until this returns.
+    pub fn attach(pid: u32, config: &SamplerConfig) -> Result<Self, SamplerError> {
+        config.check()?;
+        sys::PerfSampler::attach(pid, config).map(Self)
+    }
+
+    /// Stops sampling. The process may have exited or may still run.
+    pub fn finish(self) -> Result<Recording, SamplerError> {
+        self.0.finish()
+    }
+}
+
+/// Samples threads of this process with a timer signal (`SIGPROF`), which needs no permission.
+///
+/// A forked child is not sampled until it calls [`follow_current_thread`] again. From then on it
+/// has a recording of its own.
+///
+/// [`follow_current_thread`]: Self::follow_current_thread
+#[derive(Debug)]
+pub struct TimerSampler(sys::TimerSampler);
+
+impl TimerSampler {
+    /// Sets room aside for samples and installs the signal handler, which stays for the life of
+    /// the process. No thread is sampled yet. Only clock events are taken.
+    pub fn start(config: &SamplerConfig) -> Result<Self, SamplerError> {
+        config.check()?;
+        if !config.event.is_clock() {
+            return Err(SamplerError::Unsupported(format!(
+                "`{}` needs perf_event_open; a timer signal can sample only `cpu-clock` and \
+                 `task-clock`",
+                config.event
+            )));
+        }
+        sys::TimerSampler::start(config).map(Self)
+    }
+
+    /// Samples the calling thread until the guard is dropped. A thread that is being followed
+    /// already is an error; a guard inherited through `fork` does not count, and does nothing.
+    pub fn follow_current_thread(&self) -> Result<ThreadGuard, SamplerError> {
+        Ok(ThreadGuard { _timer: self.0.follow_current_thread()?, _not_send: PhantomData })
+    }
+
+    /// Stops sampling in this process, and returns this process's samples.
+    pub fn finish(&self) -> Recording {
+        self.0.finish()
+    }
+}
+
+/// Keeps a thread sampled by a [`TimerSampler`]. It stays on that thread: it is not `Send`.
+#[derive(Debug)]
+#[must_use = "the thread is sampled only while the guard lives"]
+pub struct ThreadGuard {
+    _timer: sys::ThreadTimer,
+    _not_send: PhantomData<*const ()>,
+}

@@ -1,0 +1,2 @@
+mod unsupported;
+pub(crate) use unsupported::*;
