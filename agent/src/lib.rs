@@ -1,1 +1,45 @@
-//! Announces generated code to profilers.
+//! Announces generated code to profilers, so that they name it correctly while it is loaded,
+//! moved, patched and freed, and its addresses are used again.
+//!
+//! A VM describes each event once. Every [`Backend`] that is on turns it into what its profilers
+//! get right.
+//!
+//! ```
+//! use jitproof_agent::{Agent, Backend, Code, CodeRange, Line};
+//!
+//! # let dir = tempfile::tempdir()?;
+//! # let dir = dir.path();
+//! // Or `Agent::from_env()?`, which leaves the choice to whoever runs the VM.
+//! let agent = Agent::builder().backend(Backend::Jitdump).dir(dir).build()?;
+//!
+//! let bytes = [0xb8, 42, 0, 0, 0, 0xc3]; // mov eax, 42; ret
+//! let ranges = [CodeRange::new(0x7000_1000, &bytes)];
+//! let lines = [Line::new(0, 2), Line::new(5, 3)];
+//! let id = agent.load(&Code::new("answer", &ranges).source_file("answer.js").lines(&lines))?;
+//!
+//! agent.moved(id, &[CodeRange::new(0x7000_0000, &bytes)])?;
+//! agent.free(id)?;
+//! assert_eq!(agent.stats().dropped_events, 0);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! The VM's part is to announce code before it runs, and to free it before its addresses are used
+//! again. The agent never panics, prints or raises a signal, and never reads the addresses that it
+//! is given. After `fork`, the child gets files of its own, with the inherited code in them.
+//!
+//! The back ends work on Linux. Elsewhere the crate builds, and an agent without back ends works.
+
+mod agent;
+mod backend;
+mod builder;
+mod code;
+mod error;
+mod process;
+
+pub use agent::{Agent, Batch, Stats};
+pub use backend::Backend;
+pub use builder::Builder;
+pub use code::{
+    Cfa, Code, CodeId, CodeRange, Inline, Kind, Line, Listing, ListingKind, UnwindRule,
+};
+pub use error::Error;

@@ -1,0 +1,74 @@
+//! What can go wrong.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::{fmt, io};
+
+use crate::{Backend, CodeId};
+
+/// A failure to set up an agent, or a misuse of one.
+///
+/// A call that returns an error has changed nothing and written nothing.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Error {
+    /// No back end has this name.
+    #[non_exhaustive]
+    UnknownBackend {
+        /// The name that was asked for.
+        name: String,
+    },
+    /// The back end does not work on this operating system or processor.
+    #[non_exhaustive]
+    Unsupported {
+        /// The back end that was asked for.
+        backend: Backend,
+    },
+    /// A file could not be created or written.
+    #[non_exhaustive]
+    Io {
+        /// The file, or its directory.
+        path: PathBuf,
+        /// Why not. The error's message includes it.
+        cause: Arc<io::Error>,
+    },
+    /// The description of the code contradicts itself, or its load.
+    #[non_exhaustive]
+    InvalidCode {
+        /// Which entry is wrong, and how.
+        reason: String,
+    },
+    /// The code has been freed, or was loaded by another agent.
+    #[non_exhaustive]
+    UnknownCode {
+        /// The id that was passed.
+        id: CodeId,
+    },
+}
+
+impl Error {
+    pub(crate) fn io(path: impl Into<PathBuf>, cause: io::Error) -> Self {
+        Self::Io { path: path.into(), cause: Arc::new(cause) }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::UnknownBackend { name } => {
+                let choices: Vec<_> = Backend::ALL.iter().map(|backend| backend.name()).collect();
+                write!(f, "unknown back end {name:?}; the choices are {}", choices.join(", "))
+            }
+            Self::Unsupported { backend } => {
+                write!(f, "the {backend} back end needs Linux on x86-64 or AArch64")
+            }
+            Self::Io { path, cause } => write!(f, "cannot write {path:?}: {cause}"),
+            Self::InvalidCode { reason } => write!(f, "invalid code: {reason}"),
+            Self::UnknownCode { id } => {
+                write!(f, "code {} has been freed, or was loaded by another agent", id.0)
+            }
+        }
+    }
+}
+
+impl std::error::Error for Error {}
