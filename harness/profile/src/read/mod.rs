@@ -1,7 +1,14 @@
 //! Readers: a file becomes records with offsets. What the records mean is the timeline's job.
+//!
+//! Each format is read in two steps. Framing finds the records, and ends at the first size that
+//! cannot be right. Parsing reads one record's fields, and its failure costs only that record.
 
 pub(crate) mod cursor;
 mod error;
+mod framing;
+pub(crate) mod jitdump;
+pub(crate) mod journal;
 
 pub(crate) use error::check_version;
 pub use error::{Damage, ReadError};
+pub(crate) use framing::HeaderError;

@@ -1,0 +1,138 @@
+//! perf's jitdump format: `tools/perf/Documentation/jitdump-specification.txt` in Linux.
+
+use std::ops::Range;
+
+use super::cursor::{ByteOrder, Cursor, Malformed};
+use super::framing::{Frame, Frames, HeaderError, Layout, could_start_with};
+use super::{Damage, ReadError, check_version};
+
+const FORMAT: &str = "jitdump";
+const MAGIC: u32 = 0x4A69_5444;
+const VERSION: u32 = 1;
+const MIN_HEADER_BYTES: u32 = 40;
+const HEADER_SIZE_OFFSET: usize = 8;
+pub(crate) const FLAGS_OFFSET: usize = 32;
+const JITDUMP_FLAGS_ARCH_TIMESTAMP: u64 = 1;
+
+const JIT_CODE_LOAD: u32 = 0;
+const JIT_CODE_MOVE: u32 = 1;
+const JIT_CODE_DEBUG_INFO: u32 = 2;
+
+/// Stands for the file name of the entry before.
+const SAME_FILE: &[u8] = b"\xff";
+
+pub(crate) struct Jitdump<'a> {
+    flags: u64,
+    pub(crate) frames: Frames<'a>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Record<'a> {
+    pub(crate) time_ns: u64,
+    pub(crate) body: Body<'a>,
+}
+
+#[derive(Debug)]
+pub(crate) enum Body<'a> {
+    Load {
+        pid: u32,
+        code_index: u64,
+        range: Range<u64>,
+        name: &'a [u8],
+    },
+    Move {
+        pid: u32,
+        code_index: u64,
+        new_range: Range<u64>,
+    },
+    DebugInfo {
+        code_address: u64,
+        entries: Vec<DebugEntry<'a>>,
+    },
+    /// CLOSE, UNWINDING_INFO, or a type that is not known. None of them names code.
+    Other,
+}
+
+#[derive(Debug)]
+pub(crate) struct DebugEntry<'a> {
+    pub(crate) address: u64,
+    pub(crate) line: u32,
+    pub(crate) file: &'a [u8],
+}
+
+impl<'a> Jitdump<'a> {
+    pub(crate) fn open(file: &'a [u8]) -> Result<Self, HeaderError> {
+        let order = if could_start_with(file, &MAGIC.to_le_bytes()) {
+            ByteOrder::Little
+        } else if could_start_with(file, &MAGIC.to_be_bytes()) {
+            ByteOrder::Big
+        } else {
+            return Err(ReadError::wrong_kind(FORMAT, file).into());
+        };
+        let mut header = Cursor::new(file, order);
+        header.u32("magic")?;
+        check_version(FORMAT, header.u32("version")?, VERSION)?;
+        let header_bytes = header.u32("header size")?;
+        if header_bytes < MIN_HEADER_BYTES {
+            let why = format!("the header size is {header_bytes}, under {MIN_HEADER_BYTES}");
+            return Err(ReadError::damaged(FORMAT, Damage::new(HEADER_SIZE_OFFSET, why)).into());
+        }
+        header.bytes(20, "machine, padding, pid and time")?;
+        let flags = header.u64("flags")?;
+        let layout = Layout { order, size_offset: 4, prefix_bytes: 16 };
+        Ok(Self { flags, frames: Frames::new(file, header_bytes, layout)? })
+    }
+
+    /// Whether times are the CPU's own ticks instead of nanoseconds.
+    pub(crate) fn has_tick_times(&self) -> bool {
+        self.flags & JITDUMP_FLAGS_ARCH_TIMESTAMP != 0
+    }
+}
+
+pub(crate) fn parse<'a>(frame: &Frame<'a>) -> Result<Record<'a>, Malformed> {
+    let mut fields = frame.bytes.clone();
+    let (kind, _size, time_ns) = (fields.u32("type")?, fields.u32("size")?, fields.u64("time")?);
+    let body = match kind {
+        JIT_CODE_LOAD => parse_load(fields)?,
+        JIT_CODE_MOVE => parse_move(fields)?,
+        JIT_CODE_DEBUG_INFO => parse_debug_info(fields)?,
+        _ => Body::Other,
+    };
+    Ok(Record { time_ns, body })
+}
+
+fn parse_load(mut fields: Cursor<'_>) -> Result<Body<'_>, Malformed> {
+    let (pid, _tid, _vma) = (fields.u32("pid")?, fields.u32("tid")?, fields.u64("vma")?);
+    let range = parse_range(&mut fields)?;
+    let code_index = fields.u64("code index")?;
+    let name = fields.until_nul("name")?;
+    fields.bytes(range.end - range.start, "code")?;
+    Ok(Body::Load { pid, code_index, range, name })
+}
+
+fn parse_move(mut fields: Cursor<'_>) -> Result<Body<'_>, Malformed> {
+    let (pid, _tid, _vma) = (fields.u32("pid")?, fields.u32("tid")?, fields.u64("vma")?);
+    fields.u64("old code address")?;
+    let new_range = parse_range(&mut fields)?;
+    Ok(Body::Move { pid, code_index: fields.u64("code index")?, new_range })
+}
+
+fn parse_range(fields: &mut Cursor<'_>) -> Result<Range<u64>, Malformed> {
+    let (start, size) = (fields.u64("code address")?, fields.u64("code size")?);
+    Ok(start..start.checked_add(size).ok_or(Malformed::Invalid("code address or size"))?)
+}
+
+fn parse_debug_info(mut fields: Cursor<'_>) -> Result<Body<'_>, Malformed> {
+    let (code_address, count) = (fields.u64("code address")?, fields.u64("line count")?);
+    let mut file: &[u8] = &[];
+    let entries = fields.list(count, |entry| {
+        let (address, line) = (entry.u64("line table")?, entry.u32("line table")?);
+        entry.u32("line table")?;
+        match entry.until_nul("line table")? {
+            SAME_FILE => {}
+            name => file = name,
+        }
+        Ok(DebugEntry { address, line, file })
+    })?;
+    Ok(Body::DebugInfo { code_address, entries })
+}

@@ -1,0 +1,188 @@
+//! The agent's journal, as `docs/journal-format.md` describes it.
+
+use std::ops::Range;
+
+use super::cursor::{ByteOrder, Cursor, Malformed};
+use super::framing::{Frame, Frames, HeaderError, Layout, could_start_with};
+use super::{Damage, ReadError, check_version};
+
+const FORMAT: &str = "journal";
+const MAGIC: &[u8] = b"JPJOURNL";
+const VERSION: u32 = 1;
+const MIN_HEADER_BYTES: u32 = 40;
+const HEADER_SIZE_OFFSET: usize = 12;
+const CLOCK_OFFSET: usize = 24;
+const CLOCK_MONOTONIC: u32 = 1;
+const LAYOUT: Layout = Layout { order: ByteOrder::Little, size_offset: 0, prefix_bytes: 24 };
+
+const LOAD: u32 = 1;
+const MOVE: u32 = 2;
+const UPDATE: u32 = 3;
+const FREE: u32 = 4;
+const LOST: u32 = 5;
+
+const NO_INDEX: u32 = u32::MAX;
+const LINE_BYTES: u64 = 16;
+const UNWIND_RULE_BYTES: u64 = 20;
+
+#[derive(Debug)]
+pub(crate) struct Record<'a> {
+    pub(crate) time_ns: u64,
+    pub(crate) pid: u32,
+    pub(crate) body: Body<'a>,
+}
+
+#[derive(Debug)]
+pub(crate) enum Body<'a> {
+    Load(Load<'a>),
+    Move { code_id: u64, ranges: Vec<Range<u64>> },
+    Update { code_id: u64 },
+    Free { code_id: u64 },
+    Lost { events: u64 },
+    Unknown,
+}
+
+/// Its lines are in order and inside the code, and every index in it is valid.
+#[derive(Debug)]
+pub(crate) struct Load<'a> {
+    pub(crate) code_id: u64,
+    pub(crate) name: &'a [u8],
+    pub(crate) source_file: &'a [u8],
+    pub(crate) ranges: Vec<Range<u64>>,
+    pub(crate) lines: Vec<Line>,
+    pub(crate) inlines: Vec<Inline<'a>>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Line {
+    pub(crate) offset: u32,
+    pub(crate) line: u32,
+    pub(crate) inline: Option<u32>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Inline<'a> {
+    pub(crate) parent: Option<u32>,
+    pub(crate) call_line: u32,
+    pub(crate) name: &'a [u8],
+    pub(crate) source_file: &'a [u8],
+}
+
+pub(crate) fn open(file: &[u8]) -> Result<Frames<'_>, HeaderError> {
+    if !could_start_with(file, MAGIC) {
+        return Err(ReadError::wrong_kind(FORMAT, file).into());
+    }
+    let refuse = |offset, why| Err(ReadError::damaged(FORMAT, Damage::new(offset, why)).into());
+    let mut header = Cursor::new(file, LAYOUT.order);
+    header.u64("magic")?;
+    check_version(FORMAT, header.u32("version")?, VERSION)?;
+    let header_bytes = header.u32("header size")?;
+    if header_bytes < MIN_HEADER_BYTES {
+        let why = format!("the header size is {header_bytes}, under {MIN_HEADER_BYTES}");
+        return refuse(HEADER_SIZE_OFFSET, why);
+    }
+    let (_pid, _machine, clock) =
+        (header.u32("pid")?, header.u32("machine")?, header.u32("clock")?);
+    if clock != CLOCK_MONOTONIC {
+        return refuse(CLOCK_OFFSET, format!("clock {clock} is not known"));
+    }
+    Frames::new(file, header_bytes, LAYOUT)
+}
+
+pub(crate) fn parse<'a>(frame: &Frame<'a>) -> Result<Record<'a>, Malformed> {
+    let fields = &mut frame.bytes.clone();
+    let (_size, kind, time_ns) = (fields.u32("size")?, fields.u32("type")?, fields.u64("time")?);
+    let (pid, _tid) = (fields.u32("pid")?, fields.u32("tid")?);
+    let body = match kind {
+        LOAD => Body::Load(parse_load(fields)?),
+        MOVE => Body::Move { code_id: fields.u64("code id")?, ranges: parse_ranges(fields)? },
+        UPDATE => {
+            let code_id = fields.u64("code id")?;
+            parse_ranges(fields)?;
+            Body::Update { code_id }
+        }
+        FREE => Body::Free { code_id: fields.u64("code id")? },
+        LOST => Body::Lost { events: fields.u64("event count")? },
+        _ => Body::Unknown,
+    };
+    Ok(Record { time_ns, pid, body })
+}
+
+fn parse_load<'a>(fields: &mut Cursor<'a>) -> Result<Load<'a>, Malformed> {
+    let (code_id, _kind) = (fields.u64("code id")?, fields.u32("kind")?);
+    let (name, _tier) = (bytes(fields, "name")?, bytes(fields, "tier")?);
+    let source_file = bytes(fields, "source file")?;
+    let ranges = parse_ranges(fields)?;
+    let lines = list(fields, "lines", |entry| {
+        let (offset, line, _column) =
+            (entry.u32("lines")?, entry.u32("lines")?, entry.u32("lines")?);
+        Ok(Line { offset, line, inline: index(entry, "lines")? })
+    })?;
+    let inlines = list(fields, "inlines", |entry| {
+        Ok(Inline {
+            parent: index(entry, "inlines")?,
+            call_line: entry.u32("inlines")?,
+            name: bytes(entry, "inlined function's name")?,
+            source_file: bytes(entry, "inlined function's file")?,
+        })
+    })?;
+    list(fields, "listings", |entry| {
+        entry.u32("listings")?;
+        bytes(entry, "listing's text")?;
+        skip_list(entry, LINE_BYTES, "listing's lines")
+    })?;
+    skip_list(fields, UNWIND_RULE_BYTES, "unwind rules")?;
+
+    let load = Load { code_id, name, source_file, ranges, lines, inlines };
+    load.check().map(|()| load)
+}
+
+impl Load<'_> {
+    fn check(&self) -> Result<(), Malformed> {
+        let require = |holds: bool, field| holds.then_some(()).ok_or(Malformed::Invalid(field));
+        let size_bytes: u64 = self.ranges.iter().map(|range| range.end - range.start).sum();
+        let below = |index: Option<u32>, limit| index.is_none_or(|index| (index as usize) < limit);
+        let Self { lines, inlines, .. } = self;
+        require(lines.is_sorted_by_key(|line| line.offset), "order of the lines")?;
+        require(lines.iter().all(|line| u64::from(line.offset) < size_bytes), "offset of a line")?;
+        require(lines.iter().all(|line| below(line.inline, inlines.len())), "inline of a line")?;
+        let parents_precede = inlines.iter().enumerate().all(|(at, call)| below(call.parent, at));
+        require(parents_precede, "parent of an inline")
+    }
+}
+
+fn parse_ranges(fields: &mut Cursor<'_>) -> Result<Vec<Range<u64>>, Malformed> {
+    let ranges = list(fields, "ranges", |entry| {
+        let start = entry.u64("ranges")?;
+        let end = start.checked_add(bytes(entry, "code")?.len() as u64).filter(|&end| end > start);
+        Ok(start..end.ok_or(Malformed::Invalid("address or size of a range"))?)
+    })?;
+    if ranges.is_empty() { Err(Malformed::Invalid("number of ranges")) } else { Ok(ranges) }
+}
+
+fn bytes<'a>(fields: &mut Cursor<'a>, field: &'static str) -> Result<&'a [u8], Malformed> {
+    let len = fields.u32(field)?;
+    fields.bytes(len.into(), field)
+}
+
+fn index(fields: &mut Cursor<'_>, field: &'static str) -> Result<Option<u32>, Malformed> {
+    Ok(Some(fields.u32(field)?).filter(|&index| index != NO_INDEX))
+}
+
+fn list<'a, T>(
+    fields: &mut Cursor<'a>,
+    field: &'static str,
+    entry: impl FnMut(&mut Cursor<'a>) -> Result<T, Malformed>,
+) -> Result<Vec<T>, Malformed> {
+    let count = fields.u32(field)?;
+    fields.list(count.into(), entry)
+}
+
+fn skip_list(
+    fields: &mut Cursor<'_>,
+    entry_bytes: u64,
+    field: &'static str,
+) -> Result<(), Malformed> {
+    let count = fields.u32(field)?;
+    fields.bytes(u64::from(count) * entry_bytes, field).map(drop)
+}

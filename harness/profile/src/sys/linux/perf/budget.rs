@@ -1,0 +1,68 @@
+//! Sizes the rings to fit the user's allowance of locked memory, which other profilers share.
+
+use std::io;
+use std::time::Duration;
+
+use super::records::max_sample_bytes;
+use crate::SamplerConfig;
+
+/// Half of what `perf record` takes, which is the whole default allowance.
+const MAX_RING_BYTES: usize = 256 << 10;
+
+fn bytes_per_second(config: &SamplerConfig) -> usize {
+    max_sample_bytes(config) * config.frequency_hz as usize
+}
+
+/// Room for half a second of samples, so that a starved reader loses none.
+pub(super) fn wanted_bytes(config: &SamplerConfig, page_bytes: usize) -> usize {
+    (bytes_per_second(config) / 2)
+        .next_power_of_two()
+        .clamp(32 << 10, MAX_RING_BYTES)
+        .max(page_bytes)
+}
+
+/// How long the reader may sleep: an eighth of the time in which a ring can fill.
+pub(super) fn drain_interval(config: &SamplerConfig, ring_bytes: usize) -> Duration {
+    let fill = Duration::from_secs_f64(ring_bytes as f64 / bytes_per_second(config) as f64);
+    (fill / 8).clamp(Duration::from_millis(1), Duration::from_millis(20))
+}
+
+/// Calls `map_all` with ever smaller sizes until the rings fit. Returns them and their size.
+pub(super) fn largest_that_fits<T>(
+    mut ring_bytes: usize,
+    page_bytes: usize,
+    mut map_all: impl FnMut(usize) -> io::Result<T>,
+) -> io::Result<(T, usize)> {
+    loop {
+        match map_all(ring_bytes) {
+            Err(error)
+                if ring_bytes > page_bytes
+                    && matches!(error.raw_os_error(), Some(libc::EPERM | libc::ENOMEM)) =>
+            {
+                ring_bytes /= 2;
+            }
+            result => return result.map(|rings| (rings, ring_bytes)),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn size_within(allowance_bytes: usize) -> io::Result<usize> {
+        let map_all = |bytes| match bytes <= allowance_bytes {
+            true => Ok(()),
+            false => Err(io::Error::from_raw_os_error(libc::EPERM)),
+        };
+        largest_that_fits(MAX_RING_BYTES, 4096, map_all).map(|((), bytes)| bytes)
+    }
+
+    #[test]
+    fn rings_shrink_to_the_allowance_but_not_below_a_page() {
+        assert_eq!(size_within(1 << 20).unwrap(), MAX_RING_BYTES);
+        assert_eq!(size_within(20_000).unwrap(), 16_384);
+        assert_eq!(size_within(4096).unwrap(), 4096);
+        assert_eq!(size_within(4095).unwrap_err().raw_os_error(), Some(libc::EPERM));
+    }
+}

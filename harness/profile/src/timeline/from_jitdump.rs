@@ -1,0 +1,103 @@
+//! What a jitdump's records mean.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::ptr;
+
+use super::code::{Code, Line};
+use super::history::History;
+use super::warnings::Warnings;
+use crate::read::HeaderError;
+use crate::read::jitdump::{self, Body, DebugEntry, Jitdump, Record};
+
+/// The format cannot say that code is gone, so the agent loads code of this name over it.
+const TOMBSTONE: &[u8] = b"[freed]";
+
+pub(super) fn add(
+    file: &[u8],
+    history: &mut History,
+    warnings: &mut Warnings,
+) -> Result<(), HeaderError> {
+    let dump = Jitdump::open(file)?;
+    if dump.has_tick_times() {
+        let why = "times are CPU ticks, so they do not match samples taken on CLOCK_MONOTONIC";
+        warnings.push(jitdump::FLAGS_OFFSET, why);
+    }
+    let mut loaded = HashMap::new();
+    let mut lines_for_next_load = None;
+    for frame in dump.frames {
+        let Ok(frame) = frame.map_err(|damage| warnings.broke_off(damage)) else { break };
+        let Record { time_ns, body } = match jitdump::parse(&frame) {
+            Ok(record) => record,
+            Err(why) => {
+                warnings.skipped(frame.offset, why);
+                lines_for_next_load = None;
+                continue;
+            }
+        };
+        match body {
+            Body::DebugInfo { code_address, entries } => {
+                lines_for_next_load = Some((frame.offset, code_address, entries));
+            }
+            Body::Load { pid, range, name: TOMBSTONE, .. } => {
+                history.place(pid, time_ns, None, &[range])
+            }
+            Body::Load { pid, code_index, range, name } => {
+                let lines = match lines_for_next_load.take() {
+                    Some((_, address, entries)) if address == range.start => {
+                        line_table(entries, &range, history)
+                    }
+                    Some((offset, ..)) => {
+                        warnings
+                            .skipped(offset, "its lines are not for the code that is loaded next");
+                        Box::default()
+                    }
+                    None => Box::default(),
+                };
+                let code =
+                    Code { name: name.into(), source_file: None, lines, inlines: Box::default() };
+                let code = history.add_code(code);
+                loaded.insert((pid, code_index), (code, range.end - range.start));
+                history.place(pid, time_ns, Some(code), &[range]);
+            }
+            Body::Move { pid, code_index, new_range } => match loaded.get(&(pid, code_index)) {
+                Some(&(code, size_bytes)) if size_bytes == new_range.end - new_range.start => {
+                    history.place(pid, time_ns, Some(code), &[new_range]);
+                }
+                Some(_) => warnings.skipped(frame.offset, "the move changes its code's size"),
+                None => {
+                    warnings.skipped(frame.offset, format_args!("code {code_index} is not loaded"))
+                }
+            },
+            Body::Other => {}
+        }
+    }
+    Ok(())
+}
+
+/// Some runtimes start a table before the code, and a table may end with an entry just past it.
+fn line_table(
+    mut entries: Vec<DebugEntry<'_>>,
+    code: &Range<u64>,
+    history: &mut History,
+) -> Box<[Line]> {
+    entries.retain(|entry| entry.address < code.end);
+    // Looking up each repeat of a long name would take time out of proportion to the file.
+    let (mut last_name, mut source_file) = (&[][..], None);
+    let mut lines = Vec::with_capacity(entries.len());
+    for entry in entries {
+        if !ptr::eq(entry.file, last_name) {
+            (last_name, source_file) = (entry.file, history.source_file(entry.file));
+        }
+        // The code is inside its record, whose size is a u32.
+        let offset = entry.address.saturating_sub(code.start) as u32;
+        lines.push(Line {
+            offset,
+            number: entry.line,
+            inline: None,
+            source_file: source_file.clone(),
+        });
+    }
+    lines.sort_by_key(|line| line.offset);
+    lines.into()
+}

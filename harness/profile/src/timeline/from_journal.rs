@@ -1,0 +1,99 @@
+//! What a journal's records mean.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use super::code::{Code, Inline, Line, SourceFile};
+use super::history::{CodeId, History};
+use super::warnings::Warnings;
+use crate::read::HeaderError;
+use crate::read::journal::{self, Body, Load, Record};
+
+pub(super) fn add(
+    file: &[u8],
+    history: &mut History,
+    warnings: &mut Warnings,
+) -> Result<(), HeaderError> {
+    let mut live: HashMap<u64, (CodeId, Box<[u64]>)> = HashMap::new();
+    // Once a load may be missing, records about unknown code are no news.
+    let mut has_gap = false;
+    for frame in journal::open(file)? {
+        let Ok(frame) = frame.map_err(|damage| warnings.broke_off(damage)) else { break };
+        let Record { time_ns, pid, body } = match journal::parse(&frame) {
+            Ok(record) => record,
+            Err(why) => {
+                warnings.skipped(frame.offset, why);
+                has_gap = true;
+                continue;
+            }
+        };
+        match body {
+            Body::Load(load) => {
+                let code = code_of(&load, history);
+                let code = history.add_code(code);
+                history.place(pid, time_ns, Some(code), &load.ranges);
+                if live.insert(load.code_id, (code, sizes(&load.ranges))).is_some() {
+                    warnings
+                        .push(frame.offset, format_args!("code {} is loaded twice", load.code_id));
+                }
+            }
+            Body::Move { code_id, ranges } if let Some((code, loaded)) = live.get(&code_id) => {
+                if sizes(&ranges) == *loaded {
+                    history.place(pid, time_ns, Some(*code), &ranges);
+                } else {
+                    warnings.skipped(frame.offset, "the move changes its code's size");
+                }
+            }
+            Body::Free { code_id } if let Some((code, _)) = live.remove(&code_id) => {
+                history.place(pid, time_ns, Some(code), &[]);
+            }
+            Body::Update { code_id } if live.contains_key(&code_id) => {}
+            Body::Move { code_id, .. } | Body::Free { code_id } | Body::Update { code_id } => {
+                if !has_gap {
+                    warnings.skipped(frame.offset, format_args!("code {code_id} is not loaded"));
+                }
+            }
+            Body::Lost { events } => {
+                let message =
+                    format_args!("the writer lost {events} events, so later names can be stale");
+                warnings.push(frame.offset, message);
+                has_gap = true;
+            }
+            Body::Unknown => {}
+        }
+    }
+    Ok(())
+}
+
+fn sizes(ranges: &[Range<u64>]) -> Box<[u64]> {
+    ranges.iter().map(|range| range.end - range.start).collect()
+}
+
+fn code_of(load: &Load<'_>, history: &mut History) -> Code {
+    let own_file = history.source_file(load.source_file);
+    let file_of = |inline: Option<u32>, inline_files: &[SourceFile]| {
+        inline.map_or(&own_file, |index| &inline_files[index as usize]).clone()
+    };
+    let mut inline_files = Vec::new();
+    for call in &load.inlines {
+        let file = history.source_file(call.source_file);
+        inline_files.push(file.or_else(|| file_of(call.parent, &inline_files)));
+    }
+    let lines = load.lines.iter().map(|line| Line {
+        offset: line.offset,
+        number: line.line,
+        inline: line.inline,
+        source_file: file_of(line.inline, &inline_files),
+    });
+    let inlines = load.inlines.iter().map(|call| Inline {
+        name: call.name.into(),
+        call_line: call.call_line,
+        parent: call.parent,
+    });
+    Code {
+        name: load.name.into(),
+        lines: lines.collect(),
+        inlines: inlines.collect(),
+        source_file: own_file,
+    }
+}

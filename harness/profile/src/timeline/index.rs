@@ -1,0 +1,81 @@
+//! Finds the tenancy around an address and a time.
+//!
+//! This is an interval tree on addresses. A node keeps the tenancies that cover its centre, and
+//! passes the rest to its children. Those that it keeps share an address, so they cannot share a
+//! time, and one binary search finds the only candidate. Each tenancy is stored once, however
+//! often its addresses are reused.
+
+use std::ops::Range;
+
+use super::replay::Tenancy;
+
+#[derive(Debug)]
+pub(super) struct Index {
+    tenancies: Vec<Tenancy>,
+    nodes: Vec<Node>,
+    root: Option<usize>,
+}
+
+#[derive(Debug)]
+struct Node {
+    centre: u64,
+    /// A run of `Index::tenancies`, sorted by time.
+    covering: Range<usize>,
+    below: Option<usize>,
+    above: Option<usize>,
+}
+
+impl Index {
+    pub(super) fn new(tenancies: Vec<Tenancy>) -> Self {
+        let all = 0..tenancies.len();
+        let mut index = Self { tenancies, nodes: Vec::new(), root: None };
+        index.root = index.build(all);
+        index
+    }
+
+    /// The centre is the median start, so neither child gets more than half.
+    fn build(&mut self, run: Range<usize>) -> Option<usize> {
+        if run.is_empty() {
+            return None;
+        }
+        let tenancies = &mut self.tenancies[run.clone()];
+        let centre = tenancies.select_nth_unstable_by_key(run.len() / 2, |t| t.start).1.start;
+        let below_len = move_to_front(tenancies, |tenancy| tenancy.end <= centre);
+        let rest = &mut tenancies[below_len..];
+        let covering_len = move_to_front(rest, |tenancy| tenancy.start <= centre);
+        rest[..covering_len].sort_unstable_by_key(|tenancy| tenancy.first_ns);
+
+        let covering = run.start + below_len..run.start + below_len + covering_len;
+        let below = self.build(run.start..covering.start);
+        let above = self.build(covering.end..run.end);
+        self.nodes.push(Node { centre, covering, below, above });
+        Some(self.nodes.len() - 1)
+    }
+
+    pub(super) fn find(&self, time_ns: u64, address: u64) -> Option<&Tenancy> {
+        let mut node = &self.nodes[self.root?];
+        loop {
+            let covering = &self.tenancies[node.covering.clone()];
+            let begun = covering.partition_point(|tenancy| tenancy.first_ns <= time_ns);
+            if let Some(tenancy) = covering[..begun].last()
+                && time_ns <= tenancy.last_ns
+                && (tenancy.start..tenancy.end).contains(&address)
+            {
+                return Some(tenancy);
+            }
+            node = &self.nodes[if address < node.centre { node.below } else { node.above }?];
+        }
+    }
+}
+
+/// Returns how many were moved.
+fn move_to_front(tenancies: &mut [Tenancy], belongs: impl Fn(&Tenancy) -> bool) -> usize {
+    let mut moved = 0;
+    for at in 0..tenancies.len() {
+        if belongs(&tenancies[at]) {
+            tenancies.swap(moved, at);
+            moved += 1;
+        }
+    }
+    moved
+}

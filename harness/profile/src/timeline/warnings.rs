@@ -1,0 +1,44 @@
+//! Collects a file's damage, up to a limit: garbage can hold millions of bad records.
+
+use std::fmt::Display;
+
+use crate::Damage;
+
+const MAX_LISTED: usize = 100;
+
+#[derive(Debug, Default)]
+pub(super) struct Warnings {
+    listed: Vec<Damage>,
+    unlisted_count: u64,
+    first_unlisted_offset: Option<usize>,
+    /// Where framing broke off. It is always listed, since it costs the rest of the file.
+    end: Option<Damage>,
+}
+
+impl Warnings {
+    pub(super) fn push(&mut self, offset: usize, message: impl Display) {
+        if self.listed.len() < MAX_LISTED {
+            self.listed.push(Damage::new(offset, message));
+        } else {
+            self.unlisted_count += 1;
+            self.first_unlisted_offset.get_or_insert(offset);
+        }
+    }
+
+    pub(super) fn skipped(&mut self, offset: usize, why: impl Display) {
+        self.push(offset, format_args!("a record was skipped: {why}"));
+    }
+
+    pub(super) fn broke_off(&mut self, damage: Damage) {
+        self.end = Some(damage);
+    }
+
+    pub(super) fn finish(mut self) -> Vec<Damage> {
+        if let Some(offset) = self.first_unlisted_offset {
+            let message = format!("{} more records from here on are damaged", self.unlisted_count);
+            self.listed.push(Damage::new(offset, message));
+        }
+        self.listed.extend(self.end);
+        self.listed
+    }
+}
