@@ -40,7 +40,8 @@ pub(super) fn add(
                 lines_for_next_load = Some((frame.offset, code_address, entries));
             }
             Body::Load { pid, range, name: TOMBSTONE, .. } => {
-                history.place(pid, time_ns, None, &[range])
+                lines_for_next_load = None;
+                history.place(pid, time_ns, None, &[range]);
             }
             Body::Load { pid, code_index, range, name } => {
                 let lines = match lines_for_next_load.take() {

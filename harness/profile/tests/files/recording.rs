@@ -1,0 +1,63 @@
+use std::fs;
+
+use jitproof_profile::{Recording, RecordingError, Sample};
+
+const FIXTURE: &[u8] = include_bytes!("../fixtures/v1.samples");
+
+fn example() -> Recording {
+    let mut full = Sample::new(1, 3, 200, 0x2000);
+    full.register = Some(0xabc);
+    full.callers = vec![0x3000, 0x4000];
+    let mut recording = Recording::default();
+    recording.samples = vec![Sample::new(1, 2, 100, 0x1000), full];
+    recording.lost = 5;
+    recording
+}
+
+fn read(bytes: &[u8]) -> Result<Recording, RecordingError> {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, bytes).unwrap();
+    Recording::read_from(&file)
+}
+
+#[test]
+fn the_version_1_fixture_is_read_and_written() {
+    assert_eq!(read(FIXTURE).unwrap(), example());
+    let file = tempfile::NamedTempFile::new().unwrap();
+    example().write_to(&file).unwrap();
+    assert_eq!(fs::read(&file).unwrap(), FIXTURE);
+}
+
+#[test]
+fn no_truncation_passes_for_a_recording() {
+    for len in 0..FIXTURE.len() {
+        assert!(matches!(read(&FIXTURE[..len]), Err(RecordingError::Invalid { .. })), "{len}");
+    }
+}
+
+#[test]
+fn a_damaged_field_is_named_with_its_place() {
+    for (at, byte, message) in [
+        (0, b'X', "not a recording"),
+        (8, 2, "version 2, but the newest that can be read is 1"),
+        (20, 1, "at byte 60: bad value for the sample count"),
+        (27, 0xff, "at byte 116: too few bytes are left for the pid"),
+        (36, 2, "at byte 28: bad value for the flags"),
+        (75, 0xff, "at byte 60: too few bytes are left for the callers"),
+    ] {
+        let mut bytes = FIXTURE.to_vec();
+        bytes[at] = byte;
+        let error = read(&bytes).unwrap_err().to_string();
+        assert!(error.contains(message), "{error}");
+    }
+}
+
+#[test]
+fn a_file_that_cannot_be_used_is_named() {
+    let directory = tempfile::tempdir().unwrap();
+    let path = directory.path().join("absent/run.samples");
+    for error in [Recording::read_from(&path).unwrap_err(), example().write_to(&path).unwrap_err()]
+    {
+        assert!(error.to_string().contains("absent/run.samples"), "{error}");
+    }
+}
