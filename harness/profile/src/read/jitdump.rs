@@ -45,6 +45,7 @@ pub(crate) enum Body<'a> {
         code_index: u64,
         new_range: Range<u64>,
     },
+    /// The entries are sorted by address.
     DebugInfo {
         code_address: u64,
         entries: Vec<DebugEntry<'a>>,
@@ -134,5 +135,10 @@ fn parse_debug_info(mut fields: Cursor<'_>) -> Result<Body<'_>, Malformed> {
         }
         Ok(DebugEntry { address, line, file })
     })?;
+    // Node 20 writes some file names as garbage with NULs in it, and the entries after them then
+    // parse as nonsense. This is how that shows.
+    if !entries.is_sorted_by_key(|entry| entry.address) {
+        return Err(Malformed::Invalid("order of the line table"));
+    }
     Ok(Body::DebugInfo { code_address, entries })
 }

@@ -99,6 +99,5 @@ fn line_table(
             source_file: source_file.clone(),
         });
     }
-    lines.sort_by_key(|line| line.offset);
     lines.into()
 }

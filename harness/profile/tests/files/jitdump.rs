@@ -75,6 +75,7 @@ fn a_tombstone_takes_its_own_lines_with_it() {
 fn a_damaged_field_costs_only_its_record() {
     for (part, field, value, complaint) in [
         (LINES, "count", u64::MAX, "line table"),
+        (LINES, "entry", 0x203, "order of the line table"),
         (LINES, "address", 0x999, "not for the code that is loaded next"),
         (LOAD, "code size", 17, "left for the code"),
         (LOAD, "code size", 1 << 60, "left for the code"),
