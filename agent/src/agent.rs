@@ -2,7 +2,8 @@
 
 use std::marker::PhantomData;
 
-use crate::process::{Event, Handle};
+use crate::process::Handle;
+use crate::session::Event;
 use crate::{Builder, Code, CodeId, CodeRange, Error};
 
 /// Announces a VM's code to profilers. Share one between all of the VM's threads.

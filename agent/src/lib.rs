@@ -34,7 +34,13 @@ mod backend;
 mod builder;
 mod code;
 mod error;
+mod formats;
+mod machine;
+mod output;
 mod process;
+mod registry;
+mod session;
+mod sys;
 
 pub use agent::{Agent, Batch, Stats};
 pub use backend::Backend;

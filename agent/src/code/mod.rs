@@ -1,8 +1,10 @@
 //! How a VM describes its code.
 
+mod check;
 mod lines;
 mod unwind;
 
+pub(crate) use check::Checker;
 pub use lines::{Inline, Line, Listing, ListingKind};
 pub use unwind::{Cfa, UnwindRule};
 
@@ -133,5 +135,9 @@ impl<'a> Code<'a> {
     /// [`Agent::unwind_gap_bytes`](crate::Agent::unwind_gap_bytes).
     pub fn unwind(self, unwind: &'a [UnwindRule]) -> Self {
         Self { unwind, ..self }
+    }
+
+    pub(crate) fn size_bytes(&self) -> usize {
+        self.ranges.iter().map(|range| range.bytes.len()).sum()
     }
 }

@@ -1,0 +1,45 @@
+//! Names, for formats that end them with a newline or a NUL.
+
+const HEX_DIGITS: &[u8; 16] = b"0123456789abcdef";
+
+pub(super) fn push_name(out: &mut Vec<u8>, name: &[u8]) {
+    push_escaped(out, if name.is_empty() { b"[unnamed]" } else { name });
+}
+
+pub(super) fn push_file(out: &mut Vec<u8>, path: &[u8]) {
+    push_escaped(out, if path.is_empty() { b"[unknown]" } else { path });
+}
+
+pub(super) fn push_hex(out: &mut Vec<u8>, value: u64) {
+    let digit_count = value.checked_ilog2().unwrap_or(0) / 4 + 1;
+    out.extend(
+        (0..digit_count).rev().map(|digit| HEX_DIGITS[(value >> (4 * digit)) as usize & 15]),
+    );
+}
+
+/// Writes `\xNN` for the bytes of control characters, which would end the name or reach a terminal,
+/// and for invalid UTF-8, for which samply drops the name or the whole map.
+fn push_escaped(out: &mut Vec<u8>, text: &[u8]) {
+    // No early exit, so that the usual case is vectorised.
+    if text.iter().fold(true, |plain, byte| plain & matches!(byte, b' '..=b'~')) {
+        return out.extend_from_slice(text);
+    }
+    for chunk in text.utf8_chunks() {
+        for character in chunk.valid().chars() {
+            let mut buffer = [0; 4];
+            let bytes = character.encode_utf8(&mut buffer).as_bytes();
+            if character.is_control() || matches!(character, '\u{2028}' | '\u{2029}') {
+                push_escapes(out, bytes);
+            } else {
+                out.extend_from_slice(bytes);
+            }
+        }
+        push_escapes(out, chunk.invalid());
+    }
+}
+
+fn push_escapes(out: &mut Vec<u8>, bytes: &[u8]) {
+    for byte in bytes.iter().map(|&byte| usize::from(byte)) {
+        out.extend_from_slice(&[b'\\', b'x', HEX_DIGITS[byte >> 4], HEX_DIGITS[byte & 15]]);
+    }
+}

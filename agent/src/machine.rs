@@ -1,0 +1,34 @@
+//! What the formats need to know about a processor. It is a value, so any host tests both.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Machine {
+    pub(crate) elf_number: u32,
+    /// DWARF register numbers.
+    pub(crate) stack_pointer: u8,
+    pub(crate) frame_pointer: u8,
+    pub(crate) return_address: u8,
+    /// What a call pushes: the return address, or nothing if that goes in a register.
+    pub(crate) call_pushes_bytes: u8,
+}
+
+impl Machine {
+    pub(crate) const X86_64: Self = Self {
+        elf_number: 62,
+        stack_pointer: 7,
+        frame_pointer: 6,
+        return_address: 16,
+        call_pushes_bytes: 8,
+    };
+
+    pub(crate) const AARCH64: Self = Self {
+        elf_number: 183,
+        stack_pointer: 31,
+        frame_pointer: 29,
+        return_address: 30,
+        call_pushes_bytes: 0,
+    };
+
+    /// `sys` opens no back end on any other processor.
+    pub(crate) const HOST: Self =
+        if cfg!(target_arch = "aarch64") { Self::AARCH64 } else { Self::X86_64 };
+}
