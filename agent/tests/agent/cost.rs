@@ -1,0 +1,114 @@
+//! What an event costs, in things that can be counted.
+
+use std::collections::VecDeque;
+use std::fs;
+
+use jitproof_agent::{Agent, Backend, Code, CodeRange};
+
+use crate::support::allocator::{ALLOCATIONS, HELD_BYTES};
+use crate::support::{Files, at, in_own_process, load, split, with_full_code};
+
+fn write_calls(during: impl FnOnce()) -> u64 {
+    let so_far = || -> u64 {
+        let counters = fs::read_to_string("/proc/thread-self/io").unwrap();
+        counters.lines().find_map(|line| line.strip_prefix("syscw: ")).unwrap().parse().unwrap()
+    };
+    let before = so_far();
+    during();
+    so_far() - before
+}
+
+#[test]
+fn a_call_or_a_batch_is_one_write_for_each_file() {
+    in_own_process(|| {
+        let files = Files::new();
+        let agent = files.agent(Backend::ALL);
+        let mut id = None;
+        let load = || id = with_full_code(0x100, 0x200, |code| agent.load(code)).ok();
+        assert_eq!(write_calls(load), 3);
+        let (id, ranges) = (id.unwrap(), split(0x300, 0x400, &[0; 20]));
+        assert_eq!(write_calls(|| agent.moved(id, &ranges).unwrap()), 3);
+        // The perf map has nothing to say about these two.
+        assert_eq!(write_calls(|| agent.update(id, &ranges).unwrap()), 2);
+        assert_eq!(write_calls(|| agent.free(id).unwrap()), 2);
+
+        let many = |batch: &mut jitproof_agent::Batch<'_>| {
+            for _ in 0..100 {
+                let id = with_full_code(0x100, 0x200, |code| batch.load(code)).unwrap();
+                batch.moved(id, &ranges).and_then(|()| batch.free(id)).unwrap();
+            }
+        };
+        assert_eq!(write_calls(|| agent.batch(many)), 3);
+        assert_eq!(write_calls(|| agent.batch(|_| ())), 0);
+    });
+}
+
+#[test]
+fn a_steady_state_allocates_nothing() {
+    in_own_process(|| {
+        let files = Files::new();
+        let agent = files.agent(Backend::ALL);
+        let mut live = VecDeque::new();
+        let mut churn = |rounds: usize| {
+            for round in 0..rounds {
+                let id = with_full_code(0x100, 0x200, |code| agent.load(code)).unwrap();
+                agent.update(id, &split(0x100, 0x200, &[1; 20])).unwrap();
+                agent.moved(id, &split(0x300, 0x400, &[2; 20])).unwrap();
+                agent.batch(|batch| batch.moved(id, &split(0x500, 0x600, &[3; 20]))).unwrap();
+                let ranges = [CodeRange::new(0x1000, &[0; 1024][..1 << (round % 11)])];
+                agent.free(agent.load(&Code::new(b"odd\n\xff", &ranges)).unwrap()).unwrap();
+                live.push_back(id);
+                if live.len() > 100 {
+                    agent.free(live.pop_front().unwrap()).unwrap();
+                }
+            }
+        };
+        let at_start = ALLOCATIONS.get();
+        churn(150);
+        let when_warm = ALLOCATIONS.get();
+        churn(3000);
+        assert!(when_warm > at_start, "the allocator is not counting");
+        assert_eq!(ALLOCATIONS.get(), when_warm);
+    });
+}
+
+#[test]
+fn memory_is_given_back_after_a_peak() {
+    in_own_process(|| {
+        let files = Files::new();
+        let agent = files.agent(&[Backend::PerfMap]);
+        let (bytes, before) = (vec![0; 4000], HELD_BYTES.get());
+        let ranges = [CodeRange::new(0x1000, &bytes)];
+        let ids: Vec<_> = (0..20_000).map(|_| agent.load(&Code::new("big", &ranges))).collect();
+        assert!(HELD_BYTES.get() - before > 80_000_000);
+        ids.into_iter().for_each(|id| agent.free(id.unwrap()).unwrap());
+        assert!(HELD_BYTES.get() - before < 8 << 20, "{} bytes", HELD_BYTES.get() - before);
+    });
+}
+
+#[test]
+fn small_code_does_not_inherit_the_storage_of_large_code() {
+    in_own_process(|| {
+        let files = Files::new();
+        let agent = files.agent(&[Backend::PerfMap]);
+        let (bytes, before) = (vec![0; 100_000], HELD_BYTES.get());
+        for _ in 0..200 {
+            let large = agent.load(&Code::new("large", &[CodeRange::new(0x1000, &bytes)]));
+            agent.free(large.unwrap()).unwrap();
+            load(&agent, "small", 0x100);
+        }
+        assert!(HELD_BYTES.get() - before < 1 << 20);
+    });
+}
+
+#[test]
+fn a_disabled_agent_neither_allocates_nor_writes() {
+    let writes = write_calls(|| {
+        let before = ALLOCATIONS.get();
+        let agent = Agent::builder().build().unwrap();
+        let id = load(&agent, "unseen", 0x100);
+        agent.batch(|batch| batch.moved(id, &at(0x200))).and_then(|()| agent.free(id)).unwrap();
+        assert_eq!(ALLOCATIONS.get(), before);
+    });
+    assert_eq!(writes, 0);
+}

@@ -1,0 +1,13 @@
+//! The agent as a VM sees it: calls go in, and files come out.
+
+#![cfg(target_os = "linux")]
+
+mod batches;
+mod cost;
+mod failing_writes;
+mod files;
+mod fork;
+mod formats;
+mod misuse;
+mod setup;
+mod support;

@@ -1,0 +1,50 @@
+//! The system calls that tests need.
+
+#![allow(unsafe_code)]
+
+use std::panic::{self, AssertUnwindSafe};
+
+pub(crate) fn thread_id() -> u32 {
+    // SAFETY: it takes no arguments.
+    unsafe { libc::gettid() }.cast_unsigned()
+}
+
+pub(crate) fn monotonic_ns() -> u64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the pointer is to a live `timespec`.
+    assert_eq!(unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &raw mut time) }, 0);
+    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+}
+
+/// Runs `body` under a file size limit. SIGXFSZ is left fatal.
+pub(crate) fn with_file_size_limit<R>(limit_bytes: usize, body: impl FnOnce() -> R) -> R {
+    // SAFETY: the pointer is to a live `rlimit`.
+    let set = |limit| assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_FSIZE, &limit) }, 0);
+    let mut usual = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: the pointer is to a live `rlimit`.
+    assert_eq!(unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &raw mut usual) }, 0);
+    set(libc::rlimit { rlim_cur: limit_bytes as u64, ..usual });
+    let result = body();
+    set(usual);
+    result
+}
+
+/// Runs `body` in a forked child, waits for it to succeed, and returns its pid.
+pub(crate) fn in_fork(body: impl FnOnce()) -> u32 {
+    const DEADLOCK_SECONDS: u32 = 60;
+    // SAFETY: the child takes only the agent's lock and malloc's, both of which are reset in it.
+    let pid = unsafe { libc::fork() };
+    assert!(pid >= 0);
+    if pid == 0 {
+        // SAFETY: it takes no pointers.
+        unsafe { libc::alarm(DEADLOCK_SECONDS) };
+        let failed = panic::catch_unwind(AssertUnwindSafe(body)).is_err();
+        // SAFETY: it takes no pointers, and runs none of the parent's destructors.
+        unsafe { libc::_exit(failed.into()) };
+    }
+    let mut status = 0;
+    // SAFETY: the pointer is to a live integer.
+    assert_eq!(unsafe { libc::waitpid(pid, &raw mut status, 0) }, pid);
+    assert_eq!(status, 0, "the child's wait status");
+    pid.cast_unsigned()
+}
