@@ -2,9 +2,10 @@
 
 use std::marker::PhantomData;
 
+use crate::formats::eh_frame;
 use crate::process::Handle;
 use crate::session::Event;
-use crate::{Builder, Code, CodeId, CodeRange, Error};
+use crate::{Backend, Builder, Code, CodeId, CodeRange, Error, sys};
 
 /// Announces a VM's code to profilers. Share one between all of the VM's threads.
 ///
@@ -22,10 +23,18 @@ pub struct Agent {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Stats {
-    /// Events that are missing from a file, counted once for each such file.
+    /// Events that are missing from a back end, counted once for each. Agents that share a file
+    /// each count all that it is missing.
     pub dropped_events: u64,
     /// The latest failure to create or write a file.
     pub last_failure: Option<Error>,
+}
+
+impl Stats {
+    pub(crate) fn drop_events(&mut self, events: u64, failure: Error) {
+        self.dropped_events += events;
+        self.last_failure = Some(failure);
+    }
 }
 
 impl Agent {
@@ -45,11 +54,31 @@ impl Agent {
     }
 
     pub(crate) fn start(builder: &Builder) -> Result<Self, Error> {
-        let handle = (!builder.backends.is_empty()).then(|| Handle::open(builder));
-        Ok(Self { handle: handle.transpose()? })
+        let is_wanted = builder.standby || !builder.backends.is_empty();
+        Ok(Self { handle: if is_wanted { Handle::open(builder)? } else { None } })
     }
 
-    /// Whether any back end is on. If none is, every call succeeds without looking at its
+    /// Starts a back end in a running process, and announces all live code to it. Nothing happens
+    /// if it is on already. [`Backend::Image`] takes effect at the next [`publish`](Self::publish).
+    ///
+    /// ```
+    /// # use jitproof_agent::{Agent, Backend, Code, CodeRange};
+    /// # let dir = tempfile::tempdir()?;
+    /// let agent = Agent::builder().standby(true).dir(dir.path()).build()?;
+    /// agent.load(&Code::new("early", &[CodeRange::new(0x1000, &[0xc3])]))?;
+    /// // Much later, when someone asks for a profile:
+    /// agent.enable(Backend::Jitdump)?;
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NotOnStandby`], and those of [`Builder::build`].
+    pub fn enable(&self, backend: Backend) -> Result<(), Error> {
+        self.handle.as_ref().ok_or(Error::NotOnStandby { backend })?.enable(backend)
+    }
+
+    /// Whether any back end is on, or the agent is on standby. If not, every call succeeds without looking at its
     /// arguments, so there is no need to build names and tables.
     #[inline]
     pub fn is_enabled(&self) -> bool {
@@ -136,7 +165,51 @@ impl Agent {
     /// loses its samples, or hides the data. The answer is an upper bound, and 0 if there are no
     /// rules or no back end needs the space.
     pub fn unwind_gap_bytes(&self, rule_count: usize) -> u32 {
-        self.handle.as_ref().map_or(0, |handle| handle.unwind_gap_bytes(rule_count))
+        let is_needed = self.handle.as_ref().is_some_and(|handle| handle.needs_unwind_gap);
+        if is_needed { eh_frame::gap_bytes(rule_count) } else { 0 }
+    }
+
+    /// For [`Backend::Image`]: copies the pages of `memory` that events have touched since they
+    /// were last published into a new ELF file, and maps that over them. Without that back end it
+    /// does nothing.
+    ///
+    /// Call it after announcing a change and before running the code, with the whole code cache.
+    /// The pages keep their addresses and contents, and are then readable and executable. They can
+    /// be made writable again, and threads can run in them during the call.
+    ///
+    /// ```
+    /// # use jitproof_agent::{Agent, Code, CodeRange};
+    /// # let agent = Agent::builder().build()?;
+    /// # let pages = region::alloc(1, region::Protection::READ_EXECUTE)?;
+    /// # let cache = unsafe { std::slice::from_raw_parts(pages.as_ptr::<u8>(), pages.len()) };
+    /// agent.load(&Code::new("f", &[CodeRange::new(cache.as_ptr() as u64, &cache[..16])]))?;
+    /// // SAFETY: the cache is a private mapping of our own, and is not writable now.
+    /// unsafe { agent.publish(cache) }?;
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::UnalignedMemory`]. A file that cannot be written is counted in
+    /// [`stats`](Self::stats), and the next call tries its pages again.
+    ///
+    /// # Safety
+    ///
+    /// - `memory` is a private mapping that the caller owns: not shared memory, not one of two
+    ///   views, and not the heap.
+    /// - Nothing writes to it during the call, or afterwards without making it writable again.
+    /// - Nothing relies on its staying anonymous: `MADV_DONTNEED` no longer zeroes it.
+    /// - The files are not changed or truncated while it is mapped. They can be deleted.
+    #[allow(unsafe_code)]
+    pub unsafe fn publish(&self, memory: &[u8]) -> Result<(), Error> {
+        let Some(handle) = &self.handle else { return Ok(()) };
+        let (address, size_bytes) = (memory.as_ptr().addr() as u64, memory.len() as u64);
+        if !(address | size_bytes).is_multiple_of(sys::page_bytes()) {
+            return Err(Error::UnalignedMemory { address, size_bytes });
+        }
+        // SAFETY: these are whole pages, and our caller has promised the rest.
+        handle.publish(&unsafe { sys::CodeMemory::new(memory) });
+        Ok(())
     }
 
     /// What could not be written so far. A forked child starts from nothing.

@@ -1,4 +1,4 @@
-//! The formats that an agent can write, and where their files go.
+//! The back ends by name, and where their files go.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -7,6 +7,9 @@ use std::str::FromStr;
 use crate::Error;
 
 /// One way of telling profilers about code.
+///
+/// Every back end has its name in every build. One whose Cargo feature is off, or which the system
+/// cannot run, says so when it is started.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum Backend {
@@ -16,11 +19,30 @@ pub enum Backend {
     Jitdump,
     /// `jitproof-<pid>.journal`: every event, with nothing left out.
     Journal,
+    /// Intel VTune's JIT profiling API. It is idle unless VTune has started the process. Needs the
+    /// `vtune` feature.
+    Vtune,
+    /// The JIT interface of GDB and LLDB: names, lines, inlining and unwind data. Needs the `gdb`
+    /// feature, and the symbols of [`define_gdb_symbols`](crate::define_gdb_symbols).
+    Gdb,
+    /// Runs the code from ELF files, for profilers that know nothing of JITs. Needs the `image`
+    /// feature, and a VM that calls [`Agent::publish`](crate::Agent::publish).
+    Image,
+    /// OProfile, through the system's `libopagent`: names, code and lines.
+    Oprofile,
 }
 
 impl Backend {
     /// Every back end.
-    pub const ALL: &'static [Self] = &[Self::PerfMap, Self::Jitdump, Self::Journal];
+    pub const ALL: &'static [Self] = &[
+        Self::PerfMap,
+        Self::Jitdump,
+        Self::Journal,
+        Self::Vtune,
+        Self::Gdb,
+        Self::Image,
+        Self::Oprofile,
+    ];
 
     /// The name that `JITPROOF_EMIT` and [`FromStr`] take.
     pub const fn name(self) -> &'static str {
@@ -28,11 +50,15 @@ impl Backend {
             Self::PerfMap => "perf-map",
             Self::Jitdump => "jitdump",
             Self::Journal => "journal",
+            Self::Vtune => "vtune",
+            Self::Gdb => "gdb",
+            Self::Image => "image",
+            Self::Oprofile => "oprofile",
         }
     }
 
     /// The file that process `pid` writes when its agent is given `dir`, or `None` for a back end
-    /// without one.
+    /// that does not write exactly one.
     ///
     /// ```
     /// use jitproof_agent::Backend;
@@ -44,15 +70,24 @@ impl Backend {
     /// assert_eq!(Backend::PerfMap.path(dir, 7), Some("/tmp/perf-7.map".into()));
     /// ```
     pub fn path(self, dir: &Path, pid: u32) -> Option<PathBuf> {
-        Some(self.file_path(dir, pid))
+        match self {
+            Self::PerfMap => Some(format!("/tmp/perf-{pid}.map").into()),
+            Self::Jitdump => Some(dir.join(format!("jit-{pid}.dump"))),
+            Self::Journal => Some(dir.join(format!("jitproof-{pid}.journal"))),
+            Self::Vtune | Self::Gdb | Self::Image | Self::Oprofile => None,
+        }
     }
 
-    pub(crate) fn file_path(self, dir: &Path, pid: u32) -> PathBuf {
-        match self {
-            Self::PerfMap => format!("/tmp/perf-{pid}.map").into(),
-            Self::Jitdump => dir.join(format!("jit-{pid}.dump")),
-            Self::Journal => dir.join(format!("jitproof-{pid}.journal")),
-        }
+    pub(crate) const fn writes_to_dir(self) -> bool {
+        matches!(self, Self::Jitdump | Self::Journal | Self::Image)
+    }
+
+    pub(crate) const fn has_one_line_table(self) -> bool {
+        !matches!(self, Self::PerfMap | Self::Journal)
+    }
+
+    pub(crate) const fn loads_a_library(self) -> bool {
+        matches!(self, Self::Vtune | Self::Oprofile)
     }
 }
 

@@ -13,6 +13,8 @@ pub struct Builder {
     pub(crate) backends: BTreeSet<Backend>,
     pub(crate) dir: Option<PathBuf>,
     pub(crate) line_target: LineTarget,
+    pub(crate) standby: bool,
+    pub(crate) module_name: Option<String>,
     pub(crate) jitdump_move_records: bool,
 }
 
@@ -65,6 +67,19 @@ impl Builder {
         self
     }
 
+    /// Keeps a copy of the live code even while no back end is on, so that [`Agent::enable`] can
+    /// start one later. The agent then counts as enabled, and asks for the unwind gap.
+    pub fn standby(mut self, enabled: bool) -> Self {
+        self.standby = enabled;
+        self
+    }
+
+    /// The module that VTune shows the code in, such as the VM's name. The default is `jit`.
+    pub fn module_name(mut self, name: impl Into<String>) -> Self {
+        self.module_name = Some(name.into());
+        self
+    }
+
     /// Writes a move as the jitdump's MOVE record, instead of a tombstone and a new load.
     ///
     /// This is for testing profilers. After a MOVE record, perf keeps the name on the old range
@@ -74,13 +89,14 @@ impl Builder {
         self
     }
 
-    /// Creates the files. With no back end, it touches nothing and cannot fail.
+    /// Starts the back ends. With none, it creates nothing. Agents in one process that ask for the
+    /// same file share it.
     ///
     /// # Errors
     ///
-    /// [`Error::Io`] if a file cannot be created, which includes finding a symbolic link, another
-    /// user's file or another live agent's file at its path. [`Error::Unsupported`] if a back end
-    /// does not work on this system.
+    /// [`Error::Io`] if a file cannot be created, which includes finding a symbolic link or another
+    /// user's file at its path. [`Error::Unsupported`] or [`Error::Unavailable`] if a back end does
+    /// not work on this system or in this build.
     pub fn build(self) -> Result<Agent, Error> {
         Agent::start(&self)
     }

@@ -30,6 +30,29 @@ pub enum Error {
         /// The back end that was asked for.
         backend: Backend,
     },
+    /// The back end was left out of this build, or lacks something that it needs here.
+    #[non_exhaustive]
+    Unavailable {
+        /// The back end that was asked for.
+        backend: Backend,
+        /// What is missing.
+        reason: String,
+    },
+    /// The agent was built without [`Builder::standby`](crate::Builder::standby), so it cannot
+    /// start a back end later.
+    #[non_exhaustive]
+    NotOnStandby {
+        /// The back end that was asked for.
+        backend: Backend,
+    },
+    /// The memory given to [`Agent::publish`](crate::Agent::publish) is not whole pages.
+    #[non_exhaustive]
+    UnalignedMemory {
+        /// Where it starts.
+        address: u64,
+        /// How long it is.
+        size_bytes: u64,
+    },
     /// A file could not be created or written.
     #[non_exhaustive]
     Io {
@@ -71,6 +94,18 @@ impl fmt::Display for Error {
             }
             Self::Unsupported { backend } => {
                 write!(f, "the {backend} back end needs Linux on x86-64 or AArch64")
+            }
+            Self::Unavailable { backend, reason } => {
+                write!(f, "the {backend} back end cannot run: {reason}")
+            }
+            Self::NotOnStandby { backend } => {
+                write!(f, "the {backend} back end cannot start late: the agent is not on standby")
+            }
+            Self::UnalignedMemory { address, size_bytes } => {
+                write!(
+                    f,
+                    "cannot publish {size_bytes} bytes at {address:#x}: they are not whole pages"
+                )
             }
             Self::Io { path, cause } => write!(f, "cannot write {path:?}: {cause}"),
             Self::InvalidCode { reason } => write!(f, "invalid code: {reason}"),

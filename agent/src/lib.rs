@@ -24,15 +24,28 @@
 //! ```
 //!
 //! The VM's part is to announce code before it runs, and to free it before its addresses are used
-//! again. The agent never panics, prints or raises a signal, and never reads the addresses that it
-//! is given. After `fork`, the child gets files of its own, with the inherited code in them.
+//! again. The agent never panics, prints or raises a signal, and touches the code's memory only
+//! in [`Agent::publish`]. After `fork`, the child gets files of its own, with the inherited code in them.
 //!
 //! The back ends work on Linux. Elsewhere the crate builds, and an agent without back ends works.
+//!
+//! # Features
+//!
+//! None is on by default, and then the only dependency is `libc`.
+//!
+//! | Feature | Adds | Depends on |
+//! |---|---|---|
+//! | `vtune` | [`Backend::Vtune`] | `ittapi-sys`, and so a C compiler |
+//! | `gdb` | [`Backend::Gdb`] | `gimli`, `object`, `rangemap` |
+//! | `image` | [`Backend::Image`] | the same |
 
 mod agent;
 mod backend;
+mod backends;
 mod builder;
 mod code;
+#[cfg(any(feature = "gdb", feature = "image"))]
+mod elf;
 mod error;
 mod formats;
 mod line_target;

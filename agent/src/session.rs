@@ -1,12 +1,13 @@
 //! One agent's state: what each event does to the live code, and what the back ends hear of it.
 
-use std::path::PathBuf;
+use std::path::{self, PathBuf};
 use std::{env, fs};
 
+use crate::backends::{self, Emitter, Round};
 use crate::code::Checker;
-use crate::formats::{self, Format, Stamp};
-use crate::output::{Output, OwnFiles, listing};
-use crate::registry::Registry;
+use crate::formats::{self, Stamp};
+use crate::output::listing;
+use crate::registry::{LiveCode, Registry};
 use crate::{Backend, Builder, Code, CodeId, CodeRange, Error, LineTarget, Stats, sys};
 
 #[derive(Clone, Copy)]
@@ -18,44 +19,85 @@ pub(crate) enum Event<'a> {
 }
 
 pub(crate) struct Session {
+    options: Builder,
+    /// Absolute, so that a later `chdir` does not change it.
     dir: PathBuf,
+    /// The source until a back end is on that would show a listing.
     line_target: LineTarget,
-    outputs: Vec<Output>,
+    /// What each of `emitters` is.
+    backends: Vec<Backend>,
+    emitters: Vec<Box<dyn Emitter>>,
     registry: Registry,
     checker: Checker,
     /// Moves that have yet to arrive, each with the thread whose run of moves it is in.
     in_transit: Vec<(u32, CodeId)>,
-    pub(crate) stats: Stats,
+    stats: Stats,
 }
 
 impl Session {
-    pub(crate) fn open(options: &Builder, at: Stamp, files: &mut OwnFiles) -> Result<Self, Error> {
-        let dir = prepare_dir(options)?;
-        let mut outputs: Vec<Output> = Vec::new();
-        let mut backends: Vec<_> = options.backends.iter().copied().collect();
-        // A file that has been mapped cannot be taken back, so it waits until the others are open.
-        backends.sort_by_key(|&backend| formats::select(backend, options).needs_marker());
-        for backend in backends {
-            let mut output = Output::new(backend, formats::select(backend, options));
-            if let Err(error) = output.open(&dir, at, None, files) {
-                outputs.iter_mut().for_each(Output::abandon);
-                return Err(error);
-            }
-            outputs.push(output);
-        }
-        Ok(Self {
-            dir,
-            line_target: if options.backends.contains(&Backend::Jitdump) {
-                options.line_target
-            } else {
-                LineTarget::Source
-            },
-            outputs,
+    pub(crate) fn open(options: &Builder, at: Stamp) -> Result<Self, Error> {
+        let dir = options.dir.clone().unwrap_or_else(env::temp_dir);
+        let mut session = Self {
+            options: options.clone(),
+            dir: path::absolute(&dir).unwrap_or(dir),
+            line_target: LineTarget::Source,
+            backends: Vec::new(),
+            emitters: Vec::new(),
             registry: Registry::default(),
             checker: Checker::default(),
             in_transit: Vec::new(),
             stats: Stats::default(),
-        })
+        };
+        let mut backends: Vec<_> = options.backends.iter().copied().collect();
+        // A file that has been mapped cannot be taken back, so it waits until the others are open.
+        backends
+            .sort_by_key(|&it| formats::select(it, options).is_some_and(|it| it.needs_marker()));
+        for backend in backends {
+            if let Err(error) = session.enable(backend, at) {
+                session.emitters.iter_mut().for_each(|emitter| emitter.abandon());
+                return Err(error);
+            }
+        }
+        Ok(session)
+    }
+
+    /// Whether its events can ever reach anyone.
+    pub(crate) fn is_needed(&self) -> bool {
+        self.options.standby || !self.emitters.is_empty()
+    }
+
+    /// Starts a back end unless it is on already, and tells it of the live code.
+    pub(crate) fn enable(&mut self, backend: Backend, at: Stamp) -> Result<(), Error> {
+        if self.backends.contains(&backend) {
+            return Ok(());
+        }
+        if !sys::SUPPORTED {
+            return Err(Error::Unsupported { backend });
+        }
+        let shows_listings =
+            backend.has_one_line_table() && self.options.line_target != LineTarget::Source;
+        if shows_listings || backend.writes_to_dir() {
+            // The real path has one spelling, by which agents that share a file know it.
+            let real =
+                sys::create_private_dir(&self.dir).and_then(|()| fs::canonicalize(&self.dir));
+            self.dir = real.map_err(|cause| Error::io(&self.dir, cause))?;
+        }
+        let Some(emitter) = backends::start(backend, &self.options, &self.dir, at)? else {
+            return Ok(());
+        };
+        if shows_listings && self.line_target == LineTarget::Source {
+            self.line_target = self.options.line_target;
+            for code in self.registry.iter_mut() {
+                show_listing(code, self.line_target, &self.dir, at, &mut self.stats);
+            }
+        }
+        self.backends.push(backend);
+        self.emitters.push(emitter);
+        let index = self.emitters.len() - 1;
+        // It is about to hear of everything in any case.
+        self.emitters[index].needs_replay(at);
+        self.replay(index, at);
+        Ok(())
     }
 
     /// Encodes an event for the next [`flush`](Self::flush). A load takes the id after `last_id`.
@@ -71,17 +113,15 @@ impl Session {
                 self.finish_moves(at);
                 last_id.0 += 1;
                 let code = self.registry.insert(*last_id, code);
-                if let Err(error) = listing::show(code, self.line_target, &self.dir, at.pid) {
-                    self.stats.dropped_events += 1;
-                    self.stats.last_failure = Some(error);
-                }
-                push(&mut self.outputs, at, |format, out| format.load(out, at, code));
+                show_listing(code, self.line_target, &self.dir, at, &mut self.stats);
+                self.emitters.iter_mut().for_each(|emitter| emitter.load(at, code));
                 Ok(code.id)
             }
             Event::Move(id, ranges) => {
+                self.checker.moved(self.registry.get(id)?.ranges(), ranges)?;
+                self.catch_up(at);
                 let code = self.registry.get(id)?;
-                self.checker.moved(code.ranges(), ranges)?;
-                push(&mut self.outputs, at, |format, out| format.depart(out, at, code, ranges));
+                self.emitters.iter_mut().for_each(|emitter| emitter.depart(at, code, ranges));
                 self.registry.place(id, ranges)?.in_transit = true;
                 self.in_transit.push((at.tid, id));
                 Ok(id)
@@ -90,16 +130,16 @@ impl Session {
                 self.checker.update(self.registry.get(id)?.ranges(), ranges)?;
                 self.finish_moves(at);
                 let code = self.registry.place(id, ranges)?;
-                // If another thread is still moving it, this is its arrival.
+                self.emitters.iter_mut().for_each(|emitter| emitter.update(at, code));
+                // If another thread is still moving it, this was its arrival.
                 code.in_transit = false;
-                push(&mut self.outputs, at, |format, out| format.update(out, at, code));
                 Ok(id)
             }
             Event::Free(id) => {
                 self.registry.get(id)?;
                 self.finish_moves(at);
                 let code = self.registry.get(id)?;
-                push(&mut self.outputs, at, |format, out| format.free(out, at, code));
+                self.emitters.iter_mut().for_each(|emitter| emitter.free(at, code));
                 self.registry.remove(id);
                 Ok(id)
             }
@@ -109,68 +149,78 @@ impl Session {
     /// Ends this thread's run of moves. Arrivals wait until now, or the tombstone of a later move
     /// could cover an earlier one's new place.
     fn finish_moves(&mut self, at: Stamp) {
+        self.catch_up(at);
         for (_, id) in self.in_transit.extract_if(.., |(tid, _)| *tid == at.tid) {
-            if let Ok(code) = self.registry.get(id)
+            if let Ok(code) = self.registry.get_mut(id)
                 && code.in_transit
             {
                 code.in_transit = false;
-                for output in &mut self.outputs {
-                    output.push_rest(at, |format, out| format.arrive(out, at, code));
-                }
+                self.emitters.iter_mut().for_each(|emitter| emitter.arrive(at, code));
             }
         }
     }
 
     pub(crate) fn flush(&mut self, at: Stamp) {
+        if !self.in_transit.is_empty() {
+            self.finish_moves(at);
+        }
+        self.each_emitter(at, |emitter, round| emitter.flush(round));
+    }
+
+    pub(crate) fn publish(&mut self, at: Stamp, memory: &sys::CodeMemory<'_>) {
+        self.flush(at);
+        self.each_emitter(at, |emitter, round| emitter.publish(memory, round));
+    }
+
+    pub(crate) fn stats(&mut self, at: Stamp) -> Stats {
+        self.each_emitter(at, |emitter, round| {
+            emitter.audit(at);
+            emitter.flush(round);
+        });
+        self.stats.clone()
+    }
+
+    pub(crate) fn restart_in_child(&mut self, at: Stamp) {
+        self.stats = Stats::default();
+        self.emitters.iter_mut().for_each(|emitter| emitter.forked());
+        // The threads that would have ended these runs of moves are gone.
+        self.in_transit.iter_mut().for_each(|(tid, _)| *tid = at.tid);
         self.finish_moves(at);
-        write(&mut self.outputs, &mut self.stats);
+        self.flush(at);
     }
 
-    pub(crate) fn unwind_gap_bytes(&self, rule_count: usize) -> u32 {
-        let gaps = self.outputs.iter().map(|output| output.format.unwind_gap_bytes(rule_count));
-        gaps.max().unwrap_or(0)
+    fn each_emitter(&mut self, at: Stamp, act: impl Fn(&mut dyn Emitter, &mut Round<'_>)) {
+        let mut round = Round::new(at, &self.registry, &mut self.stats);
+        self.emitters.iter_mut().for_each(|emitter| act(&mut **emitter, &mut round));
     }
 
-    /// Leaves the parent's files and unwritten events to the parent, and announces the live code in
-    /// new files.
-    pub(crate) fn restart_in_child(&mut self, at: Stamp, parent_pid: u32, files: &mut OwnFiles) {
+    fn catch_up(&mut self, at: Stamp) {
+        for index in 0..self.emitters.len() {
+            if self.emitters[index].needs_replay(at) {
+                self.replay(index, at);
+            }
+        }
+    }
+
+    fn replay(&mut self, index: usize, at: Stamp) {
         const CODES_PER_WRITE: usize = 64;
 
-        self.stats = Stats::default();
-        self.in_transit.clear();
-        for output in &mut self.outputs {
-            if let Err(error) = output.open(&self.dir, at, Some(parent_pid), files) {
-                self.stats.last_failure = Some(error);
-            }
-        }
-        for codes in self.registry.oldest_first().chunks_mut(CODES_PER_WRITE) {
-            for code in codes {
-                code.in_transit = false;
-                push(&mut self.outputs, at, |format, out| format.load(out, at, code));
-            }
-            write(&mut self.outputs, &mut self.stats);
+        let emitter = &mut self.emitters[index];
+        for codes in self.registry.oldest_first().chunks(CODES_PER_WRITE) {
+            codes.iter().for_each(|code| emitter.replay(at, code));
+            emitter.flush(&mut Round::new(at, &self.registry, &mut self.stats));
         }
     }
 }
 
-fn push(outputs: &mut [Output], at: Stamp, encode: impl Fn(&dyn Format, &mut Vec<u8>)) {
-    outputs.iter_mut().for_each(|output| output.push(at, &encode));
-}
-
-fn write(outputs: &mut [Output], stats: &mut Stats) {
-    if outputs.iter().any(Output::has_unwritten) {
-        // Read every time: a remembered limit would let the host die of SIGXFSZ after lowering it.
-        let limit_bytes = sys::file_size_limit_bytes();
-        outputs.iter_mut().for_each(|output| output.flush(limit_bytes, stats));
+fn show_listing(
+    code: &mut LiveCode,
+    target: LineTarget,
+    dir: &path::Path,
+    at: Stamp,
+    stats: &mut Stats,
+) {
+    if let Err(error) = listing::show(code, target, dir, at.pid) {
+        stats.drop_events(1, error);
     }
-}
-
-/// The directory's real path, which a later `chdir` does not change and which has one spelling.
-fn prepare_dir(options: &Builder) -> Result<PathBuf, Error> {
-    let dir = options.dir.clone().unwrap_or_else(env::temp_dir);
-    if options.backends.iter().all(|&backend| backend == Backend::PerfMap) {
-        return Ok(dir);
-    }
-    let real = sys::create_private_dir(&dir).and_then(|()| fs::canonicalize(&dir));
-    real.map_err(|cause| Error::io(dir, cause))
 }

@@ -102,7 +102,7 @@ fn code_record(
     body: impl FnOnce(&mut Vec<u8>),
 ) {
     record(out, record_type, at, |out| {
-        out.extend_from_slice(&id.0.to_le_bytes());
+        out.extend_from_slice(&(at.id_base + id.0).to_le_bytes());
         body(out);
     });
 }

@@ -1,9 +1,10 @@
 //! Turns events into each file's bytes. Nothing here does I/O, or allocates beyond its buffer.
 
+pub(crate) mod eh_frame;
 mod jitdump;
 mod journal;
 mod perf_map;
-mod text;
+pub(crate) mod text;
 
 use crate::registry::LiveCode;
 use crate::{Backend, Builder, CodeRange};
@@ -14,6 +15,8 @@ pub(crate) struct Stamp {
     pub(crate) time_ns: u64,
     pub(crate) pid: u32,
     pub(crate) tid: u32,
+    /// Added to each id in a file that another library began, which counts from 1 as we do.
+    pub(crate) id_base: u64,
 }
 
 /// A file format. Each method appends whole records to `out`, or nothing.
@@ -39,24 +42,26 @@ pub(crate) trait Format: Sync {
     fn needs_marker(&self) -> bool {
         false
     }
-
-    fn unwind_gap_bytes(&self, _rule_count: usize) -> u32 {
-        0
-    }
 }
 
-pub(crate) fn select(backend: Backend, options: &Builder) -> &'static dyn Format {
-    match backend {
+/// `None` for a back end that has no such file.
+pub(crate) fn select(backend: Backend, options: &Builder) -> Option<&'static dyn Format> {
+    Some(match backend {
         Backend::PerfMap => &perf_map::PerfMap,
         Backend::Jitdump if options.jitdump_move_records => {
             &jitdump::Jitdump { move_records: true }
         }
         Backend::Jitdump => &jitdump::Jitdump { move_records: false },
         Backend::Journal => &journal::Journal,
-    }
+        Backend::Vtune | Backend::Gdb | Backend::Image | Backend::Oprofile => return None,
+    })
 }
 
 /// Fills in a field that was left blank until what follows it had been written.
 fn patch<const N: usize>(out: &mut [u8], position: usize, value: [u8; N]) {
     out[position..position + N].copy_from_slice(&value);
+}
+
+fn u32s<const N: usize>(out: &mut Vec<u8>, values: [u32; N]) {
+    out.extend_from_slice(values.map(u32::to_ne_bytes).as_flattened());
 }

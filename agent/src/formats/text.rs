@@ -1,6 +1,28 @@
 //! Names, for formats that end them with a newline or a NUL.
 
+use std::ffi::CString;
+
 const HEX_DIGITS: &[u8; 16] = b"0123456789abcdef";
+
+/// What stands where code has been freed, so that whatever runs there next does not take its name.
+pub(crate) const TOMBSTONE: &[u8] = b"[freed]";
+
+/// The name, escaped, for C.
+pub(crate) fn c_name(name: &[u8]) -> CString {
+    c_string(push_name, name)
+}
+
+/// The path, escaped, for C.
+pub(crate) fn c_file(path: &[u8]) -> CString {
+    c_string(push_file, path)
+}
+
+fn c_string(push: fn(&mut Vec<u8>, &[u8]), text: &[u8]) -> CString {
+    let mut escaped = Vec::with_capacity(text.len() + 1);
+    push(&mut escaped, text);
+    // Escaping has left no NUL.
+    CString::new(escaped).unwrap_or_default()
+}
 
 pub(super) fn push_name(out: &mut Vec<u8>, name: &[u8]) {
     push_escaped(out, if name.is_empty() { b"[unnamed]" } else { name });

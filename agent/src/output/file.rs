@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File, Metadata};
+use std::hash::{BuildHasher, RandomState};
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Weak};
+use std::sync::Mutex;
 use std::time::SystemTime;
 
+use crate::process::nested_lock;
 use crate::sys;
 
 /// Device and inode, with the time of creation because an inode is reused once its file is deleted.
@@ -16,51 +18,51 @@ fn identity(file: &Metadata) -> Identity {
     (sys::file_number(file), file.created().ok())
 }
 
-/// The files that this process has created, which tells them from those of an earlier process with
+/// A file to carry on with.
+#[derive(Clone, Copy)]
+struct Known {
+    identity: Identity,
+    id_base: u64,
+}
+
+/// The files that this process has written, which tells them from those of an earlier process with
 /// the same pid.
-pub(crate) struct OwnFiles(BTreeMap<PathBuf, (Identity, Weak<File>)>);
+static OWN_FILES: Mutex<BTreeMap<PathBuf, Known>> = Mutex::new(BTreeMap::new());
 
-impl OwnFiles {
-    pub(crate) const fn new() -> Self {
-        Self(BTreeMap::new())
+pub(super) fn forget_own_files() {
+    nested_lock(&OWN_FILES).clear();
+}
+
+/// Leaves nothing at `path`, unless it is a file to carry on with.
+fn clear_the_way(path: &Path) -> io::Result<Option<Known>> {
+    let found = match fs::symlink_metadata(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+        found => found?,
+    };
+    if found.is_symlink() {
+        return Err(refusal("a symbolic link is in the way"));
     }
-
-    /// Creates the file, or carries on with the one that an earlier agent in this process wrote.
-    pub(super) fn open(&mut self, path: &Path) -> io::Result<AppendFile> {
-        let mut options = sys::private_file_options();
-        // Reading is for the marker mapping.
-        options.read(true).append(true);
-        let earlier = self.clear_the_way(path)?;
-        let file = Arc::new(options.create_new(earlier.is_none()).open(path)?);
-        let metadata = file.metadata()?;
-        if earlier.is_some_and(|earlier| earlier != identity(&metadata)) {
-            return Err(refusal("it was replaced while being opened"));
-        }
-        self.0.insert(path.to_owned(), (identity(&metadata), Arc::downgrade(&file)));
-        Ok(AppendFile { file, was_empty: metadata.len() == 0, torn: false })
+    if !found.is_file() {
+        return Err(refusal("something other than a file is in the way"));
     }
-
-    /// Leaves nothing at `path`, unless it is a file to carry on with.
-    fn clear_the_way(&self, path: &Path) -> io::Result<Option<Identity>> {
-        let found = match fs::symlink_metadata(path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-            found => found?,
-        };
-        if found.is_symlink() {
-            return Err(refusal("a symbolic link is in the way"));
+    let identity = identity(&found);
+    if let Some(&known) = nested_lock(&OWN_FILES).get(path).filter(|it| it.identity == identity) {
+        return Ok(Some(known));
+    }
+    if !sys::is_ours(&found) {
+        return Err(refusal("another user's file is in the way"));
+    }
+    match sys::writer_in_this_process(&found) {
+        Some(sys::Writer::Appends) => {
+            // Libraries cannot see each other's counters, so each latecomer draws 2^40 ids by lot.
+            let id_base = (RandomState::new().hash_one(path) >> 42 | 1) << 40;
+            Ok(Some(Known { identity, id_base }))
         }
-        if !found.is_file() {
-            return Err(refusal("something other than a file is in the way"));
+        Some(sys::Writer::Overwrites) => {
+            Err(refusal("another library in this process is writing it, and not by appending"))
         }
-        match self.0.get(path).filter(|(ours, _)| *ours == identity(&found)) {
-            Some((_, open)) if open.strong_count() > 0 => {
-                Err(refusal("another agent in this process is writing it"))
-            }
-            Some((ours, _)) => Ok(Some(*ours)),
-            // Not truncated: that would keep its permissions, and empty any hard link to it.
-            None if sys::is_ours(&found) => fs::remove_file(path).map(|()| None),
-            None => Err(refusal("another user's file is in the way")),
-        }
+        // Not truncated: that would keep its permissions, and empty any hard link to it.
+        None => fs::remove_file(path).map(|()| None),
     }
 }
 
@@ -69,19 +71,64 @@ fn refusal(reason: &'static str) -> io::Error {
 }
 
 pub(super) struct AppendFile {
-    pub(super) file: Arc<File>,
-    pub(super) was_empty: bool,
+    pub(super) file: File,
+    pub(super) is_new: bool,
+    /// See [`Stamp::id_base`](crate::formats::Stamp::id_base).
+    pub(super) id_base: u64,
     /// It ends in part of a record, so nothing appended could be read.
     torn: bool,
 }
 
 impl AppendFile {
+    /// Creates the file, or carries on with the one that this process has been writing.
+    pub(super) fn open(path: &Path) -> io::Result<Self> {
+        // Another library may have created it between our look and our attempt.
+        Self::try_open(path).or_else(|error| match error.kind() {
+            ErrorKind::AlreadyExists => Self::try_open(path),
+            _ => Err(error),
+        })
+    }
+
+    fn try_open(path: &Path) -> io::Result<Self> {
+        let mut options = sys::private_file_options();
+        // Reading is for the marker mapping.
+        options.read(true).append(true);
+        let earlier = clear_the_way(path)?;
+        let file = options.create_new(earlier.is_none()).open(path)?;
+        let identity = identity(&file.metadata()?);
+        if earlier.is_some_and(|earlier| earlier.identity != identity) {
+            return Err(refusal("it was replaced while being opened"));
+        }
+        let known = earlier.unwrap_or(Known { identity, id_base: 0 });
+        nested_lock(&OWN_FILES).insert(path.to_owned(), known);
+        Ok(Self { file, is_new: earlier.is_none(), id_base: known.id_base, torn: false })
+    }
+
+    /// Writes the header if the file is empty.
+    pub(super) fn begin_with(&mut self, header: &[u8]) -> io::Result<()> {
+        if header.is_empty() {
+            return Ok(());
+        }
+        // Against another library that starts at this moment. Where locks do not work, we risk that.
+        let _ = self.file.lock();
+        let begun = self.file.metadata().and_then(|metadata| match metadata.len() {
+            0 => self.append(header, sys::file_size_limit_bytes()),
+            _ => Ok(()),
+        });
+        let _ = self.file.unlock();
+        begun
+    }
+
+    pub(super) fn is_deleted(&self) -> bool {
+        self.file.metadata().is_ok_and(|metadata| sys::is_deleted(&metadata))
+    }
+
     /// Appends all of `bytes`, or leaves the file as it was.
     pub(super) fn append(&mut self, bytes: &[u8], limit_bytes: Option<u64>) -> io::Result<()> {
         if self.torn {
             return Err(io::Error::other("a failed write could not be undone"));
         }
-        let mut file = &*self.file;
+        let mut file = &self.file;
         if let Some(limit_bytes) = limit_bytes
             && file.metadata()?.len() + bytes.len() as u64 > limit_bytes
         {

@@ -17,7 +17,7 @@ pub(crate) fn show(
     pid: u32,
 ) -> Result<(), Error> {
     let wanted = code.listings().find(|&(kind, ..)| Some(kind) == target.listing_kind());
-    let Some((kind, text, lines)) = wanted.filter(|_| !code.shows_listing()) else { return Ok(()) };
+    let Some((kind, text, lines)) = wanted else { return Ok(()) };
     let (path, ()) = numbered::create(dir, pid, target.name(), text.len() as u64, |file| {
         const MAX_FILE_NAME_BYTES: usize = 64;
         let entry_bytes = line_entry_bytes_at_most(dir.as_os_str().len() + MAX_FILE_NAME_BYTES);

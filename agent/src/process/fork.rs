@@ -7,11 +7,10 @@ use std::cell::Cell;
 use std::io;
 use std::mem::{self, ManuallyDrop};
 use std::sync::MutexGuard;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 use super::{Process, THREAD_ID, lock};
-use crate::output::OwnFiles;
-use crate::sys;
+use crate::{Backend, output, sys};
 
 type Guard = MutexGuard<'static, Process>;
 
@@ -19,12 +18,14 @@ thread_local! {
     /// The lock, while this thread forks. With no destructor to run, the variable can be used even
     /// while the thread is exiting.
     static HELD: Cell<Option<ManuallyDrop<Guard>>> = const { Cell::new(None) };
+    /// How many sets of our handlers this thread is inside. Only the outermost acts.
+    static DEPTH: Cell<u32> = const { Cell::new(0) };
 }
 
 /// Installs the handlers. The caller must not hold the lock, since `fork` takes libc's first.
 pub(super) fn watch() -> io::Result<()> {
     // Not a `Once`, which a fork could leave running for ever in the child. Racing threads may each
-    // install the handlers instead, and a second set finds nothing to do.
+    // install the handlers instead, which does no harm.
     static INSTALLED: AtomicBool = AtomicBool::new(false);
     if !INSTALLED.load(Ordering::Acquire) {
         sys::on_fork(before, in_parent, in_child)?;
@@ -33,12 +34,28 @@ pub(super) fn watch() -> io::Result<()> {
     Ok(())
 }
 
+/// Installs the handlers once more if `backend` has loaded a library, which may have handlers of
+/// its own. The latest set runs outermost: we call the library under our lock, so ours must be
+/// taken before the library's, and the child must not call it until it has recovered.
+pub(super) fn watch_around(backend: Backend) {
+    static SURROUNDED: AtomicU32 = AtomicU32::new(0);
+    let bit = 1 << backend as u32;
+    if backend.loads_a_library() && SURROUNDED.fetch_or(bit, Ordering::Relaxed) & bit == 0 {
+        // Out of memory, the first set still serves.
+        let _ = sys::on_fork(before, in_parent, in_child);
+    }
+}
+
+/// The lock, once the outermost handler is reached.
 fn take_held() -> Option<Guard> {
-    HELD.take().map(ManuallyDrop::into_inner)
+    DEPTH.set(DEPTH.get().saturating_sub(1));
+    (DEPTH.get() == 0).then(|| HELD.take()).flatten().map(ManuallyDrop::into_inner)
 }
 
 extern "C" fn before() {
-    HELD.set(Some(ManuallyDrop::new(take_held().unwrap_or_else(lock))));
+    if DEPTH.replace(DEPTH.get() + 1) == 0 {
+        HELD.set(Some(ManuallyDrop::new(lock())));
+    }
 }
 
 extern "C" fn in_parent() {
@@ -50,9 +67,7 @@ extern "C" fn in_child() {
     let process = &mut *guard;
     THREAD_ID.set(0);
     let parent_pid = mem::replace(&mut process.pid, std::process::id());
-    process.files = OwnFiles::new();
     let at = process.stamp();
-    for session in process.sessions.values_mut() {
-        session.restart_in_child(at, parent_pid, &mut process.files);
-    }
+    output::restart_in_child(at, parent_pid);
+    process.sessions.values_mut().for_each(|session| session.restart_in_child(at));
 }

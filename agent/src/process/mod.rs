@@ -6,20 +6,16 @@ mod fork;
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError, TryLockError};
+use std::thread;
+use std::time::Duration;
 
 use crate::formats::Stamp;
-use crate::output::OwnFiles;
 use crate::session::{Event, Session};
-use crate::{Builder, CodeId, Error, Stats, sys};
+use crate::{Backend, Builder, CodeId, Error, Stats, sys};
 
-static PROCESS: Mutex<Process> = Mutex::new(Process {
-    pid: 0,
-    last_id: CodeId(0),
-    last_key: 0,
-    sessions: BTreeMap::new(),
-    files: OwnFiles::new(),
-});
+static PROCESS: Mutex<Process> =
+    Mutex::new(Process { pid: 0, last_id: CodeId(0), last_key: 0, sessions: BTreeMap::new() });
 
 thread_local! {
     /// 0 until it is first needed.
@@ -31,11 +27,27 @@ struct Process {
     last_id: CodeId,
     last_key: u64,
     sessions: BTreeMap<u64, Box<Session>>,
-    files: OwnFiles,
 }
 
 fn lock() -> MutexGuard<'static, Process> {
-    PROCESS.lock().unwrap_or_else(PoisonError::into_inner)
+    nested_lock(&PROCESS)
+}
+
+/// For state that is only used under the process's lock, so that nobody ever waits for it, and no
+/// fork finds it held.
+pub(crate) fn nested_lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Runs `act` under the lock while the process exits, or gives up after a second: `exit` can come
+/// from a signal handler that has interrupted the lock's holder.
+pub(crate) fn while_exiting(act: impl FnOnce()) {
+    for _ in 0..10_000 {
+        match PROCESS.try_lock() {
+            Err(TryLockError::WouldBlock) => thread::sleep(Duration::from_micros(100)),
+            _held => return act(),
+        }
+    }
 }
 
 impl Process {
@@ -44,7 +56,7 @@ impl Process {
         if THREAD_ID.get() == 0 {
             THREAD_ID.set(sys::thread_id());
         }
-        Stamp { time_ns: sys::monotonic_ns(), pid: self.pid, tid: THREAD_ID.get() }
+        Stamp { time_ns: sys::monotonic_ns(), pid: self.pid, tid: THREAD_ID.get(), id_base: 0 }
     }
 }
 
@@ -52,20 +64,51 @@ impl Process {
 #[derive(Debug)]
 pub(crate) struct Handle {
     key: u64,
+    standby: bool,
+    /// Both are fixed for the agent's life, as the VM lays out its code by them.
+    pub(crate) needs_unwind_gap: bool,
+    may_publish: bool,
 }
 
 impl Handle {
-    pub(crate) fn open(options: &Builder) -> Result<Self, Error> {
-        if let Some(&backend) = options.backends.first().filter(|_| !sys::SUPPORTED) {
-            return Err(Error::Unsupported { backend });
+    /// `None` if no event could ever reach anyone.
+    pub(crate) fn open(options: &Builder) -> Result<Option<Self>, Error> {
+        if sys::SUPPORTED {
+            fork::watch().map_err(|cause| Error::io("the files of forked children", cause))?;
         }
-        fork::watch().map_err(|cause| Error::io("the files of forked children", cause))?;
-        let process = &mut *lock();
-        process.pid = std::process::id();
-        let session = Session::open(options, process.stamp(), &mut process.files)?;
-        process.last_key += 1;
-        process.sessions.insert(process.last_key, Box::new(session));
-        Ok(Self { key: process.last_key })
+        let key = {
+            let process = &mut *lock();
+            process.pid = std::process::id();
+            let session = Session::open(options, process.stamp())?;
+            session.is_needed().then(|| {
+                process.last_key += 1;
+                process.sessions.insert(process.last_key, Box::new(session));
+                process.last_key
+            })
+        };
+        options.backends.iter().copied().for_each(fork::watch_around);
+        let may_have = |backend| options.standby || options.backends.contains(&backend);
+        Ok(key.map(|key| Self {
+            key,
+            standby: options.standby,
+            needs_unwind_gap: may_have(Backend::Jitdump),
+            may_publish: may_have(Backend::Image),
+        }))
+    }
+
+    pub(crate) fn enable(&self, backend: Backend) -> Result<(), Error> {
+        if !self.standby {
+            return Err(Error::NotOnStandby { backend });
+        }
+        self.with_session(|session, at, _| session.enable(backend, at))?;
+        fork::watch_around(backend);
+        Ok(())
+    }
+
+    pub(crate) fn publish(&self, memory: &sys::CodeMemory<'_>) {
+        if self.may_publish {
+            self.with_session(|session, at, _| session.publish(at, memory));
+        }
     }
 
     pub(crate) fn announce(&self, event: Event<'_>) -> Result<CodeId, Error> {
@@ -85,11 +128,7 @@ impl Handle {
     }
 
     pub(crate) fn stats(&self) -> Stats {
-        self.with_session(|session, _, _| session.stats.clone())
-    }
-
-    pub(crate) fn unwind_gap_bytes(&self, rule_count: usize) -> u32 {
-        self.with_session(|session, _, _| session.unwind_gap_bytes(rule_count))
+        self.with_session(|session, at, _| session.stats(at))
     }
 
     fn with_session<R>(&self, act: impl FnOnce(&mut Session, Stamp, &mut CodeId) -> R) -> R {
@@ -106,6 +145,8 @@ impl Handle {
 
 impl Drop for Handle {
     fn drop(&mut self) {
-        lock().sessions.remove(&self.key);
+        let mut process = lock();
+        // Under the lock, since back ends let go of what they share.
+        drop(process.sessions.remove(&self.key));
     }
 }

@@ -1,6 +1,7 @@
 //! The agent's own copy of one code, from which every back end writes.
 
 use std::cell::Cell;
+use std::ops::Range;
 use std::path::PathBuf;
 
 use super::pool::Pool;
@@ -64,6 +65,9 @@ pub(crate) struct LiveCode {
     pub(crate) in_transit: bool,
     /// The jitdump's `code_index` for the first range. The others follow on from it.
     pub(crate) jitdump_index: Cell<u64>,
+    /// The method that VTune knows it as, at its present addresses.
+    #[cfg(feature = "vtune")]
+    pub(crate) vtune_id: Cell<u32>,
     name: Span,
     tier: Span,
     source_file: Span,
@@ -118,6 +122,8 @@ impl LiveCode {
             placement,
             in_transit: false,
             jitdump_index: Cell::new(0),
+            #[cfg(feature = "vtune")]
+            vtune_id: Cell::new(0),
             name: Span::append(&mut bytes, code.name),
             tier: Span::append(&mut bytes, code.tier.as_bytes()),
             source_file,
@@ -171,16 +177,16 @@ impl LiveCode {
         self.ranges.iter().map(|range| CodeRange::new(range.address, range.bytes.of(&self.bytes)))
     }
 
+    pub(super) fn machine_code(&self, Range { start, end }: Range<u32>) -> &[u8] {
+        Span { start, end }.of(&self.bytes)
+    }
+
     pub(crate) fn lines(&self) -> &[Line] {
         self.source_lines.of(&self.lines)
     }
 
     pub(crate) fn show_listing(&mut self, kind: ListingKind, path: PathBuf) {
         self.shown_listing = self.listings[kind as usize].map(|listing| (listing.lines, path));
-    }
-
-    pub(crate) fn shows_listing(&self) -> bool {
-        self.shown_listing.is_some()
     }
 
     /// The lines for a back end that has one table.
@@ -198,12 +204,17 @@ impl LiveCode {
     }
 
     pub(crate) fn inlines(&self) -> impl Iterator<Item = Inline<'_>> {
-        self.inlines.iter().map(|inline| Inline {
+        (0..self.inlines.len() as u32).map(|index| self.inline(index))
+    }
+
+    pub(crate) fn inline(&self, index: u32) -> Inline<'_> {
+        let inline = &self.inlines[index as usize];
+        Inline {
             name: inline.name.of(&self.bytes),
             call_line: inline.call_line,
             parent: inline.parent,
             source_file: inline.given_file.of(&self.bytes),
-        })
+        }
     }
 
     /// Each listing's kind, text and lines.

@@ -1,7 +1,12 @@
 //! The code that is live now. A move or a fork announces it all again, lines and unwind data
 //! included, and the VM should not have to keep those for us.
 
+#[cfg(any(feature = "gdb", feature = "image", feature = "vtune"))]
+pub(crate) mod frames;
 mod live_code;
+#[cfg(any(feature = "gdb", feature = "image"))]
+pub(crate) mod owners;
+mod piece;
 mod pool;
 
 use std::collections::HashMap;
@@ -9,6 +14,7 @@ use std::hash::{BuildHasherDefault, Hasher};
 
 pub(crate) use live_code::LiveCode;
 use live_code::Storage;
+pub(crate) use piece::Piece;
 
 use crate::{Code, CodeId, CodeRange, Error};
 
@@ -37,7 +43,15 @@ impl Registry {
         self.codes.entry(id).or_insert(code)
     }
 
-    pub(crate) fn get(&mut self, id: CodeId) -> Result<&mut LiveCode, Error> {
+    pub(crate) fn get(&self, id: CodeId) -> Result<&LiveCode, Error> {
+        self.codes.get(&id).ok_or(Error::UnknownCode { id })
+    }
+
+    pub(crate) fn iter_mut(&mut self) -> impl Iterator<Item = &mut LiveCode> {
+        self.codes.values_mut()
+    }
+
+    pub(crate) fn get_mut(&mut self, id: CodeId) -> Result<&mut LiveCode, Error> {
         self.codes.get_mut(&id).ok_or(Error::UnknownCode { id })
     }
 
@@ -49,7 +63,7 @@ impl Registry {
     ) -> Result<&mut LiveCode, Error> {
         self.placements += 1;
         let placement = self.placements;
-        let code = self.get(id)?;
+        let code = self.get_mut(id)?;
         code.placement = placement;
         code.overwrite(ranges);
         Ok(code)
@@ -67,8 +81,8 @@ impl Registry {
 
     /// In the order in which to announce them again, so that where a VM has loaded one code over
     /// another, the later still wins.
-    pub(crate) fn oldest_first(&mut self) -> Vec<&mut LiveCode> {
-        let mut codes: Vec<_> = self.codes.values_mut().collect();
+    pub(crate) fn oldest_first(&self) -> Vec<&LiveCode> {
+        let mut codes: Vec<_> = self.codes.values().collect();
         codes.sort_unstable_by_key(|code| code.placement);
         codes
     }

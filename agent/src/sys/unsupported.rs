@@ -1,8 +1,10 @@
 //! Lets a VM depend on the agent everywhere. No back end opens here, so nothing below is reached.
 
+use std::ffi::{CStr, c_void};
 use std::fs::{File, Metadata, OpenOptions};
 use std::io;
 use std::path::Path;
+use std::ptr::NonNull;
 
 pub(crate) const SUPPORTED: bool = false;
 
@@ -42,6 +44,61 @@ pub(crate) enum Marker {}
 
 impl Marker {
     pub(crate) fn map(_: &File) -> io::Result<Self> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+}
+
+pub(crate) fn is_deleted(_: &Metadata) -> bool {
+    false
+}
+
+pub(crate) fn writer_in_this_process(_: &Metadata) -> Option<super::Writer> {
+    None
+}
+
+pub(crate) fn at_exit(_: extern "C" fn()) {}
+
+pub(crate) fn library_symbol(_: &CStr, _: &CStr) -> Result<NonNull<c_void>, String> {
+    Err(io::ErrorKind::Unsupported.to_string())
+}
+
+pub(crate) fn page_bytes() -> u64 {
+    1
+}
+
+#[cfg(feature = "gdb")]
+pub(crate) fn gdb_symbols() -> Option<[NonNull<c_void>; 2]> {
+    None
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __define_gdb_symbols_here {
+    () => {};
+}
+
+#[cfg(feature = "image")]
+pub(crate) enum Mapping {}
+
+#[cfg(feature = "image")]
+impl Mapping {
+    pub(crate) fn reserve(_: u64, _: u64) -> io::Result<Self> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    pub(crate) fn address(&self) -> u64 {
+        match *self {}
+    }
+
+    pub(crate) fn show(&mut self, _: &File) -> io::Result<()> {
+        match *self {}
+    }
+}
+
+#[cfg(feature = "image")]
+impl super::CodeMemory<'_> {
+    #[allow(unsafe_code)]
+    pub(crate) unsafe fn map_from(&self, _: &std::ops::Range<u64>, _: &File, _: u64) -> io::Result<()> {
         Err(io::ErrorKind::Unsupported.into())
     }
 }

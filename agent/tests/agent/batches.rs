@@ -7,7 +7,7 @@ use jitproof_agent::{Backend, Code, CodeRange, Line};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
-use crate::support::{Files, at, in_own_process, load};
+use crate::support::{FILE_BACKENDS, Files, at, in_own_process, load};
 
 #[test]
 fn any_rearrangement_in_one_batch_leaves_every_range_its_name() {
@@ -103,7 +103,7 @@ fn a_batch_can_call_the_agent_and_can_panic() {
 fn threads_do_not_interleave_their_records() {
     in_own_process(|| {
         let files = Files::new();
-        let agent = &files.agent(Backend::ALL);
+        let agent = &files.agent(FILE_BACKENDS);
         thread::scope(|scope| {
             for thread in 1..=8 {
                 scope.spawn(move || {

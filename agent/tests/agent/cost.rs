@@ -6,7 +6,8 @@ use std::fs;
 use jitproof_agent::{Agent, Backend, Code, CodeRange};
 
 use crate::support::allocator::{ALLOCATIONS, HELD_BYTES};
-use crate::support::{Files, at, in_own_process, load, split, with_full_code};
+use crate::support::os::with_file_size_limit;
+use crate::support::{FILE_BACKENDS, Files, at, in_own_process, load, split, with_full_code};
 
 fn write_calls(during: impl FnOnce()) -> u64 {
     let so_far = || -> u64 {
@@ -22,7 +23,7 @@ fn write_calls(during: impl FnOnce()) -> u64 {
 fn a_call_or_a_batch_is_one_write_for_each_file() {
     in_own_process(|| {
         let files = Files::new();
-        let agent = files.agent(Backend::ALL);
+        let agent = files.agent(FILE_BACKENDS);
         let mut id = None;
         let load = || id = with_full_code(0x100, 0x200, |code| agent.load(code)).ok();
         assert_eq!(write_calls(load), 3);
@@ -47,7 +48,7 @@ fn a_call_or_a_batch_is_one_write_for_each_file() {
 fn a_steady_state_allocates_nothing() {
     in_own_process(|| {
         let files = Files::new();
-        let agent = files.agent(Backend::ALL);
+        let agent = files.agent(FILE_BACKENDS);
         let mut live = VecDeque::new();
         let mut churn = |rounds: usize| {
             for round in 0..rounds {
@@ -111,4 +112,43 @@ fn a_disabled_agent_neither_allocates_nor_writes() {
         assert_eq!(ALLOCATIONS.get(), before);
     });
     assert_eq!(writes, 0);
+}
+
+#[test]
+fn memory_is_flat_over_ten_million_loads_and_frees() {
+    in_own_process(|| {
+        let files = Files::new();
+        let agent = files.agent(FILE_BACKENDS);
+        // The files would come to 3 GB. Every event is still encoded, and then dropped.
+        with_file_size_limit(1 << 20, || assert_flat(&agent, 10_000_000));
+    });
+}
+
+#[test]
+#[cfg_attr(not(all(feature = "gdb", feature = "image")), ignore = "needs `--features gdb,image`")]
+fn memory_is_flat_with_the_back_ends_that_track_addresses() {
+    in_own_process(|| {
+        let files = Files::new();
+        assert_flat(&files.agent(&[Backend::Gdb, Backend::Image]), 500_000);
+    });
+}
+
+/// Churns through a ring of addresses, ten of which are live at any time.
+fn assert_flat(agent: &Agent, pair_count: u64) {
+    const PAIRS_PER_BATCH: u64 = 1000;
+    let (mut live, mut held_bytes) = (VecDeque::new(), Vec::with_capacity(10_000));
+    for first in (0..pair_count).step_by(PAIRS_PER_BATCH as usize) {
+        agent.batch(|batch| {
+            for pair in first..first + PAIRS_PER_BATCH {
+                live.push_back(batch.load(&Code::new("churn", &at(pair % 9973 * 64))).unwrap());
+                if live.len() > 10 {
+                    batch.free(live.pop_front().unwrap()).unwrap();
+                }
+            }
+        });
+        held_bytes.push(HELD_BYTES.get());
+    }
+    let (early, late) = held_bytes.split_at(50);
+    let growth_bytes = late.iter().max().unwrap() - early.iter().max().unwrap();
+    assert!(growth_bytes < 4096, "{growth_bytes} bytes");
 }

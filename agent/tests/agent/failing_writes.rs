@@ -1,12 +1,15 @@
 //! The host runs on, the files stay whole, and what is missing is counted.
 
-use std::fs;
+use std::fs::{self, Permissions};
 use std::io::ErrorKind;
+use std::os::unix::fs::PermissionsExt;
+use std::thread;
+use std::time::Duration;
 
 use jitproof_agent::{Backend, Code, Error};
 
-use crate::support::os::with_file_size_limit;
-use crate::support::{Files, at, in_own_process, load};
+use crate::support::os::{in_fork, stop_being_root, with_file_size_limit};
+use crate::support::{FILE_BACKENDS, Files, at, in_own_process, load};
 
 #[test]
 fn a_file_size_limit_drops_whole_events_until_it_is_lifted() {
@@ -39,7 +42,7 @@ fn a_file_size_limit_drops_whole_events_until_it_is_lifted() {
 fn the_journal_says_how_many_events_it_lost() {
     in_own_process(|| {
         let files = Files::new();
-        let agent = files.agent(Backend::ALL);
+        let agent = files.agent(FILE_BACKENDS);
         let id = with_file_size_limit(0, || {
             agent.batch(|batch| {
                 batch.load(&Code::new("first", &at(0x100))).unwrap();
@@ -59,9 +62,69 @@ fn the_journal_says_how_many_events_it_lost() {
 fn no_room_for_a_header_is_an_error_that_leaves_no_file() {
     in_own_process(|| {
         let files = Files::new();
-        let result = with_file_size_limit(39, || files.builder(Backend::ALL).build());
+        let result = with_file_size_limit(39, || files.builder(FILE_BACKENDS).build());
         assert!(matches!(result, Err(Error::Io { .. })));
         assert_eq!(fs::read_dir(&files.dir).unwrap().count(), 0);
         assert!(!files.path(Backend::PerfMap).exists());
+    });
+}
+
+#[test]
+fn a_vanished_directory_drops_events_until_it_is_back_and_then_gets_the_live_code() {
+    in_own_process(|| {
+        let files = Files::new();
+        let agent = files.agent(&[Backend::Jitdump, Backend::Journal]);
+        let id = load(&agent, "before", 0x100);
+        fs::remove_dir_all(&files.dir).unwrap();
+        load(&agent, "during", 0x200);
+        agent.free(id).unwrap();
+        assert_eq!(agent.stats().dropped_events, 6, "three events are missing from two files");
+        assert!(!files.dir.exists(), "whoever removed it meant to");
+
+        fs::create_dir(&files.dir).unwrap();
+        load(&agent, "after", 0x300);
+        assert_eq!(files.jitdump().names(), ["during", "after"]);
+        assert_eq!(files.journal().events(), ["lost 3", "load 2", "load 3"]);
+        assert_eq!(agent.stats().dropped_events, 6);
+    });
+}
+
+#[test]
+fn a_deleted_file_is_noticed_unasked_and_created_again() {
+    in_own_process(|| {
+        let files = Files::new();
+        let agent = files.agent(&[Backend::Jitdump]);
+        load(&agent, "before", 0x100);
+        fs::remove_file(files.path(Backend::Jitdump)).unwrap();
+        // At least the time between two looks.
+        thread::sleep(Duration::from_millis(1));
+        load(&agent, "after", 0x200);
+        assert_eq!(files.jitdump().names(), ["before", "after"]);
+    });
+}
+
+#[test]
+fn an_unwritable_directory_stops_only_new_files_and_only_while_it_lasts() {
+    in_own_process(|| {
+        let files = Files::new();
+        stop_being_root(&files.dir);
+        let set_mode =
+            |mode| fs::set_permissions(&files.dir, Permissions::from_mode(mode)).unwrap();
+        let agent = files.agent(&[Backend::Jitdump]);
+        set_mode(0o500);
+        let refused = files.builder(&[Backend::Journal]).build();
+        assert!(
+            matches!(refused, Err(Error::Io { cause, .. }) if cause.kind() == ErrorKind::PermissionDenied)
+        );
+        load(&agent, "inherited", 0x100);
+        assert_eq!(files.jitdump().names(), ["inherited"]);
+
+        let child = in_fork(|| {
+            load(&agent, "during", 0x200);
+            assert_eq!(agent.stats().dropped_events, 2);
+            set_mode(0o700);
+            load(&agent, "after", 0x300);
+        });
+        assert_eq!(files.of_child(child).jitdump().names(), ["inherited", "during", "after"]);
     });
 }

@@ -1,12 +1,12 @@
 //! Creating files where other users can write too.
 
 use std::fs::{self, Permissions};
-use std::os::unix::fs::{PermissionsExt, chown, symlink};
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
 
 use jitproof_agent::Backend;
 
-use crate::support::{Files, in_own_process, load};
+use crate::support::{FILE_BACKENDS, Files, in_own_process, load};
 
 fn mode(path: &Path) -> u32 {
     fs::metadata(path).unwrap().permissions().mode() & 0o777
@@ -23,16 +23,16 @@ fn files_and_missing_directories_are_created_private() {
     in_own_process(|| {
         let mut files = Files::new();
         files.dir.push("not/yet");
-        files.agent(Backend::ALL);
+        files.agent(FILE_BACKENDS);
         assert_eq!(mode(&files.dir), 0o700);
-        Backend::ALL.iter().for_each(|&backend| assert_eq!(mode(&files.path(backend)), 0o600));
+        FILE_BACKENDS.iter().for_each(|&backend| assert_eq!(mode(&files.path(backend)), 0o600));
     });
 }
 
 #[test]
 fn a_symbolic_link_is_refused_and_its_target_untouched() {
     in_own_process(|| {
-        for &backend in Backend::ALL {
+        for &backend in FILE_BACKENDS {
             let files = Files::new();
             let target = files.dir.join("target");
             symlink(&target, files.path(backend)).unwrap();
@@ -51,20 +51,8 @@ fn a_refusal_leaves_no_other_file_behind() {
         let files = Files::new();
         fs::create_dir(files.path(Backend::Journal)).unwrap();
         assert_eq!(refusal(&files, Backend::Journal), "something other than a file is in the way");
-        files.builder(Backend::ALL).build().unwrap_err();
+        files.builder(FILE_BACKENDS).build().unwrap_err();
         assert!(!files.path(Backend::PerfMap).exists() && !files.path(Backend::Jitdump).exists());
-    });
-}
-
-#[test]
-#[ignore = "only root can give a file to another user"]
-fn another_users_file_is_refused() {
-    in_own_process(|| {
-        let files = Files::new();
-        fs::write(files.path(Backend::Jitdump), "theirs").unwrap();
-        chown(files.path(Backend::Jitdump), Some(65534), None).unwrap();
-        assert_eq!(refusal(&files, Backend::Jitdump), "another user's file is in the way");
-        assert_eq!(files.read(Backend::Jitdump), b"theirs");
     });
 }
 
@@ -81,23 +69,5 @@ fn a_stale_file_from_a_recycled_pid_is_replaced() {
         assert_eq!(files.jitdump().names(), ["fresh"]);
         assert_eq!(mode(&path), 0o600);
         assert_eq!(fs::read(link).unwrap(), b"stale");
-    });
-}
-
-#[test]
-fn a_second_agent_is_refused_until_the_first_has_gone_and_then_carries_on() {
-    in_own_process(|| {
-        let files = Files::new();
-        let first = files.agent(Backend::ALL);
-        load(&first, "first", 0x100);
-        for &backend in Backend::ALL {
-            assert_eq!(refusal(&files, backend), "another agent in this process is writing it");
-        }
-        drop(first);
-
-        load(&files.agent(Backend::ALL), "second", 0x200);
-        assert_eq!(files.jitdump().names(), ["first", "second"]);
-        assert_eq!(files.journal().events(), ["load 1", "load 2"]);
-        assert_eq!(files.perf_map(), "100 10 first\n200 10 second\n");
     });
 }

@@ -1,23 +1,23 @@
 //! A child gets files of its own, and the parent's are left alone.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::{env, fs, process, thread};
 
 use jitproof_agent::{Backend, Code};
 
 use crate::support::os::in_fork;
-use crate::support::{Files, at, in_own_process, load, split, with_full_code};
+use crate::support::{FILE_BACKENDS, Files, at, in_own_process, load, split, with_full_code};
 
 #[test]
 fn a_child_that_never_calls_the_agent_has_the_live_code_as_it_is_now() {
     in_own_process(|| {
         let files = Files::new();
-        let agent = files.agent(Backend::ALL);
+        let agent = files.agent(FILE_BACKENDS);
         let id = with_full_code(0x100, 0x200, |code| agent.load(code)).unwrap();
         agent.free(load(&agent, "gone", 0x900)).unwrap();
         load(&agent, "covered", 0x300);
         agent.moved(id, &split(0x300, 0x400, &[0xb2; 20])).unwrap();
-        let all_files = || Backend::ALL.iter().map(|&it| files.read(it)).collect::<Vec<_>>();
+        let all_files = || FILE_BACKENDS.iter().map(|&it| files.read(it)).collect::<Vec<_>>();
         let before = all_files();
 
         let pid = in_fork(|| {
@@ -60,28 +60,53 @@ fn parent_and_child_go_separate_ways_even_from_inside_a_batch() {
 }
 
 #[test]
-fn forking_beside_a_busy_writer_never_leaves_the_child_a_held_lock() {
+fn forking_200_times_beside_busy_writers_leaves_everyone_whole_files() {
     in_own_process(|| {
         let files = Files::new();
-        let agent = files.agent(&[Backend::Jitdump]);
+        let agent = files.agent(FILE_BACKENDS);
         load(&agent, "inherited", 0x100);
-        let done = AtomicBool::new(false);
+        let (forks_begun, pairs) = (AtomicU32::new(0), AtomicU32::new(0));
         let children = thread::scope(|scope| {
-            scope.spawn(|| {
-                while !done.load(Ordering::Relaxed) {
-                    agent.free(load(&agent, "busy", 0x200)).unwrap();
+            for _ in 0..3 {
+                scope.spawn(|| {
+                    while let begun @ ..=200 = forks_begun.load(Ordering::Relaxed) {
+                        // Busy as each fork begins, without filling the disk if it is slow.
+                        if pairs.load(Ordering::Relaxed) < 300 * begun {
+                            agent.free(load(&agent, "busy", 0x200)).unwrap();
+                            pairs.fetch_add(1, Ordering::Relaxed);
+                        } else {
+                            thread::yield_now();
+                        }
+                    }
+                });
+            }
+            let fork = |()| {
+                let pairs_before = pairs.load(Ordering::Relaxed);
+                forks_begun.fetch_add(1, Ordering::Relaxed);
+                while pairs.load(Ordering::Relaxed) == pairs_before {
+                    thread::yield_now();
                 }
-            });
-            let forks = || [(); 50].map(|()| in_fork(|| _ = load(&agent, "child", 0x300)));
-            let children = scope.spawn(forks).join();
-            done.store(true, Ordering::Relaxed);
+                files.of_child(in_fork(|| _ = load(&agent, "child", 0x300)))
+            };
+            let children = scope.spawn(move || [(); 200].map(fork)).join();
+            forks_begun.store(u32::MAX, Ordering::Relaxed);
             children.unwrap()
         });
-        for pid in children {
-            let dump = files.of_child(pid).jitdump();
+        for child in children {
+            let dump = child.jitdump();
             assert_eq!([0x100, 0x300].map(|it| dump.name_at(it).unwrap()), ["inherited", "child"]);
+            assert_eq!(child.journal().records.len(), dump.loads.len());
+            assert_eq!(child.perf_map().lines().count(), dump.loads.len());
         }
-        assert_eq!(files.jitdump().name_at(0x300), None);
+        let pairs = pairs.into_inner() as usize;
+        assert_eq!(
+            [files.jitdump().loads.len(), files.journal().records.len()],
+            [1 + 2 * pairs; 2]
+        );
+        assert_eq!(
+            files.perf_map(),
+            format!("100 10 inherited\n{}", "200 10 busy\n".repeat(pairs))
+        );
     });
 }
 

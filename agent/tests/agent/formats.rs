@@ -5,7 +5,9 @@ use std::{fs, process, thread};
 
 use jitproof_agent::{Agent, Backend, Code, CodeRange, Kind, Line};
 
-use crate::support::{Files, at, in_own_process, journal, load, os, split, with_full_code};
+use crate::support::{
+    FILE_BACKENDS, Files, at, in_own_process, journal, load, os, split, with_full_code,
+};
 
 const MACHINE: u32 = if cfg!(target_arch = "aarch64") { 183 } else { 62 };
 
@@ -152,7 +154,7 @@ fn any_name_stays_one_name() {
             (long.as_bytes(), &long),
         ];
         let files = Files::new();
-        let agent = files.agent(Backend::ALL);
+        let agent = files.agent(FILE_BACKENDS);
         for (name, _) in cases {
             let lines = [Line::new(0, 1)];
             agent.load(&Code::new(name, &at(0)).source_file(name).lines(&lines)).unwrap();

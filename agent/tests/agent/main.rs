@@ -11,4 +11,7 @@ mod formats;
 mod listings;
 mod misuse;
 mod setup;
+mod sharing;
 mod support;
+
+jitproof_agent::define_gdb_symbols!();

@@ -4,18 +4,18 @@ use jitproof_agent::{
     Backend, Cfa, Code, CodeRange, Error, Inline, Line, Listing, ListingKind, UnwindRule,
 };
 
-use crate::support::{Files, at, in_own_process, load, split};
+use crate::support::{FILE_BACKENDS, Files, at, in_own_process, load, split};
 
 #[test]
 fn each_misuse_is_explained_and_writes_nothing() {
     in_own_process(|| {
         let (files, elsewhere) = (Files::new(), Files::new());
-        let agent = files.agent(Backend::ALL);
+        let agent = files.agent(FILE_BACKENDS);
         let id = agent.load(&Code::new("two", &split(0x100, 0x200, &[0; 20]))).unwrap();
         let freed = load(&agent, "freed", 0x300);
         agent.free(freed).unwrap();
         let foreign = load(&elsewhere.agent(&[Backend::Journal]), "foreign", 0x400);
-        let all_files = || Backend::ALL.iter().map(|&it| files.read(it)).collect::<Vec<_>>();
+        let all_files = || FILE_BACKENDS.iter().map(|&it| files.read(it)).collect::<Vec<_>>();
         let before = all_files();
 
         let ranges = at(0x1000);

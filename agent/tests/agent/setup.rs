@@ -4,7 +4,7 @@ use std::{env, fs, process};
 
 use jitproof_agent::{Agent, Backend, Error};
 
-use crate::support::{Files, in_own_process, in_own_process_with};
+use crate::support::{FILE_BACKENDS, Files, in_own_process, in_own_process_with};
 
 const fn can_be_shared_between_threads<T: Send + Sync + 'static>() {}
 const _: () = can_be_shared_between_threads::<(Agent, Error)>();
@@ -12,7 +12,7 @@ const _: () = can_be_shared_between_threads::<(Agent, Error)>();
 #[test]
 fn back_ends_are_known_by_their_names() {
     let names: Vec<_> = Backend::ALL.iter().map(Backend::to_string).collect();
-    assert_eq!(names, ["perf-map", "jitdump", "journal"]);
+    assert_eq!(names, ["perf-map", "jitdump", "journal", "vtune", "gdb", "image", "oprofile"]);
     assert_eq!(names.iter().map(|it| it.parse().unwrap()).collect::<Vec<Backend>>(), Backend::ALL);
 }
 
@@ -24,7 +24,7 @@ fn the_environment_chooses_back_ends_and_their_directory() {
         env::set_current_dir(&files.dir).unwrap();
         assert!(Agent::from_env().unwrap().is_enabled());
         files.dir.push("out");
-        let exist: Vec<_> = Backend::ALL.iter().map(|&it| files.path(it).exists()).collect();
+        let exist: Vec<_> = FILE_BACKENDS.iter().map(|&it| files.path(it).exists()).collect();
         assert_eq!(exist, [false, true, true]);
     });
 }
@@ -50,8 +50,25 @@ fn an_unknown_back_end_is_refused_with_the_choices() {
     in_own_process_with(&[("JITPROOF_EMIT", "jitdump,\x1bperf")], || {
         assert_eq!(
             Agent::from_env().unwrap_err().to_string(),
-            r#"unknown back end "\u{1b}perf"; the choices are perf-map, jitdump, journal"#
+            r#"unknown back end "\u{1b}perf"; the choices are perf-map, jitdump, journal, vtune, gdb, image, oprofile"#
         );
+    });
+}
+
+#[test]
+fn a_back_end_starts_exactly_when_its_feature_is_on() {
+    in_own_process(|| {
+        let features = [cfg!(feature = "vtune"), cfg!(feature = "gdb"), cfg!(feature = "image")];
+        for (backend, is_on) in
+            [Backend::Vtune, Backend::Gdb, Backend::Image].into_iter().zip(features)
+        {
+            let refusal = Files::new().builder(&[backend]).build().err().map(|it| it.to_string());
+            let reason = format!("jitproof-agent was built without its `{backend}` feature");
+            assert_eq!(
+                refusal,
+                (!is_on).then(|| format!("the {backend} back end cannot run: {reason}"))
+            );
+        }
     });
 }
 
@@ -61,7 +78,7 @@ fn only_unwind_rules_in_a_jitdump_need_a_gap() {
         let files = Files::new();
         assert_eq!(files.agent(&[]).unwind_gap_bytes(4), 0);
         assert_eq!(files.agent(&[Backend::PerfMap, Backend::Journal]).unwind_gap_bytes(4), 0);
-        let agent = files.agent(Backend::ALL);
+        let agent = files.agent(FILE_BACKENDS);
         assert_eq!([0, 1, 4].map(|count| agent.unwind_gap_bytes(count)), [0, 113, 191]);
     });
 }

@@ -5,7 +5,7 @@ pub(crate) mod jitdump;
 pub(crate) mod journal;
 pub(crate) mod os;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{self, Command};
 use std::{env, fs, thread};
 
@@ -14,6 +14,9 @@ use jitproof_agent::{
     ListingKind, UnwindRule,
 };
 use tempfile::TempDir;
+
+pub(crate) const FILE_BACKENDS: &[Backend] =
+    &[Backend::PerfMap, Backend::Jitdump, Backend::Journal];
 
 /// Runs the calling test again, alone in a new process, and `body` only there. A process has one
 /// perf map, one series of ids and one file size limit, and a fork copies all of its agents.
@@ -34,6 +37,7 @@ pub(crate) fn in_own_process_with(variables: &[(&str, &str)], body: impl FnOnce(
         .env_remove("JITPROOF_EMIT")
         .env_remove("JITPROOF_DIR")
         .env_remove("JITPROOF_LINES")
+        .env_remove("INTEL_JIT_PROFILER64")
         .envs(variables.iter().copied())
         .output()
         .unwrap();
@@ -57,8 +61,12 @@ impl Files {
         Self { dir: dir.path().into(), pid: process::id(), _owned_dir: Some(dir) }
     }
 
+    pub(crate) fn of(dir: &Path, pid: u32) -> Self {
+        Self { dir: dir.into(), pid, _owned_dir: None }
+    }
+
     pub(crate) fn of_child(&self, pid: u32) -> Self {
-        Self { dir: self.dir.clone(), pid, _owned_dir: None }
+        Self::of(&self.dir, pid)
     }
 
     pub(crate) fn builder(&self, backends: &[Backend]) -> Builder {

@@ -48,3 +48,23 @@ pub(crate) fn in_fork(body: impl FnOnce()) -> u32 {
     assert_eq!(status, 0, "the child's wait status");
     pid.cast_unsigned()
 }
+
+#[allow(dead_code, reason = "the other test program uses it")]
+pub(crate) fn at_exit(handler: extern "C" fn()) {
+    // SAFETY: the handler is a safe function of this program.
+    assert_eq!(unsafe { libc::atexit(handler) }, 0);
+}
+
+/// From here on permissions bind this process, as they do not bind root.
+pub(crate) fn stop_being_root(own_dir: &std::path::Path) {
+    const NOBODY: u32 = 65534;
+    // SAFETY: it takes no arguments.
+    if unsafe { libc::geteuid() } == 0 {
+        // Its parent is the private directory that `in_own_process` made.
+        for dir in own_dir.ancestors().take(2) {
+            std::os::unix::fs::chown(dir, Some(NOBODY), None).unwrap();
+        }
+        // SAFETY: it takes no pointers.
+        assert_eq!(unsafe { libc::seteuid(NOBODY) }, 0);
+    }
+}

@@ -6,14 +6,11 @@
 //!
 //! There is no CLOSE record. It is optional, and nothing after one is read.
 
-mod eh_frame;
-
-use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::{Format, Stamp, patch, text};
+use super::{Format, Stamp, eh_frame, patch, text, u32s};
 use crate::machine::Machine;
-use crate::registry::LiveCode;
+use crate::registry::{LiveCode, Piece};
 use crate::{CodeRange, Line};
 
 const MAGIC: u32 = 0x4A69_5444;
@@ -24,8 +21,6 @@ const JIT_CODE_LOAD: u32 = 0;
 const JIT_CODE_MOVE: u32 = 1;
 const JIT_CODE_DEBUG_INFO: u32 = 2;
 const JIT_CODE_UNWINDING_INFO: u32 = 4;
-
-const TOMBSTONE: &[u8] = b"[freed]";
 
 /// perf writes one file per pid and index, so a repeated index would rename earlier code.
 static NEXT_CODE_INDEX: AtomicU64 = AtomicU64::new(1);
@@ -43,12 +38,11 @@ impl Format for Jitdump {
     fn load(&self, out: &mut Vec<u8>, at: Stamp, code: &LiveCode) {
         let first_index = take_indexes(code);
         code.jitdump_index.set(first_index);
-        let mut offsets = 0..0;
-        for (range, index) in code.ranges().zip(first_index..) {
-            offsets = offsets.end..offsets.end + range.bytes.len() as u32;
+        for (piece, index) in code.pieces().zip(first_index..) {
             // These two describe whichever LOAD comes next.
-            debug_info(out, at, code, range.address, &offsets);
-            unwinding_info(out, at, code, &offsets);
+            debug_info(out, at, &piece);
+            unwinding_info(out, at, &piece);
+            let range = CodeRange::new(piece.address, piece.bytes());
             load(out, at, range, index, code.name(), |out| out.extend_from_slice(range.bytes));
         }
     }
@@ -62,7 +56,10 @@ impl Format for Jitdump {
                 record(out, JIT_CODE_MOVE, at, |out| {
                     u32s(out, [at.pid, at.tid]);
                     let size_bytes = new.bytes.len() as u64;
-                    u64s(out, [new.address, old.address, new.address, size_bytes, index]);
+                    u64s(
+                        out,
+                        [new.address, old.address, new.address, size_bytes, at.id_base + index],
+                    );
                 });
             }
         }
@@ -84,16 +81,12 @@ impl Format for Jitdump {
         }
         for (range, index) in code.ranges().zip(take_indexes(code)..) {
             let zeros = |out: &mut Vec<u8>| out.resize(out.len() + range.bytes.len(), 0);
-            load(out, at, range, index, TOMBSTONE, zeros);
+            load(out, at, range, index, text::TOMBSTONE, zeros);
         }
     }
 
     fn needs_marker(&self) -> bool {
         true
-    }
-
-    fn unwind_gap_bytes(&self, rule_count: usize) -> u32 {
-        eh_frame::gap_bytes(rule_count)
     }
 }
 
@@ -113,62 +106,46 @@ fn load(
 ) {
     record(out, JIT_CODE_LOAD, at, |out| {
         u32s(out, [at.pid, at.tid]);
-        u64s(out, [range.address, range.address, range.bytes.len() as u64, index]);
+        u64s(out, [range.address, range.address, range.bytes.len() as u64, at.id_base + index]);
         text::push_name(out, name);
         out.push(0);
         code_bytes(out);
     });
 }
 
-fn debug_info(out: &mut Vec<u8>, at: Stamp, code: &LiveCode, address: u64, offsets: &Range<u32>) {
-    let lines = in_force(code.shown_lines(), offsets, |line| line.offset);
-    let Some((_, last)) = lines.clone().next_back() else { return };
-    // perf ends the table at its last address, so without this the last line covers nothing.
-    let end = (offsets.end - offsets.start, last);
+fn debug_info(out: &mut Vec<u8>, at: Stamp, piece: &Piece<'_>) {
+    let lines = piece.lines_with_end();
+    let count = lines.clone().count() as u64;
+    if count == 0 {
+        return;
+    }
     record(out, JIT_CODE_DEBUG_INFO, at, |out| {
-        u64s(out, [address, lines.clone().count() as u64 + 1]);
-        for (offset, line @ &Line { line: number, column, .. }) in lines.chain([end]) {
-            u64s(out, [address + u64::from(offset)]);
+        u64s(out, [piece.address, count]);
+        for (offset, line @ &Line { line: number, column, .. }) in lines {
+            u64s(out, [piece.address + u64::from(offset)]);
             // The second field is a discriminator, which perf ignores and samply shows as a column.
             u32s(out, [number, column]);
             // In full each time: only perf 6.12 and later know the mark for "same file".
-            text::push_file(out, code.shown_file(line.inline));
+            text::push_file(out, piece.code.shown_file(line.inline));
             out.push(0);
         }
     });
 }
 
-fn unwinding_info(out: &mut Vec<u8>, at: Stamp, code: &LiveCode, offsets: &Range<u32>) {
-    if code.unwind().is_empty() {
+fn unwinding_info(out: &mut Vec<u8>, at: Stamp, piece: &Piece<'_>) {
+    if piece.code.unwind().is_empty() {
         return;
     }
     record(out, JIT_CODE_UNWINDING_INFO, at, |out| {
         let sizes = out.len();
         u64s(out, [0, eh_frame::HEADER_BYTES, 0]);
         let data = out.len();
-        let rules = in_force(code.unwind(), offsets, |rule| rule.offset);
-        eh_frame::write(out, Machine::HOST, offsets.end - offsets.start, rules);
+        eh_frame::write(out, Machine::HOST, piece.size_bytes(), piece.rules());
         let data_bytes = ((out.len() - data) as u64).to_ne_bytes();
         patch(out, sizes, data_bytes);
         // `mapped_size`: perf's unwinder reads only what lies inside the mapping.
         patch(out, sizes + 16, data_bytes);
     });
-}
-
-/// The entries of a sorted table that hold somewhere in `offsets`, each with the distance from
-/// `offsets.start` at which it begins to.
-fn in_force<'a, T>(
-    table: &'a [T],
-    offsets: &Range<u32>,
-    offset_of: fn(&T) -> u32,
-) -> impl DoubleEndedIterator<Item = (u32, &'a T)> + Clone + use<'a, T> {
-    let Range { start, end } = *offsets;
-    let first = table.partition_point(|entry| offset_of(entry) <= start).saturating_sub(1);
-    let past_last = table.partition_point(|entry| offset_of(entry) < end);
-    table[first..past_last]
-        .chunk_by(move |a, b| offset_of(a) == offset_of(b))
-        .filter_map(<[T]>::last)
-        .map(move |entry| (offset_of(entry).saturating_sub(start), entry))
 }
 
 fn record(out: &mut Vec<u8>, id: u32, at: Stamp, body: impl FnOnce(&mut Vec<u8>)) {
@@ -178,10 +155,6 @@ fn record(out: &mut Vec<u8>, id: u32, at: Stamp, body: impl FnOnce(&mut Vec<u8>)
     body(out);
     let size_bytes = (out.len() - start) as u32;
     patch(out, start + 4, size_bytes.to_ne_bytes());
-}
-
-fn u32s<const N: usize>(out: &mut Vec<u8>, values: [u32; N]) {
-    out.extend_from_slice(values.map(u32::to_ne_bytes).as_flattened());
 }
 
 fn u64s<const N: usize>(out: &mut Vec<u8>, values: [u64; N]) {

@@ -1,0 +1,200 @@
+//! Writes one image, a shared object without dynamic sections, and maps it over the code.
+
+use std::fs::File;
+use std::hash::{BuildHasher, RandomState};
+use std::io::{self, Seek, SeekFrom, Write};
+use std::ops::Range;
+use std::path::Path;
+
+use object::elf::{self as abi, ProgramType};
+use object::write::elf::{ProgramHeader, SectionHeader};
+use rangemap::RangeSet;
+
+use super::{clip, pages_of};
+use crate::elf::{self, Elf};
+use crate::formats::Stamp;
+use crate::formats::eh_frame::{self, Pointers, Table};
+use crate::machine::Machine;
+use crate::output::numbered;
+use crate::registry::Piece;
+use crate::{Error, sys};
+
+const BUILD_ID_NOTE_BYTES: usize = 16 + 20;
+
+/// Puts `stretches` of pages in a new file, with the `pieces` that reach into them. Both are in
+/// the order of their addresses. Returns the mapping of its unwind data.
+pub(super) fn publish(
+    dir: &Path,
+    at: Stamp,
+    memory: &sys::CodeMemory<'_>,
+    stretches: &[Range<u64>],
+    mut pieces: Vec<Piece<'_>>,
+) -> Result<Option<sys::Mapping>, Error> {
+    pieces.dedup_by_key(|piece| piece.address);
+    pieces.iter_mut().for_each(|piece| trim(piece, &memory.addresses()));
+    // A piece is in the file whole, so that it can be disassembled, even if only part is mapped.
+    let around_pieces = pieces.iter().map(|piece| pages_of(piece.addresses()));
+    let copied: RangeSet<u64> = stretches.iter().cloned().chain(around_pieces).collect();
+    let (Some(first), Some(last)) = (copied.first(), copied.last()) else { return Ok(None) };
+    let mut layout = Layout::new(first.start..last.end, &pieces);
+
+    let (front, back) = layout.encode(&pieces, at).map_err(|cause| Error::io(dir, cause))?;
+    let back_offset = layout.offset_of(layout.text.end);
+    let size_bytes = back_offset + back.len() as u64;
+    let (path, file) = numbered::create(dir, at.pid, "so", size_bytes, |file| {
+        write_at(file, 0, &front)?;
+        for pages in copied.iter() {
+            write_at(file, layout.offset_of(pages.start), memory.bytes(pages))?;
+        }
+        write_at(file, back_offset, &back)?;
+        file.try_clone()
+    })?;
+
+    let mut map = || {
+        layout.front_mapping.as_mut().map_or(Ok(()), |mapping| mapping.show(&file))?;
+        #[allow(unsafe_code)]
+        // SAFETY: each stretch has just been copied to this offset, and the file is never written
+        // again. Its blocks are allocated, so a full disk cannot fault.
+        stretches
+            .iter()
+            .try_for_each(|it| unsafe { memory.map_from(it, &file, layout.offset_of(it.start)) })
+    };
+    map().map_err(|cause| Error::io(path, cause))?;
+    Ok(layout.front_mapping)
+}
+
+/// Cuts off what lies outside `memory`.
+fn trim(piece: &mut Piece<'_>, memory: &Range<u64>) {
+    let inside = clip(&piece.addresses(), memory);
+    let start = piece.offsets.start + (inside.start - piece.address) as u32;
+    (piece.address, piece.offsets) =
+        (inside.start, start..start + (inside.end - inside.start) as u32);
+}
+
+fn write_at(file: &mut File, offset: u64, bytes: &[u8]) -> io::Result<()> {
+    file.seek(SeekFrom::Start(offset))?;
+    file.write_all(bytes)
+}
+
+struct Layout {
+    /// The addresses of the code, in whole pages. It follows the front in the file.
+    text: Range<u64>,
+    /// Whole pages.
+    front_bytes: u64,
+    /// perf reads unwind data only through a mapping, and takes a file's lowest mapping for its
+    /// base. So with unwind data, the front is mapped somewhere below the code.
+    front_mapping: Option<sys::Mapping>,
+}
+
+impl Layout {
+    fn new(text: Range<u64>, pieces: &[Piece<'_>]) -> Self {
+        let unwind_bytes =
+            |piece: &Piece<'_>| u64::from(eh_frame::gap_bytes(piece.code.unwind().len()));
+        let unwind_bytes: u64 = pieces.iter().map(unwind_bytes).sum();
+        let fixed_bytes = (elf::HEADERS_BYTES + BUILD_ID_NOTE_BYTES).next_multiple_of(8) as u64;
+        let front_bytes = (fixed_bytes + unwind_bytes).next_multiple_of(sys::page_bytes());
+        let front_mapping = (unwind_bytes > 0).then(|| reserve_below(&text, front_bytes)).flatten();
+        Self { text, front_bytes, front_mapping }
+    }
+
+    fn offset_of(&self, address: u64) -> u64 {
+        self.front_bytes + (address - self.text.start)
+    }
+
+    /// The file's front and back.
+    fn encode(&self, pieces: &[Piece<'_>], at: Stamp) -> io::Result<(Vec<u8>, Vec<u8>)> {
+        let unmapped_base = self.text.start.wrapping_sub(self.front_bytes);
+        let base = self.front_mapping.as_ref().map_or(unmapped_base, sys::Mapping::address);
+        let mut elf = Elf::new(base, self.offset_of(self.text.end));
+        let mut front = vec![0; elf::HEADERS_BYTES];
+
+        build_id_note(&mut front, at);
+        let note = elf::HEADERS_BYTES..front.len();
+        elf.section(
+            ".note.gnu.build-id",
+            SectionHeader { sh_type: abi::SHT_NOTE, ..in_front(&note) },
+        );
+        let mut extras = vec![segment(abi::PT_NOTE, &in_front(&note))];
+
+        if self.front_mapping.is_some() {
+            let start = front.len().next_multiple_of(8);
+            front.resize(start, 0);
+            let table = Table::begin(&mut front, Machine::HOST, Pointers::Relative);
+            let rows = elf::add_unwind(&table, &mut front, pieces, base);
+            let header_start = front.len();
+            table.header(&mut front, &rows);
+            elf.section(".eh_frame", in_front(&(start..header_start)));
+            let header = in_front(&(header_start..front.len()));
+            extras.push(segment(abi::PT_GNU_EH_FRAME, &header));
+            elf.section(".eh_frame_hdr", header);
+        } else {
+            elf.unmapped_unwind(pieces);
+        }
+
+        let code = elf::code(self.text.start.wrapping_sub(base), self.text.end - self.text.start);
+        let code = SectionHeader { sh_offset: self.front_bytes, ..code };
+        let load = |section: &SectionHeader, p_flags| ProgramHeader {
+            p_flags,
+            p_align: sys::page_bytes(),
+            ..segment(abi::PT_LOAD, section)
+        };
+        let loads =
+            [load(&in_front(&(0..front.len())), abi::PF_R), load(&code, abi::PF_R | abi::PF_X)];
+        let text = elf.section(".text", code);
+        elf.describe(pieces, std::iter::repeat(text))?;
+        let segments: Vec<_> = loads.into_iter().chain(extras).collect();
+        let back = elf.finish(&mut front, abi::ET_DYN, &segments)?;
+        Ok((front, back))
+    }
+}
+
+/// Free addresses below `text`, from which 32-bit distances reach all of it.
+fn reserve_below(text: &Range<u64>, size_bytes: u64) -> Option<sys::Mapping> {
+    let lowest = text.end.saturating_sub(i32::MAX as u64);
+    let highest = text.start.checked_sub(size_bytes)?;
+    // Wherever the kernel likes, which is usually just right. Then by lot, further and further off.
+    let lots = RandomState::new();
+    let hints = (20..31).map(|bits| highest.saturating_sub(lots.hash_one(bits) % (1 << bits)));
+    let mut reserved = [0]
+        .into_iter()
+        .chain(hints)
+        .flat_map(|hint| sys::Mapping::reserve(hint - hint % sys::page_bytes(), size_bytes));
+    reserved.find(|mapping| (lowest..=highest).contains(&mapping.address()))
+}
+
+/// Profilers cache symbols by this id. A hash of the code would confuse equal code with two names.
+fn build_id_note(out: &mut Vec<u8>, at: Stamp) {
+    const NT_GNU_BUILD_ID: u32 = 3;
+    out.extend([4, 20, NT_GNU_BUILD_ID].map(u32::to_ne_bytes).as_flattened());
+    out.extend(b"GNU\0");
+    out.extend(
+        [RandomState::new().hash_one(at.pid), at.time_ns].map(u64::to_ne_bytes).as_flattened(),
+    );
+    out.extend(at.pid.to_ne_bytes());
+}
+
+/// A section of the front, where an address is the same as an offset.
+fn in_front(bytes: &Range<usize>) -> SectionHeader {
+    let (start, sh_size) = (bytes.start as u64, bytes.len() as u64);
+    SectionHeader {
+        sh_flags: abi::SHF_ALLOC,
+        sh_addr: start,
+        sh_offset: start,
+        sh_size,
+        sh_addralign: 4,
+        ..elf::plain_data()
+    }
+}
+
+fn segment(p_type: ProgramType, section: &SectionHeader) -> ProgramHeader {
+    ProgramHeader {
+        p_type,
+        p_flags: abi::PF_R,
+        p_offset: section.sh_offset,
+        p_vaddr: section.sh_addr,
+        p_paddr: section.sh_addr,
+        p_filesz: section.sh_size,
+        p_memsz: section.sh_size,
+        p_align: section.sh_addralign,
+    }
+}

@@ -1,0 +1,154 @@
+//! `image`: the code runs from ELF files, so any profiler names it as it names a library.
+//!
+//! A profiler resolves a sample through the mapping that held at its time, and reads the file much
+//! later. So a file never changes: pages whose code has changed get a new one, mapped over them.
+
+mod file;
+
+use std::io::Write;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{fs, mem};
+
+use rangemap::{RangeMap, RangeSet};
+
+use super::{Emitter, Round};
+use crate::formats::Stamp;
+use crate::output::numbered;
+use crate::registry::LiveCode;
+use crate::registry::owners::Owners;
+use crate::{Error, sys};
+
+/// Changed pages that are further apart than this go to different files. In one file, the space
+/// between them is a hole, which not every tool that copies the file keeps.
+const MAX_HOLE_BYTES: u64 = 256 << 10;
+
+/// Each can cost the process two more mappings, of the 65,530 that Linux allows by default.
+const MAX_STRETCHES: usize = 4096;
+
+pub(super) struct Image {
+    dir: PathBuf,
+    owners: Owners,
+    changed_pages: RangeSet<u64>,
+    /// Since the last publication, whether it worked or not.
+    new_events: u64,
+    /// The stretches of pages that come from each file.
+    published: RangeMap<u64, Source>,
+}
+
+/// Keeps a file's unwind data mapped for as long as any of its code is.
+#[derive(Clone)]
+struct Source(Arc<Option<sys::Mapping>>);
+
+impl PartialEq for Source {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for Source {}
+
+impl Image {
+    pub(super) fn start(dir: &Path, at: Stamp) -> Result<Self, Error> {
+        // A directory that cannot be written or executed is reported now, while the VM can say so.
+        let (path, ()) = numbered::create(dir, at.pid, "probe", 1, |file| {
+            file.write_all(&[0]).and_then(|()| sys::Marker::map(file)).map(drop)
+        })?;
+        fs::remove_file(&path).map_err(|cause| Error::io(path, cause))?;
+        Ok(Self {
+            dir: dir.to_owned(),
+            owners: Owners::default(),
+            changed_pages: RangeSet::new(),
+            new_events: 0,
+            published: RangeMap::new(),
+        })
+    }
+
+    /// The changed pages in `memory`, as the stretches of each file to write.
+    fn plan(&self, memory: &Range<u64>) -> Vec<Vec<Range<u64>>> {
+        let mut files: Vec<Vec<Range<u64>>> = Vec::new();
+        for stretch in self.changed_pages.overlapping(memory).map(|it| clip(it, memory)) {
+            let is_near = |last: &Range<u64>| stretch.start - last.end <= MAX_HOLE_BYTES;
+            match files.last_mut() {
+                Some(file) if file.last().is_some_and(is_near) => file.push(stretch),
+                _ => files.push(vec![stretch]),
+            }
+        }
+        files
+    }
+
+    /// Marks all published pages in `memory` as changed, so that neighbours become one stretch.
+    fn consolidate(&mut self, memory: &Range<u64>) {
+        let stretches = self.published.overlapping(memory).map(|(pages, _)| clip(pages, memory));
+        self.changed_pages.extend(stretches);
+    }
+
+    /// Whether [`consolidate`](Self::consolidate) is needed, and would at least halve the stretches.
+    fn is_fragmented(&self, memory: &Range<u64>) -> bool {
+        if self.published.len() <= MAX_STRETCHES {
+            return false;
+        }
+        let stretches: Vec<_> = self.published.overlapping(memory).map(|it| it.0).collect();
+        let joints = stretches.array_windows().filter(|[low, high]| low.end == high.start).count();
+        2 * joints >= stretches.len()
+    }
+}
+
+fn clip(range: &Range<u64>, bounds: &Range<u64>) -> Range<u64> {
+    range.start.max(bounds.start)..range.end.min(bounds.end)
+}
+
+fn pages_of(addresses: Range<u64>) -> Range<u64> {
+    let page_bytes = sys::page_bytes();
+    let end = addresses.end.checked_next_multiple_of(page_bytes).unwrap_or(u64::MAX);
+    addresses.start - addresses.start % page_bytes..end
+}
+
+impl Emitter for Image {
+    fn load(&mut self, _: Stamp, code: &LiveCode) {
+        self.owners.take(code, |piece| self.changed_pages.insert(pages_of(piece)));
+        self.new_events += 1;
+    }
+
+    fn depart(&mut self, _: Stamp, code: &LiveCode, _: &[crate::CodeRange<'_>]) {
+        self.owners.release(code, |piece| self.changed_pages.insert(pages_of(piece)));
+    }
+
+    /// The file has the old bytes, which a profiler would disassemble.
+    fn update(&mut self, at: Stamp, code: &LiveCode) {
+        self.load(at, code);
+    }
+
+    fn free(&mut self, at: Stamp, code: &LiveCode) {
+        self.depart(at, code, &[]);
+        self.new_events += 1;
+    }
+
+    fn flush(&mut self, _: &mut Round<'_>) {}
+
+    fn publish(&mut self, memory: &sys::CodeMemory<'_>, round: &mut Round<'_>) {
+        let addresses = memory.addresses();
+        if addresses.is_empty() || !self.changed_pages.overlaps(&addresses) {
+            return;
+        }
+        if self.is_fragmented(&addresses) {
+            self.consolidate(&addresses);
+        }
+        let mut new_events = mem::take(&mut self.new_events);
+        for stretches in self.plan(&addresses) {
+            let pieces =
+                stretches.iter().flat_map(|it| self.owners.pieces(it.clone(), round.registry));
+            match file::publish(&self.dir, round.at, memory, &stretches, pieces.collect()) {
+                Ok(unwind_data) => {
+                    let source = Source(Arc::new(unwind_data));
+                    for stretch in stretches {
+                        self.changed_pages.remove(stretch.clone());
+                        self.published.insert(stretch, source.clone());
+                    }
+                }
+                Err(error) => round.stats.drop_events(mem::take(&mut new_events), error),
+            }
+        }
+    }
+}

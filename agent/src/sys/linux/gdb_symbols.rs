@@ -1,0 +1,77 @@
+//! The debugger's two symbols, as weak ELF symbols. Stable Rust has those only in assembly.
+
+#[cfg(feature = "gdb")]
+use std::{ffi::c_void, ptr::NonNull};
+
+/// The addresses of `__jit_debug_descriptor` and `__jit_debug_register_code`, if the program or
+/// a library that it was linked with defines them.
+#[cfg(feature = "gdb")]
+pub(crate) fn gdb_symbols() -> Option<[NonNull<c_void>; 2]> {
+    macro_rules! weak_address {
+        ($symbol:literal) => {{
+            let address: *mut c_void;
+            // SAFETY: this only loads an entry of the global offset table, which is 0 for a weak
+            // symbol that nothing defines.
+            unsafe {
+                cfg_select! {
+                    target_arch = "x86_64" => {
+                        std::arch::asm!(
+                            concat!(".weak ", $symbol),
+                            concat!("mov {0}, qword ptr [rip + ", $symbol, "@GOTPCREL]"),
+                            out(reg) address,
+                            options(nostack, preserves_flags, pure, readonly),
+                        );
+                    }
+                    _ => {
+                        std::arch::asm!(
+                            concat!(".weak ", $symbol),
+                            concat!("adrp {0}, :got:", $symbol),
+                            concat!("ldr {0}, [{0}, :got_lo12:", $symbol, "]"),
+                            out(reg) address,
+                            options(nostack, preserves_flags, pure, readonly),
+                        );
+                    }
+                }
+            }
+            NonNull::new(address)
+        }};
+    }
+    Some([weak_address!("__jit_debug_descriptor")?, weak_address!("__jit_debug_register_code")?])
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __define_gdb_symbols_here {
+    () => {
+        mod jitproof_gdb_symbols {
+            // A weak reference fetches nothing from an archive, but this does.
+            #[used]
+            static KEEP: u8 = 0;
+
+            ::core::arch::global_asm!(
+                // Two invocations can meet in one file under link-time optimisation.
+                ".ifndef .Ljitproof_gdb_symbols",
+                ".pushsection .text.__jit_debug_register_code, \"ax\", %progbits",
+                ".balign 4",
+                ".weak __jit_debug_register_code",
+                ".type __jit_debug_register_code, %function",
+                ".Ljitproof_gdb_symbols:",
+                "__jit_debug_register_code:",
+                "ret",
+                ".size __jit_debug_register_code, . - __jit_debug_register_code",
+                ".popsection",
+                ".pushsection .data.__jit_debug_descriptor, \"aw\", %progbits",
+                ".balign 8",
+                ".weak __jit_debug_descriptor",
+                ".type __jit_debug_descriptor, %object",
+                "__jit_debug_descriptor:",
+                // Version 1, no action, and no entries.
+                ".long 1, 0",
+                ".quad 0, 0",
+                ".size __jit_debug_descriptor, 24",
+                ".popsection",
+                ".endif",
+            );
+        }
+    };
+}

@@ -1,0 +1,80 @@
+//! What a test can need, and whether this machine has it.
+
+use std::process::Command;
+
+use crate::{Perf, cxx_compiler};
+
+/// Something that a test cannot run without.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Need {
+    /// perf, with permission to sample.
+    Perf,
+    /// `objdump` and `addr2line`, which perf runs.
+    Binutils,
+    /// gdb, with permission to trace.
+    Gdb,
+    /// A C++ compiler.
+    Cxx,
+    /// `pkg-config`.
+    PkgConfig,
+    /// To give a file to another user.
+    Root,
+    /// To mount a tmpfs in a namespace of the test's own.
+    Mount,
+    /// For tests with machine code in them.
+    X86_64,
+    /// A Cargo feature, and whether it is on.
+    Feature(&'static str, bool),
+}
+
+impl Need {
+    /// What `JITPROOF_REQUIRE` knows it by.
+    pub(crate) fn name(self) -> String {
+        match self {
+            Self::Perf => "perf-record".into(),
+            Self::Binutils => "perf-binutils".into(),
+            Self::Gdb => "gdb".into(),
+            Self::Cxx => "c++".into(),
+            Self::PkgConfig => "pkg-config".into(),
+            Self::Root => "root".into(),
+            Self::Mount => "mount".into(),
+            Self::X86_64 => "x86-64".into(),
+            Self::Feature(feature, _) => format!("feature-{feature}"),
+        }
+    }
+
+    /// Tries it out. An error says why it is missing.
+    pub(crate) fn check(self) -> Result<(), String> {
+        let require = |holds, reason: String| if holds { Ok(()) } else { Err(reason) };
+        let run = |program, args: &[&str]| works(Command::new(program).args(args));
+        let scratch = || tempfile::tempdir().map_err(|error| error.to_string());
+        match self {
+            Self::Perf => works(&mut Perf::new().recorder(&[], &Command::new("true"))),
+            Self::Binutils => run("objdump", &["-v"]).and_then(|()| run("addr2line", &["-v"])),
+            Self::Gdb => run("gdb", &["-nx", "-batch", "-ex", "run", "true"]),
+            Self::Cxx => works(cxx_compiler().arg("--version")),
+            Self::PkgConfig => run("pkg-config", &["--version"]),
+            Self::Root => works(Command::new("chown").arg("65534").arg(scratch()?.path())),
+            Self::Mount => {
+                let mount = ["-Urm", "mount", "-t", "tmpfs", "tmpfs"];
+                works(Command::new("unshare").args(mount).arg(scratch()?.path()))
+            }
+            Self::X86_64 => {
+                require(cfg!(target_arch = "x86_64"), "this is another processor".into())
+            }
+            Self::Feature(feature, is_on) => require(is_on, format!("add `--features {feature}`")),
+        }
+    }
+}
+
+fn works(command: &mut Command) -> Result<(), String> {
+    let program = command.get_program().display().to_string();
+    let output = command.output().map_err(|error| format!("cannot run {program}: {error}"))?;
+    if output.status.success() {
+        return Ok(());
+    }
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    let first_words: Vec<_> = stderr.split_whitespace().take(24).collect();
+    Err(format!("{program} failed: {}", first_words.join(" ")))
+}

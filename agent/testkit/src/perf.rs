@@ -1,0 +1,65 @@
+//! Real perf, confined to a temporary directory.
+
+use std::path::Path;
+use std::process::Command;
+
+use tempfile::TempDir;
+
+use crate::{output_of, wrap};
+
+/// One recording. The agent's files go beside it, and all go when this does.
+pub struct Perf {
+    dir: TempDir,
+    data: &'static str,
+}
+
+impl Default for Perf {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Perf {
+    /// With nothing recorded yet.
+    pub fn new() -> Self {
+        Self { dir: tempfile::tempdir().expect("a temporary directory"), data: "raw.data" }
+    }
+
+    /// Where the agent is told to write.
+    pub fn dir(&self) -> &Path {
+        self.dir.path()
+    }
+
+    /// Records `program`, and returns what it printed.
+    pub fn record(&self, options: &[&str], program: &Command) -> String {
+        output_of(&mut self.recorder(options, program))
+    }
+
+    /// Runs `perf inject --jit`, whose result is read from now on.
+    pub fn inject(&mut self) {
+        output_of(self.perf().args(["inject", "--jit", "-i", self.data, "-o", "injected.data"]));
+        self.data = "injected.data";
+    }
+
+    /// Runs `perf script`, `report` or `annotate` on the recording.
+    pub fn read(&self, args: &[&str]) -> String {
+        output_of(self.perf().args(args).args(["-i", self.data]))
+    }
+
+    pub(crate) fn recorder(&self, options: &[&str], program: &Command) -> Command {
+        let mut perf = self.perf();
+        // Small buffers, as an ordinary user's recordings share one allowance of locked memory.
+        perf.args(["record", "-k", "mono", "-e", "cpu-clock:u", "-F", "2000", "-m", "32"]);
+        perf.args(["--no-bpf-event", "--no-buildid", "-o", self.data]).args(options).arg("--");
+        wrap(&mut perf, program).env("JITPROOF_DIR", self.dir());
+        perf
+    }
+
+    fn perf(&self) -> Command {
+        let mut perf = Command::new("perf");
+        // perf keeps a cache under `HOME`, and would look for debug files on the network.
+        perf.current_dir(self.dir()).env("HOME", self.dir()).env("TMPDIR", self.dir());
+        perf.env("DEBUGINFOD_URLS", "").env_remove("PERF_BUILDID_DIR");
+        perf
+    }
+}

@@ -1,0 +1,139 @@
+//! What real gdb shows of the [`jit`](super::jit) workload, and the list that it reads.
+
+#![allow(unsafe_code)]
+
+use std::process::Command;
+use std::{fs, slice};
+
+use jitproof_agent::{Agent, Backend, Code, Inline, Line};
+use jitproof_testkit::Need::{self, Gdb, X86_64};
+use jitproof_testkit::{Suite, output_of, tests, workload, wrap};
+use object::{Object, ObjectSymbol};
+
+use super::jit::STEPS;
+use super::support::{at, load, split, with_full_code};
+
+jitproof_agent::define_gdb_symbols!();
+
+const GDB: Need = Need::Feature("gdb", cfg!(feature = "gdb"));
+
+pub(super) fn add_to(suite: &mut Suite) {
+    tests!(suite, &[GDB, Gdb, X86_64];
+        every_stop_has_its_function_line_inlining_and_callers,
+        starting_late_names_earlier_code,
+        a_pending_breakpoint_is_hit);
+    tests!(suite, &[GDB]; the_list_follows_the_live_code);
+    suite.workload("gdb list", change_the_list);
+}
+
+fn debug(script: &str, program: &Command) -> String {
+    let home = tempfile::tempdir().unwrap();
+    fs::write(home.path().join("script"), script).unwrap();
+    let mut gdb = Command::new("gdb");
+    gdb.current_dir(&home).env("HOME", home.path()).env("DEBUGINFOD_URLS", "").env("DEBUGGED", "1");
+    output_of(wrap(gdb.args(["-nx", "-batch", "-x", "script", "--args"]), program))
+}
+
+/// Each frame of each backtrace as `function file:line`, or as much of that as gdb knows.
+fn backtraces(output: &str) -> Vec<Vec<String>> {
+    let frame = |line: &str| {
+        let words: Vec<_> = line.split_whitespace().collect();
+        let function = words[if words[2] == "in" { 3 } else { 1 }];
+        let place = words.iter().position(|&word| word == "at").map(|at| words[at + 1]);
+        format!("{function} {}", place.unwrap_or_default()).trim().to_owned()
+    };
+    let frames = |stop: &str| stop.lines().filter(|it| it.starts_with('#')).map(frame).collect();
+    output.split("backtrace:").skip(1).map(frames).collect()
+}
+
+fn assert_stops(program: &Command) {
+    let script = format!("run\n{}", "echo backtrace:\\n\nbt 4\ncontinue\n".repeat(STEPS.len()));
+    let output = debug(&script, program);
+    assert!(output.contains("exited normally"), "{output}");
+    let stops = backtraces(&output);
+    assert_eq!(stops.len(), STEPS.len());
+    for (frames, n) in stops.into_iter().zip(STEPS) {
+        if n == 0 {
+            assert_eq!(frames[0], "??", "freed code has no name");
+        } else {
+            let (hot, function) = (format!("hot hot.js:{n}"), format!("f{n} f{n}.js:{n}0"));
+            assert_eq!(frames[..3], [&hot, &function, "caller"], "{output}");
+            assert!(frames[3].contains("call ") && frames[3].contains("jit.rs:"), "{output}");
+        }
+    }
+}
+
+fn every_stop_has_its_function_line_inlining_and_callers() {
+    assert_stops(workload("jit").env("JITPROOF_EMIT", "gdb"));
+}
+
+fn starting_late_names_earlier_code() {
+    assert_stops(workload("jit, started late").env("LATE_BACKEND", "gdb"));
+}
+
+/// Set before the code exists, and its object is replaced for later loads before it is reached.
+fn a_pending_breakpoint_is_hit() {
+    let script = "set breakpoint pending on\nbreak f1.js:99\nrun\ncontinue\necho backtrace:\\n\nbt 2\nkill\n";
+    let output = debug(script, workload("jit").env("JITPROOF_EMIT", "gdb"));
+    assert_eq!(backtraces(&output), [["f1 f1.js:99", "caller"]], "{output}");
+}
+
+/// The symbols of each object on the list, in the order of their addresses.
+fn objects() -> Vec<Vec<String>> {
+    #[repr(C)]
+    struct Entry(*const Entry, *const Entry, *const u8, usize);
+    unsafe extern "C" {
+        static mut __jit_debug_descriptor: [*const Entry; 3];
+    }
+    let (mut objects, mut previous) = (Vec::new(), std::ptr::null());
+    // SAFETY: this is the interface's layout, and no other thread changes the list.
+    let mut entry = unsafe { __jit_debug_descriptor[2] };
+    // SAFETY: the same, and an entry on the list is valid.
+    while let Some(&Entry(next, back, start, size_bytes)) = unsafe { entry.as_ref() } {
+        assert_eq!(back, previous);
+        // SAFETY: so is its object.
+        let file =
+            object::File::parse(unsafe { slice::from_raw_parts(start, size_bytes) }).unwrap();
+        let symbols = file
+            .symbols()
+            .map(|it| format!("{:06x}+{} {}", it.address(), it.size(), it.name().unwrap()));
+        objects.push(symbols.collect());
+        (previous, entry) = (entry, next);
+    }
+    objects.sort();
+    objects
+}
+
+fn the_list_follows_the_live_code() {
+    output_of(&mut workload("gdb list"));
+}
+
+fn change_the_list() {
+    let start = || Agent::builder().backend(Backend::Gdb).build().unwrap();
+    let agent = start();
+    let ids: Vec<_> = (0..1000).map(|n| load(&agent, "one of many", 0x10_0000 + 64 * n)).collect();
+    assert_eq!(objects().iter().map(Vec::len).collect::<Vec<_>>(), [512, 488]);
+    agent.batch(|batch| ids.into_iter().for_each(|id| batch.free(id).unwrap()));
+    assert!(objects().is_empty());
+
+    let id = with_full_code(0x100, 0x9000, |code| agent.load(code)).unwrap();
+    assert_eq!(objects(), [["000100+12 norm"], ["009000+8 norm"]]);
+    agent.moved(id, &split(0x7ffc, 0x200, &[0; 20])).unwrap();
+    assert_eq!(objects(), [["000200+8 norm", "007ffc+12 norm"]]);
+    // A load over live code takes its bytes, as gdb allows no overlap.
+    let over = load(&agent, "over\0\n", 0x7ff4);
+    assert_eq!(objects(), [&["000200+8 norm", r"007ff4+16 over\x00\x0a"][..], &["008004+4 norm"]]);
+    agent.free(id).unwrap();
+
+    // Inlining as deep as this must not overflow the stack.
+    let inlines: Vec<_> = (0..100_000u32)
+        .map(|n| n.checked_sub(1).into_iter().fold(Inline::new("", n), Inline::parent))
+        .collect();
+    let (ranges, lines) = (at(0x300), [Line::new(3, u32::MAX).inline(99_999), Line::new(4, 0)]);
+    let other_vm = start();
+    other_vm.load(&Code::new("", &ranges).inlines(&inlines).lines(&lines)).unwrap();
+    agent.free(over).unwrap();
+    assert_eq!(objects(), [["000300+16 [unnamed]"]]);
+    drop(other_vm);
+    assert!(objects().is_empty());
+}

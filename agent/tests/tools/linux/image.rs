@@ -1,0 +1,159 @@
+//! What publishing does to the code's memory. [`perf`](super::perf) has what a profiler sees.
+
+#![allow(unsafe_code)]
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+use std::{fs, process};
+
+use jitproof_agent::{Backend, Error};
+use jitproof_testkit::Need::{self, X86_64};
+use jitproof_testkit::{Suite, output_of, tests, workload};
+use object::{Object, ObjectSection, ObjectSymbol};
+
+use super::jit::{Jit, PAGE};
+use super::support::Files;
+use super::support::os::{in_fork, with_file_size_limit};
+
+pub(super) const IMAGE: Need = Need::Feature("image", cfg!(feature = "image"));
+
+pub(super) fn add_to(suite: &mut Suite) {
+    tests!(suite, &[IMAGE, X86_64];
+        only_changed_pages_get_a_new_file,
+        pages_that_cannot_be_published_are_counted_and_tried_again,
+        mappings_follow_live_code);
+    suite.workload("image pages", publish_changes);
+    suite.workload("image failures", publish_under_difficulties);
+    suite.workload("image mappings", publish_many_times);
+}
+
+/// The file from which `address` is mapped, and the permissions.
+fn mapping(address: u64) -> (Option<PathBuf>, String) {
+    let maps = fs::read_to_string("/proc/self/maps").unwrap();
+    let mut lines = maps.lines().map(|line| line.split_whitespace().collect::<Vec<_>>());
+    let line = lines.find(|words| {
+        address < u64::from_str_radix(words[0].split_once('-').unwrap().1, 16).unwrap()
+    });
+    line.map(|words| (words.get(5).map(PathBuf::from), words[1].to_owned())).unwrap()
+}
+
+fn file_at(jit: &Jit, offset: usize) -> PathBuf {
+    let (file, permissions) = mapping(jit.address(offset));
+    assert_eq!(permissions, "r-xp");
+    file.expect("the page is anonymous")
+}
+
+/// The symbols of the file at `offset`, after checking that it has their bytes as memory does.
+fn names_at(jit: &Jit, offset: usize) -> Vec<String> {
+    let contents = fs::read(file_at(jit, offset)).unwrap();
+    let file = object::File::parse(&*contents).unwrap();
+    let text = file.section_by_name(".text").unwrap();
+    let names = file.symbols().map(|symbol| {
+        let bytes = text.data_range(symbol.address(), symbol.size()).unwrap().unwrap();
+        assert!(bytes.starts_with(b"\x48\x83\xec") && bytes.ends_with(b"\xc3"));
+        symbol.name().unwrap().to_owned()
+    });
+    names.collect()
+}
+
+fn only_changed_pages_get_a_new_file() {
+    output_of(&mut workload("image pages"));
+}
+
+fn publish_changes() {
+    let files = Files::new();
+    let count = || fs::read_dir(&files.dir).unwrap().count();
+    let mut jit = Jit::new(files.agent(&[Backend::Image]), 200);
+    let f1 = jit.load(1, PAGE - 8);
+    assert_eq!((count(), names_at(&jit, 0)), (1, vec!["caller".into(), "f1".into()]));
+    assert_eq!(mapping(jit.address(2 * PAGE)).0, None);
+    let first = file_at(&jit, 0);
+    let contents = fs::read(&first).unwrap();
+    assert_eq!(fs::metadata(&first).unwrap().permissions().mode() & 0o777, 0o600);
+
+    jit.publish();
+    assert_eq!(count(), 1, "nothing has changed");
+    let f2 = jit.load(2, PAGE + 64);
+    assert_eq!(
+        (file_at(&jit, 0), names_at(&jit, PAGE)),
+        (first.clone(), vec!["f1".into(), "f2".into()])
+    );
+
+    // One change is one file, unless its pages are far apart.
+    jit.change(&[5 * PAGE, 199 * PAGE], |batch, place| {
+        batch
+            .moved(f1, &place(5 * PAGE))
+            .and_then(|()| batch.moved(f2, &place(199 * PAGE)))
+            .unwrap();
+    });
+    assert_eq!((count(), file_at(&jit, 0)), (4, file_at(&jit, 5 * PAGE)));
+    assert_eq!([names_at(&jit, 0), names_at(&jit, 199 * PAGE)], [&["caller", "f1"][..], &["f2"]]);
+    jit.change(&[], |batch, place| batch.update(f2, &place(199 * PAGE)).unwrap());
+    assert_eq!(count(), 5);
+
+    in_fork(|| {
+        jit.load(3, 6 * PAGE);
+        assert!(
+            file_at(&jit, 6 * PAGE)
+                .to_str()
+                .unwrap()
+                .contains(&format!("jitproof-{}-", process::id()))
+        );
+    });
+    assert_eq!(mapping(jit.address(6 * PAGE)).0, None);
+
+    // SAFETY: it is refused before anything is touched.
+    let refused = unsafe { jit.agent.publish(&jit.bytes()[8..PAGE]) };
+    assert!(matches!(refused, Err(Error::UnalignedMemory { .. })));
+    jit.call(5 * PAGE);
+    drop(jit);
+    assert_eq!(fs::read(first).unwrap(), contents, "a file outlives its pages, unchanged");
+}
+
+fn pages_that_cannot_be_published_are_counted_and_tried_again() {
+    output_of(&mut workload("image failures"));
+}
+
+fn publish_under_difficulties() {
+    let files = Files::new();
+    let mut jit = Jit::new(files.agent(&[Backend::Image]), 2);
+    with_file_size_limit(PAGE, || jit.load(1, 64));
+    jit.call(64);
+    assert_eq!(
+        (jit.agent.stats().dropped_events, fs::read_dir(&files.dir).unwrap().count()),
+        (2, 0)
+    );
+    jit.publish();
+    assert_eq!(names_at(&jit, 0), ["caller", "f1"]);
+
+    fs::remove_dir_all(&files.dir).unwrap();
+    jit.load(2, 128);
+    jit.call(128);
+    assert_eq!(jit.agent.stats().dropped_events, 3);
+    fs::create_dir(&files.dir).unwrap();
+    jit.publish();
+    assert_eq!(names_at(&jit, 0), ["caller", "f1", "f2"]);
+}
+
+fn mappings_follow_live_code() {
+    output_of(&mut workload("image mappings"));
+}
+
+fn publish_many_times() {
+    const PAGES: usize = 4200;
+    let files = Files::new();
+    let mappings = || fs::read_to_string("/proc/self/maps").unwrap().matches("/jitproof-").count();
+    let mut jit = Jit::new(files.agent(&[Backend::Image]), PAGES);
+    for _ in 0..100 {
+        let id = jit.load(1, 64);
+        jit.agent.free(id).unwrap();
+    }
+    assert_eq!(mappings(), 2, "one for the code, and one for its unwind data");
+
+    // Without writing: each change of protection would walk all of the mappings.
+    for page in 1..PAGES {
+        super::support::load(&jit.agent, "page", jit.address(page * PAGE));
+        jit.publish();
+    }
+    assert!(mappings() < 200, "{} mappings", mappings());
+}

@@ -1,0 +1,64 @@
+//! Stand-ins for a profiler's library, which write down each call. They show what the agent sends,
+//! and nothing of what VTune or OProfile make of it.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use jitproof_agent::{Agent, Backend, Code, Line};
+use jitproof_testkit::{c_compiler, output_of};
+use tempfile::TempDir;
+
+use super::support::os::in_fork;
+use super::support::{at, load, split, with_full_code};
+
+pub(super) struct Recorder {
+    dir: TempDir,
+    pub(super) library: PathBuf,
+}
+
+impl Recorder {
+    pub(super) fn build(source: &str, library: &str) -> Self {
+        let dir = tempfile::tempdir().unwrap();
+        let library = dir.path().join(library);
+        let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/tools/linux/fixtures");
+        let options = ["-shared", "-fPIC", "-pthread", "-o"];
+        output_of(c_compiler().args(options).arg(&library).arg(fixtures.join(source)));
+        Self { dir, library }
+    }
+
+    /// Runs the program, and returns the calls of each process, in the order in which they began.
+    pub(super) fn run(&self, program: &mut Command) -> Vec<String> {
+        let log = self.dir.path().join("log");
+        fs::write(&log, "").unwrap();
+        output_of(program.env("RECORDER_LOG", &log));
+        let mut processes: Vec<(String, String)> = Vec::new();
+        for line in fs::read_to_string(log).unwrap().split_inclusive('\n') {
+            let (pid, call) = line.split_once(' ').unwrap();
+            assert_ne!(call, "two threads at once\n");
+            match processes.iter_mut().find(|(known, _)| known == pid) {
+                Some((_, calls)) => *calls += call,
+                None => processes.push((pid.into(), call.into())),
+            }
+        }
+        processes.into_iter().map(|(_, calls)| calls).collect()
+    }
+}
+
+pub(super) fn every_event(agent: &Agent) {
+    let id = with_full_code(0x2000, 0x1000, |code| agent.load(code)).unwrap();
+    agent.update(id, &split(0x2000, 0x1000, &[0xb2; 20])).unwrap();
+    agent.moved(id, &split(0x3000, 0x1000, &[0xc3; 20])).unwrap();
+    agent.free(id).unwrap();
+    agent.load(&Code::new(b"no file\0\n\xff", &at(0x100))).unwrap();
+    agent.load(&Code::new("", &at(0x200)).lines(&[Line::new(4, 7)])).unwrap();
+    assert_eq!(agent.stats().dropped_events, 0);
+}
+
+pub(super) fn start_late_and_fork(backend: Backend) {
+    let agent = Agent::builder().standby(true).build().unwrap();
+    agent.free(load(&agent, "gone", 0x100)).unwrap();
+    agent.moved(load(&agent, "early", 0x100), &at(0x200)).unwrap();
+    agent.enable(backend).unwrap();
+    in_fork(|| assert!(agent.stats().last_failure.is_none()));
+}
