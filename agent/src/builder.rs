@@ -33,15 +33,22 @@ impl Builder {
     pub fn from_env() -> Result<Self, Error> {
         let variable = |name| env::var_os(name).filter(|value| !value.is_empty());
         let line_target = variable("JITPROOF_LINES").map(|it| it.to_string_lossy().trim().parse());
-        let names = variable("JITPROOF_EMIT").unwrap_or_default();
-        let names = names.to_string_lossy();
-        let names = names.split(',').map(str::trim).filter(|name| !name.is_empty());
-        Ok(Self {
-            backends: names.map(str::parse).collect::<Result<_, _>>()?,
+        let builder = Self {
             dir: variable("JITPROOF_DIR").map(PathBuf::from),
             line_target: line_target.transpose()?.unwrap_or_default(),
             ..Self::default()
-        })
+        };
+        builder.backends(&variable("JITPROOF_EMIT").unwrap_or_default().to_string_lossy())
+    }
+
+    /// Switches on each back end that `names` lists, separated by commas.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::UnknownBackend`].
+    pub fn backends(self, names: &str) -> Result<Self, Error> {
+        let mut names = names.split(',').map(str::trim).filter(|name| !name.is_empty());
+        names.try_fold(self, |builder, name| Ok(builder.backend(name.parse()?)))
     }
 
     /// Switches a back end on. All are off to begin with.

@@ -12,6 +12,18 @@ pub use unwind::{Cfa, UnwindRule};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct CodeId(pub(crate) u64);
 
+impl CodeId {
+    /// The id as a number, to keep where Rust's types cannot go.
+    pub const fn to_bits(self) -> u64 {
+        self.0
+    }
+
+    /// The id that [`to_bits`](Self::to_bits) gave this number for. Any other number names no code.
+    pub const fn from_bits(bits: u64) -> Self {
+        Self(bits)
+    }
+}
+
 /// One contiguous piece of machine code.
 #[derive(Clone, Copy, Debug)]
 pub struct CodeRange<'a> {

@@ -4,8 +4,8 @@ mod need;
 mod perf;
 mod suite;
 
-use std::env;
 use std::process::Command;
+use std::{env, fs};
 
 pub use need::Need;
 pub use perf::Perf;
@@ -18,6 +18,16 @@ pub fn output_of(command: &mut Command) -> String {
     let [stdout, stderr] = [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
     assert!(output.status.success(), "{command:?}: {}\n{stdout}\n{stderr}", output.status);
     stdout.into_owned()
+}
+
+/// Runs `program` under real gdb, which follows `script`, and returns what gdb printed.
+#[track_caller]
+pub fn gdb(script: &str, program: &Command) -> String {
+    let home = tempfile::tempdir().expect("a temporary directory");
+    fs::write(home.path().join("script"), script).expect("a file for the script");
+    let mut gdb = Command::new("gdb");
+    gdb.current_dir(&home).env("HOME", home.path()).env("DEBUGINFOD_URLS", "");
+    output_of(wrap(gdb.args(["-nx", "-batch", "-x", "script", "--args"]), program))
 }
 
 /// The C compiler, with every warning an error.

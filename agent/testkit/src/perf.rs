@@ -46,6 +46,25 @@ impl Perf {
         output_of(self.perf().args(args).args(["-i", self.data]))
     }
 
+    /// Records `program` with one back end, and returns the names that perf gives to its generated
+    /// code, in the order of time and without immediate repeats.
+    pub fn story(backend: &str, program: &mut Command) -> Vec<String> {
+        let mut perf = Self::new();
+        perf.record(&[], program.env("JITPROOF_EMIT", backend));
+        if backend == "jitdump" {
+            perf.inject();
+        }
+        let script = perf.read(&["script", "-F", "ip,sym,dso"]);
+        let is_generated = |line: &&str| {
+            line.contains(&*perf.dir().to_string_lossy()) || line.contains("(/tmp/perf-")
+        };
+        let names =
+            script.lines().filter(is_generated).filter_map(|it| it.split_whitespace().nth(1));
+        let mut names: Vec<_> = names.map(str::to_owned).collect();
+        names.dedup();
+        names
+    }
+
     pub(crate) fn recorder(&self, options: &[&str], program: &Command) -> Command {
         let mut perf = self.perf();
         // Small buffers, as an ordinary user's recordings share one allowance of locked memory.

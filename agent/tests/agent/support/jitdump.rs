@@ -5,6 +5,8 @@ use std::fmt::Write;
 
 use linux_perf_data::jitdump::{JitDumpHeader, JitDumpReader, JitDumpRecord};
 
+use super::journal::hex;
+
 pub(crate) struct Dump {
     pub(crate) header: JitDumpHeader,
     pub(crate) loads: Vec<Load>,
@@ -85,8 +87,4 @@ pub(crate) fn parse(file: &[u8]) -> Dump {
     }
     assert_eq!(reader.next_record_offset(), file.len() as u64, "the last record is cut short");
     Dump { header, loads, text }
-}
-
-pub(crate) fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

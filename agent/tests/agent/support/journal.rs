@@ -1,7 +1,5 @@
 //! A strict reader of the journal: every byte must belong to a field that the specification names.
 
-use super::jitdump::hex;
-
 pub(crate) struct Journal {
     pub(crate) pid: u32,
     pub(crate) machine: u32,
@@ -48,7 +46,7 @@ pub(crate) fn parse(file: &[u8]) -> Journal {
             "move" | "update" => body.list(Reader::range),
             _ => String::new(),
         };
-        assert_eq!(body.0, [], "left over in {event}");
+        assert_eq!(body.0, b"", "left over in {event}");
         records.push(Record { time_ns, tid, event, fields });
     }
     Journal { pid, machine, parent_pid, records }
@@ -117,4 +115,8 @@ impl<'a> Reader<'a> {
         let (cfa, fp, ra) = (self.u32(), self.i32(), self.i32());
         format!("+{offset} cfa {register}+{cfa}, flags {flags}, fp {fp}, return address {ra}")
     }
+}
+
+pub(crate) fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -2,13 +2,16 @@
 
 #![allow(unsafe_code)]
 
+use std::collections::BTreeMap;
 use std::process::Command;
-use std::{fs, slice};
+use std::slice;
 
-use jitproof_agent::{Agent, Backend, Code, Inline, Line};
+use jitproof_agent::{Agent, Backend, Code, CodeRange, Inline, Line};
 use jitproof_testkit::Need::{self, Gdb, X86_64};
-use jitproof_testkit::{Suite, output_of, tests, workload, wrap};
+use jitproof_testkit::{Suite, gdb, output_of, tests, workload};
 use object::{Object, ObjectSymbol};
+use proptest::prelude::Rng;
+use proptest::test_runner::{RngAlgorithm, TestRng};
 
 use super::jit::STEPS;
 use super::support::{at, load, split, with_full_code};
@@ -22,16 +25,9 @@ pub(super) fn add_to(suite: &mut Suite) {
         every_stop_has_its_function_line_inlining_and_callers,
         starting_late_names_earlier_code,
         a_pending_breakpoint_is_hit);
-    tests!(suite, &[GDB]; the_list_follows_the_live_code);
+    tests!(suite, &[GDB]; the_list_follows_the_live_code, every_byte_has_its_latest_owner);
+    suite.workload("gdb overlaps", overlap_at_random);
     suite.workload("gdb list", change_the_list);
-}
-
-fn debug(script: &str, program: &Command) -> String {
-    let home = tempfile::tempdir().unwrap();
-    fs::write(home.path().join("script"), script).unwrap();
-    let mut gdb = Command::new("gdb");
-    gdb.current_dir(&home).env("HOME", home.path()).env("DEBUGINFOD_URLS", "").env("DEBUGGED", "1");
-    output_of(wrap(gdb.args(["-nx", "-batch", "-x", "script", "--args"]), program))
 }
 
 /// Each frame of each backtrace as `function file:line`, or as much of that as gdb knows.
@@ -46,9 +42,9 @@ fn backtraces(output: &str) -> Vec<Vec<String>> {
     output.split("backtrace:").skip(1).map(frames).collect()
 }
 
-fn assert_stops(program: &Command) {
+fn assert_stops(program: &mut Command) {
     let script = format!("run\n{}", "echo backtrace:\\n\nbt 4\ncontinue\n".repeat(STEPS.len()));
-    let output = debug(&script, program);
+    let output = gdb(&script, program.env("DEBUGGED", "1"));
     assert!(output.contains("exited normally"), "{output}");
     let stops = backtraces(&output);
     assert_eq!(stops.len(), STEPS.len());
@@ -74,7 +70,7 @@ fn starting_late_names_earlier_code() {
 /// Set before the code exists, and its object is replaced for later loads before it is reached.
 fn a_pending_breakpoint_is_hit() {
     let script = "set breakpoint pending on\nbreak f1.js:99\nrun\ncontinue\necho backtrace:\\n\nbt 2\nkill\n";
-    let output = debug(script, workload("jit").env("JITPROOF_EMIT", "gdb"));
+    let output = gdb(script, workload("jit").env("JITPROOF_EMIT", "gdb").env("DEBUGGED", "1"));
     assert_eq!(backtraces(&output), [["f1 f1.js:99", "caller"]], "{output}");
 }
 
@@ -136,4 +132,49 @@ fn change_the_list() {
     assert_eq!(objects(), [["000300+16 [unnamed]"]]);
     drop(other_vm);
     assert!(objects().is_empty());
+}
+
+fn every_byte_has_its_latest_owner() {
+    output_of(&mut workload("gdb overlaps"));
+}
+
+/// Loads, moves and frees code of two ranges over each other, where two objects meet.
+fn overlap_at_random() {
+    let agent = Agent::builder().backend(Backend::Gdb).build().unwrap();
+    let mut random = TestRng::deterministic_rng(RngAlgorithm::default());
+    let (mut live, mut owners) = (Vec::new(), BTreeMap::<u64, String>::new());
+    for step in 0..2000 {
+        let mut below = |limit: u64| random.next_u64() % limit;
+        let hot = 0x8000 - 32 + below(48);
+        let cold = hot + 9 + below(3);
+        let ranges = [CodeRange::new(hot, &[0; 9]), CodeRange::new(cold, &[0; 4])];
+        let index = below(6) as usize;
+        let placed = if index < live.len() {
+            let (id, name): (_, String) = live.swap_remove(index);
+            owners.retain(|_, owner| *owner != name);
+            if below(2) == 0 {
+                agent.free(id).unwrap();
+                None
+            } else {
+                agent.moved(id, &ranges).unwrap();
+                Some((id, name))
+            }
+        } else {
+            let name = format!("f{step}");
+            Some((agent.load(&Code::new(&name, &ranges)).unwrap(), name))
+        };
+        if let Some((id, name)) = placed {
+            owners.extend((hot..hot + 9).chain(cold..cold + 4).map(|byte| (byte, name.clone())));
+            live.push((id, name));
+        }
+
+        let listed = objects().concat().into_iter().flat_map(|symbol| {
+            let [start, size, name] = symbol.split(['+', ' ']).collect::<Vec<_>>()[..] else {
+                panic!()
+            };
+            let (start, name) = (u64::from_str_radix(start, 16).unwrap(), name.to_owned());
+            (start..).take(size.parse().unwrap()).map(move |byte| (byte, name.clone()))
+        });
+        assert_eq!(Vec::from_iter(listed), Vec::from_iter(owners.clone()), "step {step}");
+    }
 }

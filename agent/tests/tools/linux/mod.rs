@@ -1,3 +1,4 @@
+mod examples;
 mod gdb;
 mod image;
 mod jit;
@@ -14,8 +15,13 @@ mod vtune;
 use jitproof_testkit::Suite;
 
 pub(crate) fn add_to(suite: &mut Suite) {
-    let modules = [jit::add_to, gdb::add_to, image::add_to, killed::add_to, oprofile::add_to];
-    for add_to in modules.into_iter().chain([perf::add_to, system::add_to, vtune::add_to]) {
-        add_to(suite);
-    }
+    examples::add_to(suite);
+    gdb::add_to(suite);
+    image::add_to(suite);
+    jit::add_to(suite);
+    killed::add_to(suite);
+    oprofile::add_to(suite);
+    perf::add_to(suite);
+    system::add_to(suite);
+    vtune::add_to(suite);
 }

@@ -1,0 +1,379 @@
+// Announces generated code to profilers. Generated from the Rust source: do not edit.
+//
+// - Zero a struct before filling it in, and set its `struct_size` if it has one. Those can grow in
+//   later releases, and the others never change.
+// - A call copies what it needs. Every call but jitproof_close can be made from any thread at any
+//   time, except from a signal handler.
+// - A call that fails returns a status other than JITPROOF_OK, and jitproof_last_error says why.
+//   Nothing unwinds out of a call.
+
+#ifndef JITPROOF_H
+#define JITPROOF_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+// Defines the two symbols through which GDB and LLDB learn of code, for the gdb back end. Write it
+// once in the program, outside any function, with a semicolon. They are weak, so a definition from
+// LLVM or another runtime takes precedence.
+#ifdef __cplusplus
+#define JITPROOF_C_LINKAGE extern "C"
+#else
+#define JITPROOF_C_LINKAGE extern
+#endif
+#define JITPROOF_DEFINE_GDB_SYMBOLS \
+  struct jitproof_gdb_descriptor { uint32_t version, action; void *relevant, *first; }; \
+  JITPROOF_C_LINKAGE struct jitproof_gdb_descriptor __jit_debug_descriptor; \
+  JITPROOF_C_LINKAGE void __jit_debug_register_code(void); \
+  __attribute__((weak, used, noinline, visibility("default"))) \
+  void __jit_debug_register_code(void) { __asm__ __volatile__(""); } \
+  __attribute__((weak, used, visibility("default"))) \
+  struct jitproof_gdb_descriptor __jit_debug_descriptor = {1, 0, NULL, NULL}
+
+// Keep a copy of the live code even while no back end is on, so that `jitproof_enable` works.
+#define JITPROOF_OPEN_STANDBY 1
+
+// Read no `JITPROOF_` variable.
+#define JITPROOF_OPEN_IGNORE_ENVIRONMENT 2
+
+// `cfa_offset` counts from the frame pointer.
+#define JITPROOF_UNWIND_CFA_FROM_FP 1
+
+// `saved_fp` is given.
+#define JITPROOF_UNWIND_SAVED_FP 2
+
+// `return_address` is given.
+#define JITPROOF_UNWIND_RETURN_ADDRESS 4
+
+// A function of the program.
+#define JITPROOF_KIND_FUNCTION 0
+
+// A trampoline, a wrapper around a runtime call, or other glue.
+#define JITPROOF_KIND_STUB 1
+
+// An inline cache's stub.
+#define JITPROOF_KIND_INLINE_CACHE 2
+
+// A slow path that is announced apart from its function.
+#define JITPROOF_KIND_OUT_OF_LINE 3
+
+// A generated interpreter, or one of its handlers.
+#define JITPROOF_KIND_INTERPRETER 4
+
+// As `jitproof_load`.
+#define JITPROOF_EVENT_LOAD 1
+
+// As `jitproof_move`.
+#define JITPROOF_EVENT_MOVE 2
+
+// As `jitproof_update`.
+#define JITPROOF_EVENT_UPDATE 3
+
+// As `jitproof_free`.
+#define JITPROOF_EVENT_FREE 4
+
+// Announces one VM's code. Share it between the VM's threads.
+typedef struct jitproof_agent jitproof_agent;
+
+// What a call returns. Later releases can add statuses.
+typedef int32_t jitproof_status;
+
+// How to set up an agent. A null string leaves its setting alone.
+typedef struct jitproof_options {
+  // `sizeof(jitproof_options)`.
+  size_t struct_size;
+  // Back ends to add to those of `JITPROOF_EMIT`, separated by commas: `perf-map`, `jitdump`,
+  // `journal`, `vtune`, `gdb`, `image`, `oprofile`.
+  const char *backends;
+  // The directory for files, in place of `JITPROOF_DIR`.
+  const char *dir;
+  // What lines point at, in place of `JITPROOF_LINES`: `source`, `bytecode` or `ir`.
+  const char *line_target;
+  // The module that VTune shows the code in.
+  const char *module_name;
+  // A sum of `JITPROOF_OPEN_` flags.
+  uint64_t flags;
+} jitproof_options;
+
+// What an agent has failed to write.
+typedef struct jitproof_stats {
+  // `sizeof(jitproof_stats)`.
+  size_t struct_size;
+  // Events that are missing from a back end, counted once for each.
+  uint64_t dropped_events;
+} jitproof_stats;
+
+// Any bytes, with no need for a NUL at the end. All zeros is no text.
+typedef struct jitproof_text {
+  // The first byte.
+  const char *data;
+  // How many there are.
+  size_t size_bytes;
+} jitproof_text;
+
+// One contiguous piece of machine code.
+typedef struct jitproof_range {
+  // Where it runs.
+  uint64_t address;
+  // Its bytes: the same place, a copy, or a writable view.
+  const void *bytes;
+  // Not 0.
+  size_t size_bytes;
+} jitproof_range;
+
+// The line that code came from, from one offset up to the next entry's or the end of the code. An
+// offset counts bytes through the code's ranges in their order.
+typedef struct jitproof_line {
+  // Never below the previous entry's.
+  uint32_t offset;
+  // From 1, in the innermost function. 0 marks code that has no line.
+  uint32_t line;
+  // From 1, or 0.
+  uint32_t column;
+  // The inlined call that the line is in, counting `inlines` from 1. 0 is the code's own function.
+  uint32_t inline_number;
+} jitproof_line;
+
+// One inlined call.
+typedef struct jitproof_inline {
+  // The function that was inlined.
+  struct jitproof_text name;
+  // Its file. Without one, it is in its caller's.
+  struct jitproof_text source_file;
+  // The line of the call, in the caller.
+  uint32_t call_line;
+  // The caller: an earlier entry, counting from 1. 0 is the code's own function.
+  uint32_t parent_number;
+} jitproof_inline;
+
+// The code in an earlier form, as text to annotate. All zeros is no listing.
+typedef struct jitproof_listing {
+  // UTF-8.
+  struct jitproof_text text;
+  // Maps offsets to lines of the text, with no `inline_number`.
+  const struct jitproof_line *lines;
+  // How many `lines` there are.
+  size_t line_count;
+} jitproof_listing;
+
+// The shape of the frame, from one offset up to the next rule's or the end of the code. The
+// canonical frame address (CFA) is the value of the stack pointer just before the call.
+typedef struct jitproof_unwind_rule {
+  // Never below the previous rule's.
+  uint32_t offset;
+  // A sum of `JITPROOF_UNWIND_` flags.
+  uint32_t flags;
+  // The CFA is this many bytes above the stack pointer, or the frame pointer.
+  uint32_t cfa_offset;
+  // The caller's frame pointer is stored at the CFA plus this. Without its flag, it is unchanged.
+  int32_t saved_fp;
+  // The return address is stored at the CFA plus this. Without its flag, it is where a call
+  // leaves it.
+  int32_t return_address;
+} jitproof_unwind_rule;
+
+// A description of generated code. A name and ranges are enough.
+typedef struct jitproof_code {
+  // `sizeof(jitproof_code)`.
+  size_t struct_size;
+  // It can be empty, but not null.
+  struct jitproof_text name;
+  // One or more, no two overlapping.
+  const struct jitproof_range *ranges;
+  // How many `ranges` there are.
+  size_t range_count;
+  // One of `JITPROOF_KIND_`.
+  uint64_t kind;
+  // The VM's own word for the compiler that made the code, in UTF-8.
+  struct jitproof_text tier;
+  // The file that the code's own lines are in.
+  struct jitproof_text source_file;
+  // Source lines. Give no end entry.
+  const struct jitproof_line *lines;
+  // How many `lines` there are.
+  size_t line_count;
+  // The inlined calls that `lines` refer to.
+  const struct jitproof_inline *inlines;
+  // How many `inlines` there are.
+  size_t inline_count;
+  // The VM's bytecode.
+  struct jitproof_listing bytecode;
+  // The compiler's intermediate representation.
+  struct jitproof_listing ir;
+  // Code that has these needs `jitproof_unwind_gap_bytes` free after each range.
+  const struct jitproof_unwind_rule *unwind_rules;
+  // How many `unwind_rules` there are.
+  size_t unwind_rule_count;
+} jitproof_code;
+
+// Names loaded code. It survives moves, and is never used again after a free.
+typedef uint64_t jitproof_id;
+
+// One event of a batch. It has the arguments of the call that its `kind` stands for.
+typedef struct jitproof_event {
+  // One of `JITPROOF_EVENT_`.
+  uint64_t kind;
+  // Which code. A load stores it here.
+  jitproof_id id;
+  // For a load.
+  const struct jitproof_code *code;
+  // For a move or an update.
+  const struct jitproof_range *ranges;
+  // How many `ranges` there are.
+  size_t range_count;
+} jitproof_event;
+
+// The call did its work.
+#define JITPROOF_OK 0
+
+// A null pointer, a wrong `struct_size`, an unknown name or number, or memory that is not whole pages.
+#define JITPROOF_INVALID_ARGUMENT 1
+
+// The description of the code contradicts itself, or its load.
+#define JITPROOF_INVALID_CODE 2
+
+// The code has been freed, or was loaded by another agent.
+#define JITPROOF_UNKNOWN_CODE 3
+
+// The back end cannot run in this build or on this system.
+#define JITPROOF_UNAVAILABLE 4
+
+// A file could not be created.
+#define JITPROOF_IO_ERROR 5
+
+// The agent was opened without `standby`.
+#define JITPROOF_NOT_ON_STANDBY 6
+
+// A bug in the library.
+#define JITPROOF_INTERNAL_ERROR 7
+
+#ifdef __cplusplus
+extern "C" {
+#endif // __cplusplus
+
+// Starts an agent and stores it in `*agent`, or null on failure. With null `options`, the
+// environment alone sets it up. With no back end it is disabled, and its calls do nothing.
+//
+// # Safety
+//
+// Each pointer is null or valid, and each string ends with a NUL.
+jitproof_status jitproof_open(const struct jitproof_options *options,
+                              struct jitproof_agent **agent);
+
+// Ends an agent, and leaves its files for the profiler. Null is allowed.
+//
+// # Safety
+//
+// No call with this agent is under way, and none follows.
+void jitproof_close(struct jitproof_agent *agent);
+
+// Whether any back end is on, or the agent is on standby. If not, there is no need to build
+// names and tables.
+//
+// # Safety
+//
+// `agent` is null or open.
+bool jitproof_is_enabled(const struct jitproof_agent *agent);
+
+// Starts a back end in an agent that is on standby, and announces all live code to it.
+//
+// # Safety
+//
+// `agent` is null or open, and `backend` is null or ends with a NUL.
+jitproof_status jitproof_enable(const struct jitproof_agent *agent, const char *backend);
+
+// How many bytes to leave free after each range of a code with `rule_count` unwind rules. perf
+// pretends that the unwind data is mapped there.
+//
+// # Safety
+//
+// `agent` is null or open.
+uint32_t jitproof_unwind_gap_bytes(const struct jitproof_agent *agent, size_t rule_count);
+
+// For the `image` back end, and nothing without it: maps a new ELF file, with the same contents,
+// over the pages of `memory` that events have touched. They are then readable and executable.
+// Call it after announcing a change and before running the code, with the whole code cache.
+//
+// # Safety
+//
+// `agent` is null or open. `memory` is whole readable pages of a private mapping that the caller
+// owns. Nothing writes to it during the call, or afterwards without making it writable again.
+// Nothing relies on its staying anonymous, and nothing changes the files while they are mapped.
+jitproof_status jitproof_publish(const struct jitproof_agent *agent,
+                                 const void *memory,
+                                 size_t size_bytes);
+
+// Fills in `*stats`, whose `struct_size` the caller sets. `jitproof_last_error` then gives the
+// agent's latest failure to write, or an empty string.
+//
+// # Safety
+//
+// `agent` is null or open, and `stats` is null or valid.
+jitproof_status jitproof_get_stats(const struct jitproof_agent *agent,
+                                   struct jitproof_stats *stats);
+
+// A C string as a text, which points to it. Null gives no text.
+//
+// # Safety
+//
+// `c_string` is null or ends with a NUL.
+struct jitproof_text jitproof_str(const char *c_string);
+
+// Announces new code, before it first runs, and stores its id in `*id`.
+//
+// # Safety
+//
+// `agent` is null or open. Every other pointer, in `code` too, is null or valid.
+jitproof_status jitproof_load(const struct jitproof_agent *agent,
+                              const struct jitproof_code *code,
+                              jitproof_id *id);
+
+// Announces that code has moved, before it runs at its new addresses. Pass all of its ranges, with
+// their bytes as they are now. To move code onto other code that is also moving, use a batch.
+//
+// # Safety
+//
+// `agent` is null or open. Every other pointer, in `ranges` too, is null or valid.
+jitproof_status jitproof_move(const struct jitproof_agent *agent,
+                              jitproof_id id,
+                              const struct jitproof_range *ranges,
+                              size_t range_count);
+
+// Announces that code was patched in place. Pass all of its ranges, whole.
+//
+// # Safety
+//
+// As for `jitproof_move`.
+jitproof_status jitproof_update(const struct jitproof_agent *agent,
+                                jitproof_id id,
+                                const struct jitproof_range *ranges,
+                                size_t range_count);
+
+// Announces that code is gone, before anything else is announced at its addresses.
+//
+// # Safety
+//
+// `agent` is null or open.
+jitproof_status jitproof_free(const struct jitproof_agent *agent, jitproof_id id);
+
+// Announces several events with one write to each file. Consecutive moves are simultaneous, which
+// a compaction needs. It stops at an event that is wrong: those before it stand, and
+// `jitproof_last_error` starts with its index.
+//
+// # Safety
+//
+// `agent` is null or open. Every other pointer, in `events` too, is null or valid.
+jitproof_status jitproof_batch(const struct jitproof_agent *agent,
+                               struct jitproof_event *events,
+                               size_t event_count);
+
+// Why this thread's latest failed call failed, in UTF-8, or an empty string. It is never null,
+// and is valid until the thread's next call to this library.
+const char *jitproof_last_error(void);
+
+#ifdef __cplusplus
+}  // extern "C"
+#endif  // __cplusplus
+
+#endif  /* JITPROOF_H */

@@ -1,0 +1,21 @@
+#!/bin/sh
+# Installs the header, both libraries and the pkg-config file, none of which names its location.
+set -eu
+
+if [ $# -lt 1 ] || [ $# -gt 2 ] || [ -z "$1" ]; then
+    echo "usage: $0 PREFIX [DIRECTORY_OF_THE_BUILT_LIBRARIES]" >&2
+    exit 2
+fi
+here=$(dirname -- "$0")
+prefix=$1
+built=${2:-${CARGO_TARGET_DIR:-$here/../../target}/release}
+
+if [ ! -f "$built/libjitproof_agent_c.a" ]; then
+    echo "$0: no libraries in $built; run: cargo build --release -p jitproof-agent-c" >&2
+    exit 1
+fi
+install -d -- "$prefix/include" "$prefix/lib/pkgconfig"
+install -m 644 -- "$here/include/jitproof.h" "$prefix/include"
+install -m 644 -- "$here/jitproof.pc" "$prefix/lib/pkgconfig"
+install -m 644 -- "$built/libjitproof_agent_c.a" "$prefix/lib"
+install -m 755 -- "$built/libjitproof_agent_c.so" "$prefix/lib"

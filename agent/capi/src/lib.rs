@@ -1,0 +1,19 @@
+//! The C interface of [`jitproof_agent`]. `include/jitproof.h` is generated from this crate, whose
+//! documentation is the header's.
+//!
+//! Rust programs should use [`jitproof_agent`] itself.
+
+#![allow(unsafe_code, reason = "all of it is the boundary")]
+#![allow(non_camel_case_types, reason = "these are C's names")]
+#![allow(clippy::exhaustive_structs, reason = "they grow by `struct_size`")]
+
+mod agent;
+mod code;
+mod events;
+mod pointers;
+mod status;
+
+pub use agent::*;
+pub use code::*;
+pub use events::*;
+pub use status::*;

@@ -1,0 +1,31 @@
+//! The files that are committed say what the Rust source does.
+
+use std::{env, fs};
+
+use jitproof_testkit::{Suite, tests};
+
+use crate::source;
+
+pub(super) fn add_to(suite: &mut Suite) {
+    tests!(suite, &[]; has_not_drifted, the_pkg_config_file_has_the_crates_version);
+}
+
+fn has_not_drifted() {
+    let config = cbindgen::Config::from_file(source("cbindgen.toml")).unwrap();
+    let bindings = cbindgen::Builder::new().with_config(config).with_src(source("src/lib.rs"));
+    let mut generated = Vec::new();
+    bindings.generate().unwrap().write(&mut generated);
+    if env::var_os("JITPROOF_UPDATE_HEADER").is_some() {
+        fs::write(source("include/jitproof.h"), &generated).unwrap();
+    }
+    let committed = fs::read_to_string(source("include/jitproof.h")).unwrap();
+    assert!(
+        committed.lines().eq(str::from_utf8(&generated).unwrap().lines()),
+        "include/jitproof.h is out of date; run this test with JITPROOF_UPDATE_HEADER=1"
+    );
+}
+
+fn the_pkg_config_file_has_the_crates_version() {
+    let file = fs::read_to_string(source("jitproof.pc")).unwrap();
+    assert!(file.lines().any(|line| line == concat!("Version: ", env!("CARGO_PKG_VERSION"))));
+}
