@@ -3,6 +3,8 @@
 use std::io;
 use std::path::PathBuf;
 
+use crate::syntax::SourceError;
+
 /// A mistake in a toy program, found while compiling or running it.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{file}:{line}:{column}: {message}")]
@@ -16,6 +18,12 @@ pub struct ProgramError {
     pub column: u32,
     /// The cause.
     pub message: String,
+}
+
+impl ProgramError {
+    pub(crate) fn new(file: &str, SourceError { position, message }: SourceError) -> Self {
+        Self { file: file.to_owned(), line: position.line, column: position.column, message }
+    }
 }
 
 /// A failure that is not the toy program's fault.
@@ -49,6 +57,16 @@ pub enum Error {
     /// A tier that generates code was asked for on a platform that has none.
     #[error("this platform has no JIT; use the interpreter tier")]
     NoJit,
+}
+
+impl Error {
+    pub(crate) fn system(action: &'static str) -> impl Fn(io::Error) -> Self {
+        move |cause| Self::System { action, cause }
+    }
+
+    pub(crate) fn memory(action: &'static str) -> impl Fn(region::Error) -> Self {
+        move |cause| Self::System { action, cause: io::Error::other(cause) }
+    }
 }
 
 /// A name that is none of the choices.

@@ -15,11 +15,25 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod announce;
+mod arch;
+mod bytecode;
+mod cache;
+mod code;
 mod error;
 mod fault;
+mod jit;
 pub mod ledger;
 mod options;
+mod program;
+mod run;
+mod runtime;
+mod syntax;
+mod sys;
+mod value;
 
 pub use error::{Error, ProgramError, UnknownName};
 pub use fault::Fault;
 pub use options::{CacheSize, Options, Outcome, Repeat, Stats, ThreadHook, Tier};
+pub use program::Program;
+pub use run::run;

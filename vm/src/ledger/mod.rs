@@ -11,16 +11,19 @@
 //!
 //! An *offset* counts bytes through a piece of code's ranges, in their order.
 
-mod file;
+mod reader;
+mod writer;
 
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use file::Writer;
-pub use file::{find, read};
+pub use reader::{find, read};
+pub(crate) use writer::Ledger;
 
 use crate::Stats;
+
+const VERSION: u32 = 1;
 
 /// One line of a ledger.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -75,6 +78,17 @@ pub enum Entry {
         /// The program's name for the phase.
         name: String,
     },
+    /// A call path was taken for the first time. The witness register's high 32 bits hold the
+    /// path of the running code's callers, back to the nearest entry trampoline; 0 is the empty one.
+    #[non_exhaustive]
+    Path {
+        /// Unique in the process.
+        id: u32,
+        /// The path without its innermost frame.
+        parent: u32,
+        /// The [`Code::id`] of its innermost frame.
+        code: u32,
+    },
     /// The last line. A ledger without it is from a process that was killed.
     #[non_exhaustive]
     End {
@@ -97,4 +111,15 @@ pub struct Code {
     pub announced: bool,
     /// Offsets of the instructions at which the witness still names the code that ran before.
     pub hand_overs: Vec<Range<u32>>,
+}
+
+impl Code {
+    pub(crate) fn of(code: &crate::code::Code) -> Self {
+        Self {
+            id: code.id,
+            name: code.name.clone(),
+            announced: code.announced,
+            hand_overs: code.machine.hand_overs.clone(),
+        }
+    }
 }

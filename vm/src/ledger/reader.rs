@@ -1,14 +1,11 @@
-//! Ledgers on disk.
+//! Finds and reads ledgers.
 
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, BufWriter, Write};
-use std::ops::Range;
+use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
-use super::Entry;
+use super::{Entry, VERSION};
 use crate::Error;
-
-const VERSION: u32 = 1;
 
 /// The ledgers in `dir` with the pid of each, in the order of pids.
 pub fn find(dir: &Path) -> io::Result<Vec<(u32, PathBuf)>> {
@@ -55,39 +52,5 @@ fn parse(text: impl BufRead) -> io::Result<Vec<Entry>> {
     match entries.first() {
         Some(Entry::Start { .. }) => Ok(entries),
         _ => Err(invalid("line 1: not a start entry".to_owned())),
-    }
-}
-
-/// Writes this process's ledger.
-pub(crate) struct Writer {
-    path: PathBuf,
-    file: BufWriter<File>,
-}
-
-impl Writer {
-    pub(crate) fn create(dir: &Path, cache: Range<u64>, witness: bool) -> Result<Self, Error> {
-        let pid = std::process::id();
-        let path = dir.join(format!("ledger-{pid}.jsonl"));
-        let mut writer = match File::create(&path) {
-            Ok(file) => Self { path, file: BufWriter::new(file) },
-            Err(cause) => return Err(Error::Ledger { path, cause }),
-        };
-        writer.append(&Entry::Start { version: VERSION, pid, cache, witness })?;
-        Ok(writer)
-    }
-
-    pub(crate) fn append(&mut self, entry: &Entry) -> Result<(), Error> {
-        serde_json::to_writer(&mut self.file, entry)
-            .map_err(io::Error::from)
-            .and_then(|()| self.file.write_all(b"\n"))
-            .map_err(|cause| self.error(cause))
-    }
-
-    pub(crate) fn flush(&mut self) -> Result<(), Error> {
-        self.file.flush().map_err(|cause| self.error(cause))
-    }
-
-    fn error(&self, cause: io::Error) -> Error {
-        Error::Ledger { path: self.path.clone(), cause }
     }
 }

@@ -1,0 +1,114 @@
+//! Tells profilers about the VM's code. This is all that a VM needs to do with the agent.
+//!
+//! The one rule: announce a change before any thread runs the code that it affects. The code cache
+//! calls [`Announcer::announce`] while every thread is still stopped.
+
+use std::collections::HashMap;
+use std::path::{self, PathBuf};
+
+use jitproof_agent::{
+    Agent, Batch, Cfa, Code, CodeId, CodeRange, Error, Kind, Line, Listing, ListingKind, UnwindRule,
+};
+
+use crate::cache::{Event, EventKind};
+use crate::code::{self, FrameRule, FrameShape, Link, MachineCode, Origin};
+use crate::{Options, Program};
+
+pub(crate) struct Announcer<'a> {
+    agent: Agent,
+    program: &'a Program,
+    /// Absolute, as a profiler may look for the source from anywhere.
+    source_file: PathBuf,
+    /// The agent's id for each of ours.
+    ids: HashMap<code::CodeId, CodeId>,
+}
+
+impl<'a> Announcer<'a> {
+    pub(crate) fn start(program: &'a Program, options: &Options) -> Result<Self, Error> {
+        let mut builder = Agent::builder();
+        for &backend in &options.emit {
+            builder = builder.backend(backend);
+        }
+        if let Some(dir) = &options.emit_dir {
+            builder = builder.dir(dir);
+        }
+        let file_name = &program.file_name;
+        let source_file = path::absolute(file_name).unwrap_or_else(|_| file_name.into());
+        Ok(Self { agent: builder.build()?, program, source_file, ids: HashMap::new() })
+    }
+
+    /// How much room to leave after each part of `code`: perf maps its unwind data there.
+    pub(crate) fn gap_bytes(&self, code: &MachineCode) -> u32 {
+        self.agent.unwind_gap_bytes(code.frame_rules.len())
+    }
+
+    pub(crate) fn dropped_events(&self) -> u64 {
+        self.agent.stats().dropped_events
+    }
+
+    /// Announces one change to the cache. As a batch it costs one write for each file, and its
+    /// moves count as simultaneous, which a compaction needs.
+    pub(crate) fn announce(&mut self, events: &[Event]) -> Result<(), Error> {
+        if !self.agent.is_enabled() {
+            return Ok(());
+        }
+        self.agent.batch(|batch| {
+            for Event { kind, code, parts } in events.iter().filter(|event| event.code.announced) {
+                let ranges = parts.iter().map(|(address, bytes)| CodeRange::new(*address, bytes));
+                let ranges: Vec<_> = ranges.collect();
+                match kind {
+                    EventKind::Load => {
+                        let id = load(batch, self.program, &self.source_file, code, &ranges)?;
+                        self.ids.insert(code.id, id);
+                    }
+                    EventKind::Move => batch.moved(self.ids[&code.id], &ranges)?,
+                    EventKind::Patch => batch.update(self.ids[&code.id], &ranges)?,
+                    EventKind::Free => {
+                        batch.free(self.ids[&code.id])?;
+                        self.ids.remove(&code.id);
+                    }
+                }
+            }
+            Ok(())
+        })
+    }
+}
+
+/// A name and ranges would do. All the rest is for lines, annotation and stacks.
+fn load(
+    batch: &mut Batch<'_>,
+    program: &Program,
+    source_file: &path::Path,
+    code: &code::Code,
+    ranges: &[CodeRange<'_>],
+) -> Result<CodeId, Error> {
+    let (bytecode, machine) = (&program.bytecode, &code.machine);
+    let unwind: Vec<_> = machine.frame_rules.iter().map(unwind_rule).collect();
+    let described = Code::new(&code.name, ranges).unwind(&unwind);
+    if let Link::Stub(_) = code.link {
+        return batch.load(&described.kind(Kind::Stub));
+    }
+
+    let source_line = |&Origin { offset, pc }: &Origin| {
+        let position = bytecode.position(pc);
+        Line::new(offset, position.line).column(position.column)
+    };
+    let lines: Vec<_> = machine.origins.iter().map(source_line).collect();
+    let described = described.source_file(source_file.as_os_str().as_encoded_bytes()).lines(&lines);
+    let Link::Function(function) = code.link else {
+        return batch.load(&described.kind(Kind::InlineCache));
+    };
+
+    let (text, first_pc) = (bytecode.listing(function), bytecode.function(function).pcs.start);
+    let listing_line = |origin: &Origin| Line::new(origin.offset, 1 + origin.pc - first_pc);
+    let listing_lines: Vec<_> = machine.origins.iter().map(listing_line).collect();
+    let listing = Listing::new(ListingKind::Bytecode, &text, &listing_lines);
+    batch.load(&described.kind(Kind::Function).tier("baseline").listing(listing))
+}
+
+fn unwind_rule(&FrameRule { offset, frame }: &FrameRule) -> UnwindRule {
+    match frame {
+        FrameShape::Frameless { size_bytes } => UnwindRule::new(offset, Cfa::Sp(size_bytes)),
+        FrameShape::Linked => UnwindRule::new(offset, Cfa::Fp(16)).saved_fp(-16),
+    }
+}

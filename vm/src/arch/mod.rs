@@ -1,0 +1,68 @@
+//! The seam between the VM and the machine: the one place that chooses an architecture.
+//!
+//! An architecture is a value, not a `cfg`, so every one is compiled and linted on every host.
+//!
+//! All generated functions, and the wrappers around the runtime, are called alike. They take the
+//! address of a frame of values, the thread's [`Context`](crate::runtime::Context), a number (the
+//! callee's, or a pc) and the call path, and return a value or
+//! [`STOPPED`](crate::value::Value::STOPPED). An inline cache takes a record in place of the frame,
+//! and returns the address of the field, or zero.
+//!
+//! The *witness* register holds the running code's id in its low half, and in its high half the
+//! call path that led to it. Code sets it on entry and after each call, never before it returns.
+
+mod x86_64;
+
+use crate::bytecode::{Bytecode, FunctionId, Pc, ShapeId};
+use crate::code::{CodeId, MachineCode, Stub};
+
+/// `None` where there is no JIT.
+pub(crate) fn host() -> Option<&'static dyn Architecture> {
+    cfg!(all(target_arch = "x86_64", unix)).then_some(&x86_64::X86_64)
+}
+
+/// What every piece of code is generated with.
+#[derive(Clone, Copy)]
+pub(crate) struct Settings<'a> {
+    /// The code's own id, when it is to keep the witness.
+    pub witness: Option<CodeId>,
+    pub runtime: &'a RuntimeAddresses,
+}
+
+/// What generated code needs to reach outside the code cache.
+pub(crate) struct RuntimeAddresses {
+    /// The table of each function's address, or zero.
+    pub entries: u64,
+    /// Takes a function's number, and returns the address to jump to for it.
+    pub resolve: u64,
+    /// Takes the context and a witness, and returns the call path that ends with it, shifted.
+    pub extend_path: u64,
+    pub service: fn(crate::code::Service) -> u64,
+}
+
+/// One shape that one field access has met.
+#[derive(Clone, Copy)]
+pub(crate) struct FieldCache {
+    pub pc: Pc,
+    pub position: u8,
+    pub shape: ShapeId,
+    pub field_index: usize,
+}
+
+pub(crate) trait Architecture: Sync {
+    fn baseline(&self, settings: Settings<'_>, code: &Bytecode, id: FunctionId) -> MachineCode;
+
+    fn stub(&self, settings: Settings<'_>, stub: Stub) -> MachineCode;
+
+    /// On a miss, it jumps to the next position in its chain.
+    fn field_cache(&self, settings: Settings<'_>, cache: FieldCache) -> MachineCode;
+
+    /// Points a relocation at `target`. `field` starts at the relocation, which is at `address`.
+    fn relocate(&self, field: &mut [u8], address: u64, target: u64);
+
+    /// Fills vacated memory, so that a stale jump traps at once.
+    fn trap_byte(&self) -> u8;
+
+    /// How far below its frame pointer the entry trampoline keeps the outer `exit_frame`.
+    fn outer_exit_frame_bytes(&self) -> u64;
+}

@@ -1,0 +1,170 @@
+//! Makes a [`Change`] real.
+
+use std::collections::BTreeSet;
+use std::mem;
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::{Change, CodeCache, Event, EventKind, Resident};
+use crate::code::{CodeId, Link, Target};
+use crate::ledger::{self, Entry};
+
+/// Patching makes profilers copy all of the code again. So a function waits until it has one call
+/// to link for this much code, or one that calls thousands of others would be copied as often.
+const BYTES_PER_UNLINKED_CALL: u32 = 2048;
+
+impl Change<'_, '_, '_> {
+    pub(crate) fn commit(mut self) -> Vec<Event> {
+        let (loaded, moved) = self.sort_placed();
+        let patched = self.find_patched(&loaded, &moved);
+        let Self { cache, stacks, freed, .. } = self;
+        // The walk needs the addresses of before the change.
+        let return_slots = if moved.is_empty() { &[] } else { stacks.return_slots(cache) };
+
+        let mut events = Vec::new();
+        let mut vacated = Vec::new();
+        for id in freed {
+            let Resident { code, ranges, .. } = cache.residents.remove(&id).expect("freed once");
+            if !ranges.is_empty() {
+                events.push(Event { kind: EventKind::Free, code, parts: Vec::new() });
+                vacated.extend(ranges);
+            }
+        }
+        for &id in moved.iter().chain(&loaded) {
+            vacated.extend(cache.settle(id));
+        }
+        let kinds =
+            [(EventKind::Move, &moved), (EventKind::Load, &loaded), (EventKind::Patch, &patched)];
+        let rewritten =
+            kinds.into_iter().flat_map(|(kind, ids)| ids.iter().map(move |&id| (kind, id)));
+        events.extend(rewritten.map(|(kind, id)| cache.link(kind, id)));
+        if events.is_empty() {
+            return events;
+        }
+
+        let trap_byte = cache.architecture.trap_byte();
+        cache.memory.write(|editor| {
+            for range in &vacated {
+                editor.bytes(range).fill(trap_byte);
+            }
+            for (address, bytes) in events.iter().flat_map(|event| &event.parts) {
+                editor.bytes(&extent(*address, bytes)).copy_from_slice(bytes);
+            }
+        });
+        for slot in return_slots.iter().filter(|slot| moved.contains(&slot.code)) {
+            slot.word.set(cache.residents[&slot.code].address_of(slot.offset));
+        }
+        cache.record(&events);
+        events
+    }
+
+    /// The code that is new, and the code that is no longer where it stands in memory.
+    fn sort_placed(&self) -> (BTreeSet<CodeId>, BTreeSet<CodeId>) {
+        let residents = &self.cache.residents;
+        let placed = self.placed.difference(&self.freed).copied();
+        placed
+            .filter(|id| self.cache.planned_ranges(&residents[id]) != residents[id].ranges)
+            .partition(|id| residents[id].ranges.is_empty())
+    }
+
+    /// The code that stays where it is, but has calls to bring up to date.
+    fn find_patched(
+        &mut self,
+        loaded: &BTreeSet<CodeId>,
+        moved: &BTreeSet<CodeId>,
+    ) -> BTreeSet<CodeId> {
+        let link_of = |id: &CodeId| self.cache.residents[id].code.link;
+        let dependents =
+            |link: Link| self.cache.dependents.get(&link).into_iter().flatten().copied();
+        // A call to a function that is not linked yet still gets there, through the dispatcher.
+        let (optional, required): (Vec<_>, Vec<_>) =
+            loaded.iter().map(link_of).partition(|link| matches!(link, Link::Function(_)));
+        let required = required.into_iter().chain(moved.iter().map(link_of));
+        let required = required.chain(self.broken_links.iter().copied());
+        let mut patched: BTreeSet<_> = required.flat_map(dependents).collect();
+        for id in optional.into_iter().flat_map(dependents).collect::<Vec<_>>() {
+            let caller = self.resident(id);
+            caller.unlinked_calls += 1;
+            if caller.unlinked_calls
+                > caller.code.machine.bytes.len() as u32 / BYTES_PER_UNLINKED_CALL
+            {
+                patched.insert(id);
+            }
+        }
+        patched.retain(|id| !loaded.contains(id) && !moved.contains(id));
+        patched
+    }
+}
+
+impl CodeCache<'_> {
+    fn planned_ranges(&self, resident: &Resident) -> Vec<Range<u64>> {
+        let parts = resident.code.machine.parts().zip(&resident.block_starts);
+        let ranges = parts.map(|(part, &block_start)| {
+            let start = self.memory.range().start + u64::from(block_start);
+            start..start + part.len() as u64
+        });
+        ranges.collect()
+    }
+
+    /// Takes the layout's word for where the code stands, and returns where it stood.
+    fn settle(&mut self, id: CodeId) -> Vec<Range<u64>> {
+        let ranges = self.planned_ranges(&self.residents[&id]);
+        let mut overlapped = ranges.iter().flat_map(|range| self.last_owners.overlapping(range));
+        self.stats.reuses += u64::from(overlapped.any(|(_, &owner)| owner != id));
+        self.last_owners.extend(ranges.iter().map(|range| (range.clone(), id)));
+        mem::replace(
+            &mut self.residents.get_mut(&id).expect("placed code is resident").ranges,
+            ranges,
+        )
+    }
+
+    /// The code's bytes as they must be, given where everything stands.
+    fn link(&mut self, kind: EventKind, id: CodeId) -> Event {
+        self.residents.get_mut(&id).expect("linked code is resident").unlinked_calls = 0;
+        let resident = &self.residents[&id];
+        let machine = &resident.code.machine;
+        let mut bytes = machine.bytes.clone();
+        for relocation in &machine.relocations {
+            let target = match relocation.target {
+                Target::Own { offset } => resident.address_of(offset),
+                Target::Link(link) => self
+                    .address(link, 0)
+                    .or_else(|| self.address(Link::Stub(link.fallback()), 0))
+                    .expect("stubs are loaded first"),
+            };
+            let field = &mut bytes[relocation.offset as usize..];
+            self.architecture.relocate(field, resident.address_of(relocation.offset), target);
+        }
+        let parts = machine.parts().zip(&resident.ranges).map(|(part, range)| {
+            (range.start, bytes[part.start as usize..part.end as usize].to_vec())
+        });
+        Event { kind, code: Arc::clone(&resident.code), parts: parts.collect() }
+    }
+
+    fn record(&mut self, events: &[Event]) {
+        let count = |kind| events.iter().filter(|event| event.kind == kind).count() as u64;
+        self.stats.loads += count(EventKind::Load);
+        self.stats.moves += count(EventKind::Move);
+        self.stats.frees += count(EventKind::Free);
+        self.ledger.record(|time_ns| {
+            let entries = events.iter().filter_map(|event| {
+                let id = event.code.id;
+                let ranges = event.parts.iter().map(|(address, bytes)| extent(*address, bytes));
+                let ranges = ranges.collect();
+                match event.kind {
+                    EventKind::Free => Some(Entry::Free { time_ns, id }),
+                    EventKind::Move => Some(Entry::Move { time_ns, id, ranges }),
+                    EventKind::Load => {
+                        Some(Entry::Load { time_ns, code: ledger::Code::of(&event.code), ranges })
+                    }
+                    EventKind::Patch => None,
+                }
+            });
+            entries.collect()
+        });
+    }
+}
+
+fn extent(address: u64, bytes: &[u8]) -> Range<u64> {
+    address..address + bytes.len() as u64
+}

@@ -1,0 +1,136 @@
+//! The code cache: generated code is placed, evicted, moved and freed here, and nowhere else.
+//!
+//! Code changes only inside a [`Change`], which first rearranges the [`Layout`] on paper and then
+//! commits: it writes the bytes, patches calls and return addresses, and records the ledger.
+
+mod change;
+mod commit;
+mod layout;
+mod memory;
+mod stack_walk;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::ops::Range;
+use std::sync::Arc;
+
+use rangemap::RangeMap;
+
+pub(crate) use change::Change;
+use layout::Layout;
+pub(crate) use memory::Memory;
+pub(crate) use stack_walk::ReturnSlot;
+
+use crate::Stats;
+use crate::arch::Architecture;
+use crate::code::{Code, CodeId, Link, MachineCode};
+use crate::ledger::Ledger;
+
+/// Every part of every piece of code starts at a multiple of this.
+const ALIGNMENT_BYTES: u32 = 16;
+
+pub(crate) struct CodeCache<'a> {
+    architecture: &'static dyn Architecture,
+    ledger: &'a Ledger,
+    memory: Memory,
+    layout: Layout<(CodeId, usize)>,
+    /// In the order of age.
+    residents: BTreeMap<CodeId, Resident>,
+    /// The code that last stood at each address.
+    last_owners: RangeMap<u64, CodeId>,
+    links: HashMap<Link, CodeId>,
+    /// The code that has a relocation to each link.
+    dependents: HashMap<Link, BTreeSet<CodeId>>,
+    /// Code that has lost its link, and is freed once no frame returns to it.
+    retired: BTreeSet<CodeId>,
+    stats: Stats,
+}
+
+struct Resident {
+    code: Arc<Code>,
+    /// The room that each part takes, with its padding.
+    block_bytes: Vec<u32>,
+    /// Where the layout has each part.
+    block_starts: Vec<u32>,
+    /// Where each part stands in memory: behind the layout during a change, and empty before the
+    /// first commit.
+    ranges: Vec<Range<u64>>,
+    /// Calls that still go the slow way round to code that has been loaded since.
+    unlinked_calls: u32,
+}
+
+impl Resident {
+    fn address_of(&self, offset: u32) -> u64 {
+        let mut parts = self.code.machine.parts().zip(&self.ranges);
+        let (part, range) =
+            parts.find(|(part, _)| part.contains(&offset)).expect("within the code");
+        range.start + u64::from(offset - part.start)
+    }
+
+    fn offset_of(&self, address: u64) -> Option<u32> {
+        let mut parts = self.code.machine.parts().zip(&self.ranges);
+        let (part, range) = parts.find(|(_, range)| range.contains(&address))?;
+        Some(part.start + (address - range.start) as u32)
+    }
+}
+
+/// What a change did to one piece of code. A change lists frees, moves, loads and then patches.
+#[derive(Clone, Debug)]
+pub(crate) struct Event {
+    pub kind: EventKind,
+    pub code: Arc<Code>,
+    /// The address and bytes of each part afterwards; none after a free.
+    pub parts: Vec<(u64, Vec<u8>)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum EventKind {
+    Free,
+    Move,
+    Load,
+    Patch,
+}
+
+impl<'a> CodeCache<'a> {
+    /// The cache uses the first `capacity_bytes` of `memory`.
+    pub(crate) fn new(
+        architecture: &'static dyn Architecture,
+        ledger: &'a Ledger,
+        memory: Memory,
+        capacity_bytes: u32,
+    ) -> Self {
+        Self {
+            architecture,
+            ledger,
+            memory,
+            layout: Layout::new(capacity_bytes / ALIGNMENT_BYTES * ALIGNMENT_BYTES),
+            residents: BTreeMap::new(),
+            last_owners: RangeMap::new(),
+            links: HashMap::new(),
+            dependents: HashMap::new(),
+            retired: BTreeSet::new(),
+            stats: Stats::default(),
+        }
+    }
+
+    /// The code that has this role now.
+    pub(crate) fn linked(&self, link: Link) -> Option<&Code> {
+        self.links.get(&link).map(|id| &*self.residents[id].code)
+    }
+
+    /// The address of this offset in the code that has this role now.
+    pub(crate) fn address(&self, link: Link, offset: u32) -> Option<u64> {
+        self.links.get(&link).map(|id| self.residents[id].address_of(offset))
+    }
+
+    pub(crate) fn stats(&self) -> Stats {
+        self.stats
+    }
+}
+
+/// The room that each part of `code` takes when `gap_bytes` are left free after it.
+pub(crate) fn block_bytes(code: &MachineCode, gap_bytes: u32) -> impl Iterator<Item = u32> + use<> {
+    code.parts()
+        .map(move |part| (part.end - part.start + gap_bytes).next_multiple_of(ALIGNMENT_BYTES))
+}

@@ -1,0 +1,170 @@
+//! Generated code and all that is known about it, apart from where it stands.
+//!
+//! An *offset* counts bytes from the start of the hot part, on through the cold part.
+
+use std::ops::Range;
+
+use crate::bytecode::{FunctionId, Pc};
+
+/// Counts from 1, and is never used again in a process.
+pub(crate) type CodeId = u32;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Code {
+    pub id: CodeId,
+    pub name: String,
+    /// What other code reaches it by.
+    pub link: Link,
+    pub announced: bool,
+    pub machine: MachineCode,
+}
+
+/// What a compiler produces. It runs at any address once its relocations are applied.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct MachineCode {
+    pub bytes: Vec<u8>,
+    /// How many of the last bytes are slow paths, which the cache places apart.
+    pub cold_bytes: u32,
+    pub relocations: Vec<Relocation>,
+    /// By rising offset; empty for stubs.
+    pub origins: Vec<Origin>,
+    /// By rising offset, from 0.
+    pub frame_rules: Vec<FrameRule>,
+    pub hand_overs: Vec<Range<u32>>,
+    pub loop_entry: Option<LoopEntry>,
+}
+
+impl MachineCode {
+    /// The offsets of the hot part, and of the cold part if there is one.
+    pub(crate) fn parts(&self) -> impl Iterator<Item = Range<u32>> + use<> {
+        let end = self.bytes.len() as u32;
+        let cold_start = end - self.cold_bytes;
+        [0..cold_start, cold_start..end].into_iter().filter(|part| !part.is_empty())
+    }
+
+    pub(crate) fn frame_rule_at(&self, offset: u32) -> FrameRule {
+        self.frame_rules[self.frame_rules.partition_point(|rule| rule.offset <= offset) - 1]
+    }
+}
+
+/// A name for whatever code has a role at the moment.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Link {
+    Stub(Stub),
+    Function(FunctionId),
+    /// One stub in the chain of inline caches of the field access at `pc`.
+    FieldCache {
+        pc: Pc,
+        position: u8,
+    },
+}
+
+impl Link {
+    /// Where a call goes while no code has the role.
+    pub(crate) fn fallback(self) -> Stub {
+        match self {
+            Self::Stub(stub) => stub,
+            Self::Function(_) => Stub::Dispatch,
+            Self::FieldCache { position: 0, .. } => Stub::CacheEmpty,
+            Self::FieldCache { .. } => Stub::CacheEnd,
+        }
+    }
+}
+
+/// Code that is generated once, and never moves.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Stub {
+    /// The trampoline from the runtime into generated code.
+    Entry,
+    /// Jumps to a function by its number, compiling it first if that is due.
+    Dispatch,
+    /// Reports a miss at a field access that has no inline cache.
+    CacheEmpty,
+    /// Reports a miss after the last inline cache of a chain.
+    CacheEnd,
+    /// The wrapper around a call into the runtime.
+    Wrapper(Service),
+}
+
+impl Stub {
+    pub(crate) const ALL: &[Self] = &[
+        Self::Entry,
+        Self::Dispatch,
+        Self::CacheEmpty,
+        Self::CacheEnd,
+        Self::Wrapper(Service::Interpret),
+        Self::Wrapper(Service::Step),
+        Self::Wrapper(Service::FieldMiss),
+    ];
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Entry => "entry",
+            Self::Dispatch => "dispatch",
+            Self::CacheEmpty => "cache_empty",
+            Self::CacheEnd => "cache_end",
+            Self::Wrapper(Service::Interpret) => "interpret",
+            Self::Wrapper(Service::Step) => "step",
+            Self::Wrapper(Service::FieldMiss) => "field_miss",
+        }
+    }
+}
+
+/// What generated code can ask of the runtime.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Service {
+    /// Interpret the function of this number.
+    Interpret,
+    /// Do the op at this pc, apart from its transfer of control.
+    Step,
+    /// Do the field access at this pc, and cache its shape.
+    FieldMiss,
+}
+
+/// An instruction's field that holds the distance to other code.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Relocation {
+    pub offset: u32,
+    pub target: Target,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Target {
+    Link(Link),
+    /// In the other part of the same code.
+    Own {
+        offset: u32,
+    },
+}
+
+/// From `offset` on, the code was generated for the op at `pc`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Origin {
+    pub offset: u32,
+    pub pc: Pc,
+}
+
+/// How to find the caller's frame, from `offset` on. The return address is the word below the
+/// canonical frame address (CFA), which is the stack pointer before the call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct FrameRule {
+    pub offset: u32,
+    pub frame: FrameShape,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum FrameShape {
+    /// The CFA is this far above the stack pointer, and the frame pointer is the caller's.
+    Frameless { size_bytes: u32 },
+    /// The frame pointer points to the caller's, with the return address above it.
+    Linked,
+}
+
+/// A second way into a function, for a call that is already under way in the interpreter.
+#[derive(Clone, Debug)]
+pub(crate) struct LoopEntry {
+    /// Sets up a frame and jumps to [`Context::loop_target`](crate::runtime::Context).
+    pub offset: u32,
+    /// The offset of each loop's head, by rising pc.
+    pub heads: Vec<(Pc, u32)>,
+}

@@ -1,0 +1,96 @@
+//! Calls from the runtime into generated code, and back.
+#![allow(unsafe_code)]
+
+use std::mem;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use dynasmrt::cache_control::prepare_for_execution;
+
+use super::Jit;
+use crate::arch::RuntimeAddresses;
+use crate::bytecode::{FunctionId, Op};
+use crate::code::Service;
+use crate::runtime::{Context, Frame, Ran, Stopped, Thread};
+use crate::value::Value;
+
+/// Takes the address of a frame, the context, and a function's number or a pc.
+type Callback = extern "C" fn(u64, &Context, u32) -> u64;
+
+impl Jit<'_> {
+    /// Runs the generated code at `address`, which this thread got since its last safepoint.
+    pub(crate) fn enter(&self, thread: &Thread<'_>, frame: Frame<'_>, address: u64) -> Ran<Value> {
+        type Trampoline = extern "C" fn(u64, &Context, u64, u64) -> Value;
+        // SAFETY: this is the entry stub, which has that signature, keeps the registers that C
+        // keeps, and stays in place for as long as `self` lives. The code that it calls checks
+        // every type and bound, and writes only to the heap, the context and the stack of values.
+        let trampoline: Trampoline = unsafe { mem::transmute(self.fixed.entry_address as usize) };
+        prepare_for_execution(&[]);
+        match trampoline(frame.address(), &thread.context, address, self.fixed.entry_path) {
+            Value::STOPPED => Err(Stopped),
+            value => Ok(value),
+        }
+    }
+}
+
+pub(super) fn runtime_addresses(entries: &[AtomicU64]) -> RuntimeAddresses {
+    RuntimeAddresses {
+        entries: entries.as_ptr() as u64,
+        resolve: address_of(resolve),
+        extend_path: extend_path as *const () as u64,
+        service: |service| match service {
+            Service::Interpret => address_of(interpret),
+            Service::Step => address_of(step),
+            Service::FieldMiss => address_of(field_miss),
+        },
+    }
+}
+
+fn address_of(callback: Callback) -> u64 {
+    callback as *const () as u64
+}
+
+/// The thread whose generated code is calling.
+fn caller(context: &Context) -> (&Thread<'_>, &Jit<'_>) {
+    // SAFETY: generated code passes on the context that `enter` gave it. That context holds the
+    // address of its thread, which `enter` borrows further up this same stack.
+    let thread = unsafe { &*(context.thread.load(Relaxed) as *const Thread<'_>) };
+    (thread, thread.engine.jit.as_ref().expect("only a JIT generates code"))
+}
+
+fn to_word(result: Ran<Value>) -> u64 {
+    result.unwrap_or(Value::STOPPED).0
+}
+
+extern "C" fn resolve(_frame: u64, context: &Context, function: u32) -> u64 {
+    let (thread, jit) = caller(context);
+    jit.entry_for_call(thread, FunctionId(function)).unwrap_or(jit.fixed.interpret_address)
+}
+
+extern "C" fn interpret(frame: u64, context: &Context, function: u32) -> u64 {
+    let ((thread, jit), function) = (caller(context), FunctionId(function));
+    let start = jit.bytecode.function(function).pcs.start;
+    to_word(thread.interpret(thread.frame_at(frame), function, start))
+}
+
+extern "C" fn step(frame: u64, context: &Context, pc: u32) -> u64 {
+    let (thread, _) = caller(context);
+    to_word(thread.step(thread.frame_at(frame), pc).map(|()| Value::NIL))
+}
+
+extern "C" fn field_miss(frame: u64, context: &Context, pc: u32) -> u64 {
+    let (thread, jit) = caller(context);
+    if let Op::GetField { record, field, .. } | Op::SetField { record, field, .. } =
+        *jit.bytecode.op(pc)
+        && let Some(shape) = thread.shape_of(thread.frame_at(frame).get(record))
+    {
+        jit.cache_field(thread, pc, shape, field);
+    }
+    step(frame, context, pc)
+}
+
+extern "C" fn extend_path(context: &Context, witness: u64) -> u64 {
+    let path = caller(context).1.paths.extend(witness);
+    context.cache_path(witness, path);
+    path
+}

@@ -1,0 +1,123 @@
+//! Ties the compilers, the code cache and the announcer to the running program.
+
+mod boundary;
+mod generator;
+mod orders;
+mod paths;
+mod policy;
+mod setup;
+
+use std::collections::HashMap;
+use std::sync::Mutex;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use generator::Generator;
+pub(crate) use orders::Order;
+use paths::Paths;
+use policy::Countdowns;
+pub(crate) use setup::reserve_memory;
+
+use crate::announce::Announcer;
+use crate::bytecode::{Bytecode, FunctionId};
+use crate::cache::{Change, CodeCache};
+use crate::code::{Code, Link};
+use crate::fault::Saboteur;
+use crate::runtime::{Failure, Parked, Thread, lock};
+use crate::{Error, Stats};
+
+pub(crate) struct Jit<'a> {
+    bytecode: &'a Bytecode,
+    generator: Generator<'a>,
+    /// Each function's address, or zero. Generated code reads it.
+    entries: Box<[AtomicU64]>,
+    fixed: FixedPoints,
+    countdowns: Countdowns,
+    paths: Paths<'a>,
+    /// Changed only while the world is stopped, so a running thread may lock it to look.
+    state: Mutex<State<'a>>,
+}
+
+struct State<'a> {
+    cache: CodeCache<'a>,
+    saboteur: Saboteur,
+    announcer: Announcer<'a>,
+    /// How often each link's code has been evicted or has found no room.
+    setbacks: HashMap<Link, u32>,
+}
+
+/// What the runtime needs of the stubs, which never move.
+#[derive(Default)]
+struct FixedPoints {
+    entry_address: u64,
+    /// The call path of the entry trampoline alone, shifted as a witness holds it.
+    entry_path: u64,
+    interpret_address: u64,
+}
+
+/// A change to the cache, with what it takes to decide on it.
+struct Edit<'c, 'a, 's> {
+    change: Change<'c, 'a, 's>,
+    announcer: &'c Announcer<'a>,
+    /// The links of code that did not fit.
+    refused: Vec<Link>,
+}
+
+impl Edit<'_, '_, '_> {
+    /// Does nothing if another thread has filled the link meanwhile.
+    fn load(&mut self, code: Code) {
+        let (link, gap_bytes) = (code.link, self.announcer.gap_bytes(&code.machine));
+        if self.change.cache().linked(link).is_none() && !self.change.load(code, gap_bytes) {
+            self.refused.push(link);
+        }
+    }
+}
+
+impl Jit<'_> {
+    pub(crate) fn stats(&self) -> Stats {
+        lock(&self.state).cache.stats()
+    }
+
+    pub(crate) fn dropped_events(&self) -> u64 {
+        lock(&self.state).announcer.dropped_events()
+    }
+
+    fn entry(&self, function: FunctionId) -> Option<u64> {
+        Some(self.entries[function.0 as usize].load(Relaxed)).filter(|&address| address != 0)
+    }
+
+    /// Stops the world for a change to the cache. A failure halts the program.
+    fn edit(&self, thread: &Thread<'_>, decide: impl FnOnce(&mut Edit<'_, '_, '_>)) {
+        let world = &thread.engine.world;
+        if let Err(error) = world.stop(|threads| self.edit_while_parked(threads, decide)) {
+            world.fail(Failure::Vm(error));
+        }
+    }
+
+    fn edit_while_parked(
+        &self,
+        threads: Parked<'_>,
+        decide: impl FnOnce(&mut Edit<'_, '_, '_>),
+    ) -> Result<(), Error> {
+        let State { cache, saboteur, announcer, setbacks } = &mut *lock(&self.state);
+        let walk = |cache: &CodeCache<'_>| cache.return_slots(threads);
+        let mut edit = Edit { change: Change::begin(cache, &walk), announcer, refused: Vec::new() };
+        decide(&mut edit);
+
+        for &link in edit.change.evicted.iter().chain(&edit.refused) {
+            self.countdowns.set_back(self.bytecode, link, setbacks.entry(link).or_default());
+        }
+        let retired = edit.change.broken_links();
+        let events = edit.change.commit();
+        for link in events.iter().map(|event| event.code.link).chain(retired) {
+            if let Link::Function(function) = link {
+                self.entries[function.0 as usize]
+                    .store(cache.address(link, 0).unwrap_or(0), Relaxed);
+            }
+        }
+        if events.is_empty() {
+            return Ok(());
+        }
+        Ok(announcer.announce(&saboteur.distort(events))?)
+    }
+}

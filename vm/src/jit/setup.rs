@@ -1,0 +1,101 @@
+//! Builds a [`Jit`], with its cache sized and its stubs in place.
+
+use std::collections::HashMap;
+use std::sync::Mutex;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicU64};
+
+use super::{Countdowns, FixedPoints, Generator, Jit, Paths, State, boundary};
+use crate::announce::Announcer;
+use crate::arch::Architecture;
+use crate::cache::{CodeCache, Memory, block_bytes};
+use crate::code::{Code, Link, Service, Stub};
+use crate::fault::Saboteur;
+use crate::ledger::Ledger;
+use crate::runtime::{Parked, lock};
+use crate::{CacheSize, Error, Options, Program, Repeat};
+
+/// More than the stubs need. They do not count against the size that the user gives.
+const STUB_ROOM_BYTES: u32 = 8 << 10;
+/// A soak's cache is no larger than this, unless the program's functions are.
+const SOAK_CACHE_BYTES: u32 = 16 << 10;
+
+pub(crate) fn reserve_memory(options: &Options) -> Result<Memory, Error> {
+    Memory::reserve(STUB_ROOM_BYTES + options.code_cache.unwrap_or(CacheSize::DEFAULT).bytes())
+}
+
+impl<'a> Jit<'a> {
+    pub(crate) fn new(
+        architecture: &'static dyn Architecture,
+        memory: Memory,
+        program: &'a Program,
+        options: &Options,
+        ledger: &'a Ledger,
+        announcer: Announcer<'a>,
+    ) -> Result<Self, Error> {
+        let bytecode = &program.bytecode;
+        let entries: Box<[_]> = bytecode.function_ids().map(|_| AtomicU64::new(0)).collect();
+        let generator = Generator {
+            architecture,
+            bytecode,
+            runtime: boundary::runtime_addresses(&entries),
+            witness: options.witness,
+            last_id: AtomicU32::new(0),
+        };
+        let room =
+            |code: &Code| block_bytes(&code.machine, announcer.gap_bytes(&code.machine)).sum();
+
+        let function_bytes = match (options.code_cache, options.repeat) {
+            (Some(size), _) => size.bytes(),
+            (None, Repeat::Times(_)) => CacheSize::DEFAULT.bytes(),
+            (None, Repeat::Soak(_)) => {
+                soak_cache_bytes(bytecode.function_ids().map(|id| room(&generator.baseline(id))))
+            }
+        };
+        generator.last_id.store(0, Relaxed);
+        let stubs: Vec<_> = Stub::ALL.iter().map(|&stub| generator.stub(stub)).collect();
+        let stub_bytes: u32 = stubs.iter().map(room).sum();
+        assert!(stub_bytes <= STUB_ROOM_BYTES);
+
+        let mut jit = Self {
+            bytecode,
+            generator,
+            entries,
+            fixed: FixedPoints::default(),
+            countdowns: Countdowns::new(bytecode, options.tier),
+            paths: Paths::new(ledger),
+            state: Mutex::new(State {
+                cache: CodeCache::new(architecture, ledger, memory, stub_bytes + function_bytes),
+                saboteur: Saboteur::new(options.fault),
+                announcer,
+                setbacks: HashMap::new(),
+            }),
+        };
+        jit.edit_while_parked(Parked::NONE, |edit| {
+            stubs.into_iter().for_each(|stub| edit.load(stub))
+        })?;
+        jit.fixed = jit.find_fixed_points();
+        Ok(jit)
+    }
+
+    fn find_fixed_points(&self) -> FixedPoints {
+        let cache = &lock(&self.state).cache;
+        let address = |stub| cache.address(Link::Stub(stub), 0).expect("the stubs have room");
+        let entry = cache.linked(Link::Stub(Stub::Entry)).filter(|_| self.generator.witness);
+        FixedPoints {
+            entry_address: address(Stub::Entry),
+            entry_path: entry.map_or(0, |entry| self.paths.extend(entry.id.into())),
+            interpret_address: address(Stub::Wrapper(Service::Interpret)),
+        }
+    }
+}
+
+/// Room for the whole program and for any one function to move, if that is small; otherwise so
+/// little that functions evict each other.
+fn soak_cache_bytes(function_bytes: impl Iterator<Item = u32>) -> u32 {
+    let (total, largest) = function_bytes.fold((0_u32, 0), |(total, largest), bytes| {
+        (total.saturating_add(bytes), bytes.max(largest))
+    });
+    let limit = SOAK_CACHE_BYTES.max(largest.saturating_mul(3)).min(CacheSize::DEFAULT.bytes());
+    total.saturating_add(largest).min(limit)
+}

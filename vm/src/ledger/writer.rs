@@ -1,0 +1,74 @@
+//! Writes this process's ledger.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use super::{Entry, VERSION};
+use crate::runtime::lock;
+use crate::{Error, Stats, sys};
+
+/// By default it keeps nothing, and costs nothing.
+#[derive(Default)]
+pub(crate) struct Ledger(Option<Mutex<Writer>>);
+
+struct Writer {
+    path: PathBuf,
+    /// After a failure, its cause: the run goes on, and is refused at the end.
+    file: io::Result<BufWriter<File>>,
+}
+
+impl Ledger {
+    pub(crate) fn create(dir: &Path, cache: Range<u64>, witness: bool) -> Result<Self, Error> {
+        let pid = std::process::id();
+        let path = dir.join(format!("ledger-{pid}.jsonl"));
+        let mut writer = Writer { file: File::create(&path).map(BufWriter::new), path };
+        writer.append(&Entry::Start { version: VERSION, pid, cache, witness });
+        writer.flush()?;
+        Ok(Self(Some(Mutex::new(writer))))
+    }
+
+    /// Appends what `entries` makes of the present time.
+    pub(crate) fn record(&self, entries: impl FnOnce(u64) -> Vec<Entry>) {
+        if let Some(writer) = &self.0 {
+            let mut writer = lock(writer);
+            entries(sys::monotonic_ns()).iter().for_each(|entry| writer.append(entry));
+        }
+    }
+
+    pub(crate) fn phase(&self, name: &str) {
+        self.record(|time_ns| vec![Entry::Phase { time_ns, name: name.to_owned() }]);
+    }
+
+    pub(crate) fn finish(&self, stats: Stats) -> Result<(), Error> {
+        self.record(|time_ns| vec![Entry::End { time_ns, stats }]);
+        self.0.as_ref().map_or(Ok(()), |writer| lock(writer).flush())
+    }
+}
+
+impl Writer {
+    fn append(&mut self, entry: &Entry) {
+        self.attempt(|file| {
+            serde_json::to_writer(&mut *file, entry)?;
+            file.write_all(b"\n")
+        });
+    }
+
+    fn flush(&mut self) -> Result<(), Error> {
+        self.attempt(BufWriter::flush);
+        self.file.as_ref().map(drop).map_err(|cause| Error::Ledger {
+            path: self.path.clone(),
+            cause: io::Error::new(cause.kind(), cause.to_string()),
+        })
+    }
+
+    fn attempt(&mut self, write: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>) {
+        if let Ok(file) = &mut self.file
+            && let Err(cause) = write(file)
+        {
+            self.file = Err(cause);
+        }
+    }
+}
