@@ -1,1 +1,20 @@
-//! The scenarios and expectations of the jitproof suite.
+//! The jitproof suite as plain text: the scenarios, and what each consumer makes of them today.
+//!
+//! `jitproof_judge::Suite::parse` reads both. `docs/verdicts.md` gives their formats.
+
+macro_rules! embed {
+    ($dir:literal, $extension:literal, [$($name:literal),* $(,)?]) => {
+        &[$(($name, include_str!(concat!("../", $dir, "/", $name, ".", $extension)))),*]
+    };
+}
+
+/// Each scenario's name and source, in the order of the matrix.
+pub const SCENARIOS: &[(&str, &str)] = embed!(
+    "scenarios",
+    "toy",
+    ["static", "reuse", "reuse-partial", "move", "compact", "free", "churn"]
+);
+
+/// The name of each consumer that is someone else's program, and its expectations as TOML.
+pub const EXPECTATIONS: &[(&str, &str)] =
+    embed!("expectations", "toml", ["perf-map", "perf-jitdump"]);

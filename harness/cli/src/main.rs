@@ -1,2 +1,72 @@
-//! Measures whether profilers name JIT code correctly.
-fn main() {}
+//! The `jitproof` command: arguments and printing. `docs/commands.md` is its manual.
+
+mod check;
+mod doctor;
+mod list;
+mod output;
+mod progress;
+mod run;
+mod source;
+
+use std::process::ExitCode;
+use std::str::FromStr;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Parser, Subcommand};
+use jitproof_judge::{Status, Suite};
+
+/// Anything that stops a command: bad usage or unreadable input. It exits 2.
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+#[derive(Parser)]
+#[command(version, about, after_help = AFTER_HELP)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const AFTER_HELP: &str = "\
+Start with `jitproof check`.
+Exit status: 0 all is as expected, 1 a finding, 2 bad usage or unreadable input.";
+
+#[derive(Subcommand)]
+enum Command {
+    /// Judge profilers on code that moves, is freed and is replaced, and print the matrix
+    Check(check::Args),
+    /// Run a toy program on the reference VM
+    Run(run::Args),
+    /// List the scenarios, consumers, faults, back ends and events
+    List,
+    /// Say what is installed and permitted here, and how to fix each lack
+    Doctor,
+}
+
+fn main() -> ExitCode {
+    jitproof_judge::enter_if_child();
+    let result = match Cli::parse().command {
+        Command::Check(args) => check::main(args),
+        Command::Run(args) => run::main(args),
+        Command::List => list::main(),
+        Command::Doctor => doctor::main(),
+    };
+    let status = result.unwrap_or_else(|error| Status::CannotRun(error.to_string()));
+    if let Status::CannotRun(why) = &status {
+        output::error(why);
+    }
+    ExitCode::from(status.exit_code())
+}
+
+fn suite() -> Result<Suite> {
+    Ok(Suite::parse(jitproof_conformance::SCENARIOS, jitproof_conformance::EXPECTATIONS)?)
+}
+
+/// A parser for one of `choices`, which `--help` then lists.
+fn one_of<T>(
+    choices: &[T],
+    name: fn(T) -> &'static str,
+) -> impl TypedValueParser<Value = T> + use<T>
+where
+    T: Copy + Send + Sync + FromStr<Err: std::error::Error + Send + Sync> + 'static,
+{
+    PossibleValuesParser::new(choices.iter().copied().map(name)).try_map(|name| name.parse())
+}

@@ -1,1 +1,48 @@
 //! Runs profilers on the reference VM and judges every sample.
+//!
+//! A [`Check`] records each [`Scenario`], asks each consumer to name the samples, and holds the
+//! answers against the VM's ledger. Its [`Report`] has a [`Cell`] for each pair.
+//! `docs/verdicts.md` gives the rules.
+//!
+//! The VM runs in a child process, which is the calling program started again. So a program that
+//! runs checks calls [`enter_if_child`] first:
+//!
+//! ```no_run
+//! use jitproof_judge::{Check, Format, Scenario};
+//!
+//! jitproof_judge::enter_if_child();
+//! let scenario = Scenario::from_program("spin.toy", b"fn main() { while true {} }")?;
+//! let report = Check::new(vec![scenario]).run(&|_progress| {})?;
+//! print!("{}", report.render(Format::Markdown));
+//! # Ok::<(), jitproof_judge::Error>(())
+//! ```
+
+mod cell;
+mod check;
+mod consumer;
+mod error;
+mod expectations;
+mod host;
+mod process;
+mod record;
+mod report;
+mod scenario;
+mod score;
+mod suite;
+mod sys;
+mod text;
+mod truth;
+mod workspace;
+
+pub use cell::{Cell, Counts, Kind, Level, Method, Verdict};
+pub use check::{Check, Progress};
+pub use consumer::{ConsumerInfo, consumers};
+pub use error::{Error, SourceError};
+pub use expectations::Expectations;
+pub use host::{Diagnosis, Finding, Lack, diagnose, unavailable_consumers};
+pub use record::enter_if_child;
+pub use report::{Format, Report, Status};
+pub use scenario::Scenario;
+pub use suite::Suite;
+pub use text::printable;
+pub use truth::Oracle;

@@ -1,0 +1,63 @@
+//! Tests that need a consumer which may be missing. Those never pass.
+
+use std::env;
+use std::error::Error;
+
+use globset::Glob;
+use jitproof_judge::{Lack, consumers, unavailable_consumers};
+use libtest_mimic::{Arguments, Completion, Failed, Trial};
+
+const REQUIRE: &str = "JITPROOF_REQUIRE";
+
+pub(crate) struct Availability {
+    missing: Vec<(&'static str, Lack)>,
+    required: Vec<&'static str>,
+    /// A test flagged as ignored shows no reason, so the flag is set only for those who ask by it.
+    flag_ignored: bool,
+}
+
+impl Availability {
+    pub(crate) fn find(args: &Arguments) -> Result<Self, Box<dyn Error>> {
+        let globs = env::var_os(REQUIRE).unwrap_or_default();
+        let mut required = Vec::new();
+        for glob in globs.to_string_lossy().split(',').map(str::trim).filter(|g| !g.is_empty()) {
+            let matcher = Glob::new(glob).map_err(|e| format!("{REQUIRE}: {e}"))?.compile_matcher();
+            let names = consumers().map(|consumer| consumer.name);
+            let matching: Vec<_> = names.filter(|name| matcher.is_match(name)).collect();
+            if matching.is_empty() {
+                return Err(format!("{REQUIRE}: no consumer matches {glob:?}").into());
+            }
+            required.extend(matching);
+        }
+        let flag_ignored = args.list || args.ignored;
+        Ok(Self { missing: unavailable_consumers()?, required, flag_ignored })
+    }
+
+    pub(crate) fn has(&self, consumer: &str) -> bool {
+        self.lack(consumer).is_none()
+    }
+
+    pub(crate) fn trial(
+        &self,
+        name: String,
+        consumer: &str,
+        test: impl FnOnce() -> Result<Completion, Failed> + Send + 'static,
+    ) -> Trial {
+        let Some(lack) = self.lack(consumer).map(Lack::to_string) else {
+            return Trial::ignorable_test(name, test);
+        };
+        if self.required.contains(&consumer) {
+            return Trial::test(name, move || Err(format!("{REQUIRE} names it: {lack}").into()));
+        }
+        // nextest takes any clean exit for a pass. It gets here only when told to run ignored tests.
+        let ignored = move || match env::var_os("NEXTEST") {
+            Some(_) => Err(lack.into()),
+            None => Ok(Completion::ignored_with(lack)),
+        };
+        Trial::ignorable_test(name, ignored).with_ignored_flag(self.flag_ignored)
+    }
+
+    fn lack(&self, consumer: &str) -> Option<&Lack> {
+        self.missing.iter().find(|(name, _)| *name == consumer).map(|(_, lack)| lack)
+    }
+}

@@ -1,0 +1,85 @@
+//! The matrix, and the witness's audit of it.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use jitproof_conformance::{EXPECTATIONS, SCENARIOS};
+use jitproof_judge::{Cell, Level, Oracle, Report, Suite, consumers};
+use jitproof_vm::Fault;
+use libtest_mimic::{Completion, Failed, Trial};
+
+use crate::availability::Availability;
+
+const MIN_WITNESSED: u64 = 10_000;
+
+pub(crate) fn trials(availability: &Availability) -> Vec<Trial> {
+    let (mut trials, mut runnable) = (Vec::new(), Vec::new());
+    for &(scenario, _) in SCENARIOS {
+        for consumer in consumers() {
+            let name = consumer.name;
+            runnable.extend(availability.has(name).then_some((scenario, name)));
+            trials.extend(consumer.levels.iter().map(|&level| {
+                let test = move || is_as_expected(&cell(scenario, name, level)?);
+                availability.trial(format!("{scenario}::{name}::{level}"), name, test)
+            }));
+        }
+    }
+    trials.push(Trial::test("witness::agrees_with_the_ledger", move || audit(&runnable)));
+    trials
+}
+
+fn is_as_expected(cell: &Cell) -> Result<Completion, Failed> {
+    if cell.excused {
+        return Ok(Completion::ignored_with(format!("excused: {}", cell.explanation())));
+    }
+    if cell.verdict != cell.expected {
+        let Cell { scenario, consumer, verdict, expected, .. } = cell;
+        return Err(format!(
+            "expected {expected}, got {verdict}\n{}\nTo keep the files: cargo run --release -- \
+             check --scenario {scenario} --consumer {consumer} --out DIR",
+            cell.explanation()
+        )
+        .into());
+    }
+    Ok(Completion::Completed)
+}
+
+fn audit(matrix: &[(&'static str, &'static str)]) -> Result<(), Failed> {
+    let mut oracle = Oracle::default();
+    for &(scenario, consumer) in matrix {
+        oracle += report(scenario, consumer)?.oracle;
+    }
+    assert!(oracle.disagreed == 0 && oracle.witnessed >= MIN_WITNESSED, "{oracle:?}");
+    // An exemption that swallowed the samples would make the audit empty.
+    assert!(oracle.exempt < oracle.witnessed, "{oracle:?}");
+    Ok(())
+}
+
+/// A cell with no fault planted.
+pub(crate) fn cell(
+    scenario: &'static str,
+    consumer: &'static str,
+    level: Level,
+) -> Result<Cell, Failed> {
+    let mut cells = report(scenario, consumer)?.cells.into_iter();
+    cells.find(|cell| cell.level == level).ok_or_else(|| "the report lacks the cell".into())
+}
+
+/// Tests in one process share the work.
+fn report(scenario: &'static str, consumer: &'static str) -> Result<Report, Failed> {
+    type Slot = Arc<OnceLock<Result<Report, Failed>>>;
+    static REPORTS: Mutex<BTreeMap<(&str, &str), Slot>> = Mutex::new(BTreeMap::new());
+    let slot = REPORTS.lock()?.entry((scenario, consumer)).or_default().clone();
+    slot.get_or_init(|| check(scenario, consumer, None)).clone()
+}
+
+pub(crate) fn check(
+    scenario: &str,
+    consumer: &str,
+    fault: Option<Fault>,
+) -> Result<Report, Failed> {
+    let mut check = Suite::parse(SCENARIOS, EXPECTATIONS)?.check(&[scenario])?;
+    check.consumers = vec![consumer.to_owned()];
+    check.fault = fault;
+    Ok(check.run(&|_| {})?)
+}

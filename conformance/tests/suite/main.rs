@@ -1,0 +1,31 @@
+//! The conformance suite: each cell of the matrix is a test, such as `reuse::perf-map::function`.
+//!
+//! A consumer that cannot run here is ignored, unless a glob in `JITPROOF_REQUIRE` (separated by
+//! commas) names it: then it fails.
+
+mod availability;
+mod cells;
+mod data;
+mod sensitivity;
+
+use std::process::ExitCode;
+
+use libtest_mimic::Arguments;
+
+use availability::Availability;
+
+fn main() -> ExitCode {
+    jitproof_judge::enter_if_child();
+    let args = Arguments::from_args();
+    let availability = match Availability::find(&args) {
+        Ok(availability) => availability,
+        Err(error) => {
+            eprintln!("error: {error}");
+            return ExitCode::from(2);
+        }
+    };
+    let mut trials = data::trials();
+    trials.extend(cells::trials(&availability));
+    trials.extend(sensitivity::trials(&availability));
+    libtest_mimic::run(&args, trials).exit_code()
+}

@@ -1,0 +1,70 @@
+//! `jitproof check`
+
+use std::path::PathBuf;
+
+use jitproof_judge::{Check, Error, Format, Scenario, Status};
+use jitproof_profile::Event;
+use jitproof_vm::Fault;
+
+use crate::progress::ProgressDisplay;
+use crate::source::Source;
+use crate::{Result, one_of, output};
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+`jitproof list` shows every name that these options take.
+JITPROOF_TIMEOUT_SECONDS limits each process that a check starts (default: 60).")]
+pub(crate) struct Args {
+    /// Run only the scenarios that match, such as 'reuse*'; may be repeated
+    #[arg(long = "scenario", value_name = "GLOB")]
+    scenarios: Vec<String>,
+    /// Judge only this consumer, which must be able to run; may be repeated
+    #[arg(long = "consumer", value_name = "NAME", value_delimiter = ',')]
+    consumers: Vec<String>,
+    /// Score this program instead of the scenarios, under a small code cache
+    #[arg(long, value_name = "FILE.toy", conflicts_with = "scenarios")]
+    program: Option<PathBuf>,
+    /// Plant a mistake between the VM and the agent, to see it caught
+    #[arg(long, value_name = "NAME", value_parser = one_of(Fault::ALL, Fault::name))]
+    fault: Option<Fault>,
+    /// What triggers a sample; hardware events such as cycles need a PMU
+    #[arg(long, value_name = "NAME", default_value_t)]
+    event: Event,
+    /// The form of the report on stdout
+    #[arg(long, default_value_t, value_parser = one_of(Format::ALL, Format::name))]
+    format: Format,
+    /// Keep the recordings and all other files, in a new folder under DIR
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+}
+
+pub(crate) fn main(args: Args) -> Result<Status> {
+    let program = args.program.as_deref().map(Source::read).transpose()?;
+    let mut check = match &program {
+        None => crate::suite()?.check(&args.scenarios)?,
+        Some(source) => match Scenario::from_program(&source.name, &source.bytes) {
+            Ok(scenario) => Check::new(vec![scenario]),
+            Err(error) => return stopped(error, Some(source)),
+        },
+    };
+    check.consumers = args.consumers;
+    check.fault = args.fault;
+    check.event = args.event;
+    check.out_dir = args.out;
+
+    let progress = ProgressDisplay::new();
+    let result = check.run(&|news| progress.show(news));
+    progress.clear();
+    match result {
+        Ok(report) => output::result(&report.render(args.format)).map(|()| report.status()),
+        Err(error) => stopped(error, program.as_ref()),
+    }
+}
+
+/// A mistake in the user's program is a finding, and any other error is not.
+fn stopped(error: Error, program: Option<&Source>) -> Result<Status> {
+    match (error, program) {
+        (Error::Program(mistake), Some(source)) => Ok(source.report(mistake)),
+        (error, _) => Err(error.into()),
+    }
+}

@@ -1,0 +1,87 @@
+//! `jitproof run`
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use jitproof_agent::Backend;
+use jitproof_judge::Status;
+use jitproof_vm::{CacheSize, Error, Options, Program, Tier};
+
+use crate::source::Source;
+use crate::{Result, one_of, output};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The program
+    #[arg(value_name = "FILE.toy")]
+    file: PathBuf,
+    /// Which code is compiled: hot functions, none, or all before their first call
+    #[arg(long, default_value_t, value_parser = one_of(Tier::ALL, Tier::name))]
+    tier: Tier,
+    /// Room for generated code, in bytes or with k or m [default: 16m]
+    #[arg(long, value_name = "SIZE")]
+    code_cache: Option<CacheSize>,
+    /// Announce generated code through these back ends [default: none]
+    #[arg(long, value_name = "BACKEND,...", value_delimiter = ',')]
+    #[arg(value_parser = one_of(Backend::ALL, Backend::name))]
+    emit: Vec<Backend>,
+    /// Where the back ends write; created if missing. The perf map always goes to /tmp
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Make generated code keep its id in a register; with --out, also write the ledger
+    #[arg(long)]
+    witness: bool,
+    /// Write the code cache's loads, moves, frees and reuses to FILE, as JSON
+    #[arg(long, value_name = "FILE")]
+    stats: Option<PathBuf>,
+}
+
+pub(crate) fn main(args: Args) -> Result<Status> {
+    let source = Source::read(&args.file)?;
+    let program = match Program::from_bytes(&source.name, &source.bytes) {
+        Ok(program) => program,
+        Err(mistake) => return Ok(source.report(mistake)),
+    };
+    if let Some(dir) = &args.out {
+        fs::create_dir_all(dir).map_err(cannot_write(dir))?;
+    }
+    // Opened first, so that a bad path does not waste a long run.
+    let stats = args.stats.as_deref().map(|path| create_stats(path, &args.file)).transpose()?;
+
+    let mut options = Options::default();
+    options.tier = args.tier;
+    options.code_cache = args.code_cache;
+    options.witness = args.witness;
+    options.emit = args.emit;
+    options.ledger_dir = args.out.clone().filter(|_| args.witness);
+    options.emit_dir = args.out;
+    let outcome = match jitproof_vm::run(&program, options, &mut io::stdout()) {
+        Err(Error::Output(error)) if error.kind() == io::ErrorKind::BrokenPipe => {
+            return Ok(Status::AsExpected);
+        }
+        outcome => outcome?,
+    };
+
+    if outcome.dropped_events > 0 {
+        let count = outcome.dropped_events;
+        output::warning(&format!("{count} events were not written; profiles will lack names"));
+    }
+    let status = outcome.error.map_or(Status::AsExpected, |mistake| source.report(mistake));
+    if let Some((mut file, path)) = stats.zip(args.stats) {
+        writeln!(file, "{}", serde_json::to_string(&outcome.stats)?)
+            .map_err(cannot_write(&path))?;
+    }
+    Ok(status)
+}
+
+fn create_stats(path: &Path, program: &Path) -> Result<File> {
+    if path.canonicalize().is_ok_and(|path| program.canonicalize().is_ok_and(|p| p == path)) {
+        return Err(format!("--stats would overwrite the program {}", path.display()).into());
+    }
+    Ok(File::create(path).map_err(cannot_write(path))?)
+}
+
+fn cannot_write(path: &Path) -> impl FnOnce(io::Error) -> String {
+    move |error| format!("cannot write to {}: {error}", path.display())
+}

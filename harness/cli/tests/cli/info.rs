@@ -1,0 +1,69 @@
+//! `list`, `doctor` and the command line as a whole.
+
+use crate::sandbox::{Sandbox, assert_has};
+
+#[test]
+fn a_missing_or_unknown_command_or_argument_exits_2() {
+    let sandbox = Sandbox::new();
+    sandbox.refuses("", "Usage:");
+    sandbox.refuses("chekc", "check");
+    sandbox.refuses("list extra", "extra");
+    sandbox.refuses("doctor --fix", "--fix");
+}
+
+#[test]
+fn help_and_version_go_to_stdout() {
+    let sandbox = Sandbox::new();
+    assert_has(&sandbox.exits(0, "--version").stdout, env!("CARGO_PKG_VERSION"));
+    assert_has(&sandbox.exits(0, "check --help").stdout, "JITPROOF_TIMEOUT_SECONDS");
+}
+
+#[test]
+fn list_describes_every_name_that_an_option_takes() {
+    let stdout = Sandbox::new().exits(0, "list").stdout;
+    let names = (jitproof_conformance::SCENARIOS.iter().map(|&(name, _)| name))
+        .chain(jitproof_judge::consumers().map(|consumer| consumer.name))
+        .chain(jitproof_vm::Fault::ALL.iter().map(|fault| fault.name()))
+        .chain(jitproof_agent::Backend::ALL.iter().map(|backend| backend.name()))
+        .chain(jitproof_profile::Event::ALL.iter().map(|event| event.name()));
+    for name in names {
+        let about = stdout.lines().find_map(|line| line.strip_prefix(&format!("  {name} ")));
+        assert!(about.is_some_and(|about| !about.trim().is_empty()), "{name} in:\n{stdout}");
+    }
+}
+
+#[test]
+fn doctor_reports_a_missing_perf_and_still_exits_0() {
+    let stdout = Sandbox::new().exits(0, "doctor").stdout;
+    assert_has(&stdout, "ok builtin version");
+    assert_has(&stdout, "no perf-map perf is not installed");
+}
+
+#[test]
+fn doctor_exits_1_when_no_check_could_run() {
+    let sandbox = Sandbox::new();
+    let mut doctor = sandbox.jitproof("doctor");
+    let stdout = sandbox.finish(1, doctor.env("TMPDIR", sandbox.path("absent"))).stdout;
+    assert_has(&stdout, "no temporary files cannot write to");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_wrapper_with_no_perf_behind_it_is_not_perf() {
+    let sandbox = Sandbox::new();
+    sandbox.fake_perf("echo 'WARNING: perf not found for kernel 6.8' >&2; exit 2");
+    let stdout = sandbox.exits(0, "doctor").stdout;
+    assert_has(&stdout, "no perf-map");
+    assert_has(&stdout, "perf not found for kernel 6.8");
+    assert_has(&sandbox.exits(2, "check --consumer perf-map").stderr, "does not work");
+}
+
+#[cfg(unix)]
+#[test]
+fn doctor_knows_an_unlisted_version_and_a_perf_that_cannot_inject() {
+    let sandbox = Sandbox::new();
+    sandbox.fake_perf("echo 'perf version 99.1'; echo '  libelf: [ OFF ]'");
+    let stdout = sandbox.exits(0, "doctor").stdout;
+    assert_has(&stdout, "ok perf-map version 99.1, which has no expectations");
+    assert_has(&stdout, "built without libelf");
+}

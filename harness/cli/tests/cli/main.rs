@@ -1,0 +1,10 @@
+//! The `jitproof` binary, as a user runs it. No test here needs the real perf.
+
+mod check;
+#[cfg(target_os = "linux")]
+mod cleanup;
+mod info;
+#[cfg(target_os = "linux")]
+mod refused;
+mod run;
+mod sandbox;

@@ -1,0 +1,65 @@
+//! Where `perf_event_open` is refused, as it is in a container.
+
+use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
+
+use crate::sandbox::{Sandbox, assert_has};
+
+/// Runs `test` on a thread of its own, whose children inherit the refusal.
+fn with_perf_event_open_refused(test: fn(&Sandbox)) {
+    let thread = std::thread::spawn(move || {
+        let filter = SeccompFilter::new(
+            [(libc::SYS_perf_event_open, vec![])].into(),
+            SeccompAction::Allow,
+            SeccompAction::Errno(libc::EPERM as u32),
+            std::env::consts::ARCH.try_into().unwrap(),
+        );
+        seccompiler::apply_filter(&BpfProgram::try_from(filter.unwrap()).unwrap()).unwrap();
+        let sandbox = Sandbox::new();
+        sandbox.fake_perf(r#"test "$1" = --version && echo "perf version 6.1.0""#);
+        test(&sandbox);
+    });
+    thread.join().unwrap();
+}
+
+#[test]
+fn the_timer_gives_real_verdicts_and_check_says_so() {
+    with_perf_event_open_refused(|sandbox| {
+        let printed = sandbox.exits(0, "check --scenario reuse --scenario move --format json");
+        let report = printed.json();
+        assert_has(&printed.stderr, "fall back to sampling with a timer signal");
+        assert_has(report["notes"][0].as_str().unwrap(), "timer signal");
+        let cells = report["cells"].as_array().unwrap();
+        let verdicts: Vec<_> = cells.iter().map(|cell| &cell["verdict"]).collect();
+        assert_eq!(verdicts, ["pass", "pass", "skipped", "skipped"].repeat(2));
+        let reason = cells[2]["reason"].as_str().unwrap();
+        assert_has(reason, "perf_event_open is refused");
+        assert_has(reason, "to fix it: ");
+        assert!(report["oracle"]["witnessed"].as_u64().unwrap() >= 1000);
+    });
+}
+
+#[test]
+fn the_timer_catches_a_fault() {
+    with_perf_event_open_refused(|sandbox| {
+        let printed =
+            sandbox.exits(1, "check --scenario reuse --consumer builtin --fault late-load");
+        assert_has(&printed.stdout, "! FAIL");
+    });
+}
+
+#[test]
+fn what_needs_perf_event_open_exits_2() {
+    with_perf_event_open_refused(|sandbox| {
+        sandbox.refuses("check --event cycles", "`cycles` needs perf_event_open");
+        assert_has(&sandbox.exits(2, "check --consumer perf-map").stderr, "is refused");
+    });
+}
+
+#[test]
+fn doctor_names_the_refusal_and_its_fix() {
+    with_perf_event_open_refused(|sandbox| {
+        let stdout = sandbox.exits(0, "doctor").stdout;
+        assert_has(&stdout, "no sampling perf_event_open is refused");
+        assert_has(&stdout, "will use a timer signal fix: ");
+    });
+}

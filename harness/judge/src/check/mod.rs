@@ -1,0 +1,217 @@
+//! A whole check: plans the recordings, runs them side by side, and gathers the cells.
+
+mod job;
+
+use std::fs;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::thread;
+
+use jitproof_profile::Event;
+use jitproof_vm::Fault;
+
+use crate::consumer::{self, Consumer};
+use crate::host::{self, Host, Obstacle};
+use crate::scenario::Origin;
+use crate::score::Score;
+use crate::{Cell, Error, Expectations, Format, Level, Method, Oracle, Report, Scenario, Verdict};
+use job::Job;
+
+/// What to judge. Start from [`Suite::check`](crate::Suite::check) or [`Check::new`], and set fields.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Check {
+    /// The rows of the matrix. Their names must differ.
+    pub scenarios: Vec<Scenario>,
+    /// The consumers to judge, by name. If there is none: all, and those that cannot run here are
+    /// skipped without complaint.
+    pub consumers: Vec<String>,
+    /// What each consumer is known to do.
+    pub expectations: Expectations,
+    /// A mistake to plant in the VM.
+    pub fault: Option<Fault>,
+    /// What triggers a sample.
+    pub event: Event,
+    /// Keeps every file, in a new folder `check-N` in here.
+    pub out_dir: Option<PathBuf>,
+}
+
+/// News of a running check. It may come from several threads.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Progress<'a> {
+    /// The check has begun, and will judge this many cells.
+    Planned(usize),
+    /// Something that the user should know.
+    Note(&'a str),
+    /// A cell has its verdict.
+    Judged(&'a Cell),
+}
+
+/// A column of the matrix.
+struct Column {
+    consumer: &'static dyn Consumer,
+    version: Result<String, Obstacle>,
+}
+
+/// What the jobs of one check share.
+struct Session<'a> {
+    check: &'a Check,
+    host: &'a Host,
+    progress: &'a (dyn Fn(Progress) + Sync),
+}
+
+impl Check {
+    /// A check of every consumer on `scenarios`, which expects every cell to pass.
+    pub fn new(scenarios: Vec<Scenario>) -> Self {
+        Self {
+            scenarios,
+            consumers: Vec::new(),
+            expectations: Expectations::default(),
+            fault: None,
+            event: Event::default(),
+            out_dir: None,
+        }
+    }
+
+    /// Runs the check. The program must have called [`enter_if_child`](crate::enter_if_child).
+    ///
+    /// Meanwhile SIGINT, SIGTERM and SIGHUP are put off: they end the process once every running
+    /// check has stopped its children and removed its files.
+    pub fn run(&self, progress: &(dyn Fn(Progress) + Sync)) -> Result<Report, Error> {
+        let consumers = consumer::choose(&self.consumers)?;
+        let host = Host::survey(self.event, self.out_dir.as_deref())?;
+        let session = Session { check: self, host: &host, progress };
+        let columns: Vec<_> = consumers
+            .into_iter()
+            .map(|consumer| Column { consumer, version: consumer.version(&host) })
+            .collect();
+
+        let notes = session.notes(&columns);
+        notes.iter().for_each(|note| progress(Progress::Note(note)));
+        let (jobs, mut cells) = session.plan(&columns);
+        progress(Progress::Planned(jobs.iter().map(Job::cell_count).sum()));
+        let mut oracle = Oracle::default();
+        for (judged, audit) in session.run_all(&jobs)? {
+            cells.extend(judged);
+            oracle += audit;
+        }
+        cells.sort_by_cached_key(|cell| {
+            let row = self.scenarios.iter().position(|scenario| scenario.name() == cell.scenario);
+            (row, columns.iter().position(|column| column.consumer.info().name == cell.consumer))
+        });
+
+        let report = Report { cells, oracle, notes, consumers_named: !self.consumers.is_empty() };
+        if let Some(dir) = host.workspace.kept_at() {
+            let path = dir.join("report.json");
+            fs::write(&path, report.render(Format::Json)).map_err(Error::at("write", &path))?;
+            progress(Progress::Note(&format!("the files are kept in {}", dir.display())));
+        }
+        Ok(report)
+    }
+}
+
+impl Session<'_> {
+    /// What a reader of the report must know to trust it.
+    fn notes(&self, columns: &[Column]) -> Vec<String> {
+        let mut notes = Vec::new();
+        if let Some(fault) = self.check.fault {
+            notes.push(format!("the fault {fault} is planted: {}", fault.description()));
+        }
+        if self.check.event != Event::default() {
+            notes.push(format!("samples are taken on the event {}", self.check.event));
+        }
+        let builtin = |column: &Column| column.consumer.info().kind == crate::Kind::Builtin;
+        if let Some(refusal) = self.host.refusal.as_ref().filter(|_| columns.iter().any(builtin)) {
+            notes.push(format!(
+                "the built-in consumers fall back to sampling with a timer signal, since {refusal}"
+            ));
+        }
+        notes
+    }
+
+    /// One job for each recording, and the cells of the consumers that cannot be judged.
+    fn plan<'a>(&'a self, columns: &'a [Column]) -> (Vec<Job<'a>>, Vec<Cell>) {
+        let (mut jobs, mut unjudged) = (Vec::new(), Vec::new());
+        for scenario in &self.check.scenarios {
+            let mut row: Vec<Job> = Vec::new();
+            for column in columns {
+                let score = match &column.version {
+                    Err(Obstacle::Lack(lack)) => {
+                        Score::unjudged(Verdict::Skipped, lack.to_string())
+                    }
+                    Err(Obstacle::Broken(why)) => Score::unjudged(Verdict::Error, why.clone()),
+                    Ok(_) => {
+                        let needs = column.consumer.needs();
+                        match row.iter_mut().find(|job| job.needs == needs) {
+                            Some(job) => job.columns.push(column),
+                            None => row.push(Job { scenario, needs, columns: vec![column] }),
+                        }
+                        continue;
+                    }
+                };
+                unjudged.extend(self.cells(scenario, column, |_| score.clone()));
+            }
+            jobs.append(&mut row);
+        }
+        (jobs, unjudged)
+    }
+
+    /// Runs one job on each core at a time. The first error leaves the rest unstarted.
+    fn run_all(&self, jobs: &[Job]) -> Result<Vec<(Vec<Cell>, Oracle)>, Error> {
+        let (next, failed) = (AtomicUsize::new(0), AtomicBool::new(false));
+        let work = || {
+            let mut results = Vec::new();
+            while let Some(job) = jobs.get(next.fetch_add(1, SeqCst))
+                && !failed.load(SeqCst)
+            {
+                results.push(job.run(self).inspect_err(|_| failed.store(true, SeqCst))?);
+            }
+            Ok::<_, Error>(results)
+        };
+        thread::scope(|scope| {
+            let workers: Vec<_> =
+                (0..host::cores().min(jobs.len())).map(|_| scope.spawn(work)).collect();
+            let mut results = Vec::new();
+            for worker in workers {
+                results.extend(worker.join().unwrap_or_else(|p| std::panic::resume_unwind(p))?);
+            }
+            Ok(results)
+        })
+    }
+
+    /// A column's cells for one scenario: one for each level.
+    fn cells(
+        &self,
+        scenario: &Scenario,
+        column: &Column,
+        score: impl Fn(Level) -> Score,
+    ) -> Vec<Cell> {
+        let levels = column.consumer.info().levels.iter();
+        levels.map(|&level| self.cell(scenario, column, level, score(level))).collect()
+    }
+
+    fn cell(&self, scenario: &Scenario, column: &Column, level: Level, score: Score) -> Cell {
+        let info = column.consumer.info();
+        let mut cell = Cell {
+            host: host::platform(),
+            scenario: scenario.name().to_owned(),
+            consumer: info.name.to_owned(),
+            version: column.version.clone().ok(),
+            kind: info.kind,
+            level,
+            variant: String::new(),
+            method: Method::Samples,
+            verdict: score.verdict,
+            expected: Verdict::Pass,
+            counts: score.counts,
+            reason: score.reason,
+            expected_reason: String::new(),
+            excused: false,
+        };
+        if scenario.origin == Origin::Suite {
+            self.check.expectations.apply(&mut cell, self.check.fault.is_some());
+        }
+        cell
+    }
+}

@@ -1,0 +1,94 @@
+//! What stops a check. Trouble with one cell does not: that is the verdict `error`.
+
+use std::io;
+use std::path::Path;
+
+use jitproof_profile::SamplerError;
+use jitproof_vm::ProgramError;
+use serde::{Deserialize, Serialize};
+
+/// Why a check gave no report.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The user's toy program has a mistake.
+    #[error(transparent)]
+    Program(#[from] SourceError),
+    /// A name, pattern or setting is not one that can be used. The text says which.
+    #[error("{0}")]
+    Usage(String),
+    /// A scenario or a file of expectations is malformed.
+    #[error("{file}: {message}")]
+    #[non_exhaustive]
+    Data {
+        /// The file.
+        file: String,
+        /// What is wrong with it.
+        message: String,
+    },
+    /// The event cannot be sampled here.
+    #[error(transparent)]
+    Sampler(#[from] SamplerError),
+    /// The operating system refused something.
+    #[error("cannot {action}: {cause}")]
+    #[non_exhaustive]
+    Io {
+        /// What was being done.
+        action: String,
+        /// The system's answer.
+        cause: io::Error,
+    },
+    /// A signal asked the process to end. It does so once every check has cleaned up.
+    #[error("interrupted")]
+    Interrupted,
+}
+
+impl Error {
+    /// For `map_err`: "cannot `verb` `path`: cause".
+    pub(crate) fn at(verb: &str, path: &Path) -> impl FnOnce(io::Error) -> Self + use<> {
+        let action = format!("{verb} {}", path.display());
+        move |cause| Self::Io { action, cause }
+    }
+}
+
+/// A mistake in a toy program, which may have been found in another process.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[error("{file}:{line}:{column}: {message}")]
+#[non_exhaustive]
+pub struct SourceError {
+    /// The program's file name.
+    pub file: String,
+    /// Counted from 1.
+    pub line: u32,
+    /// In characters, counted from 1.
+    pub column: u32,
+    /// The cause.
+    pub message: String,
+}
+
+impl From<ProgramError> for SourceError {
+    fn from(ProgramError { file, line, column, message, .. }: ProgramError) -> Self {
+        Self { file, line, column, message }
+    }
+}
+
+/// Why one step of a check did not give its result.
+#[derive(Debug)]
+pub(crate) enum Failure {
+    /// The cells that need the step are `error`, for this reason. The check goes on.
+    Cell(String),
+    /// The whole check ends.
+    Check(Error),
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::Check(error)
+    }
+}
+
+impl From<String> for Failure {
+    fn from(reason: String) -> Self {
+        Self::Cell(reason)
+    }
+}

@@ -1,0 +1,92 @@
+//! A survey of the machine, for people.
+
+use jitproof_profile::{Event, PerfSampler, SamplerError};
+use jitproof_vm::{Options, Program, Tier};
+
+use super::{Host, Lack, Obstacle};
+use crate::{Error, Expectations, Status, consumer};
+
+/// What [`diagnose`] found.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Diagnosis {
+    /// One for each thing looked at.
+    pub findings: Vec<Finding>,
+    /// A finding if no check at all can run here. Lacking one consumer is not.
+    pub status: Status,
+}
+
+/// The state of one thing that checks use.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Finding {
+    /// What was looked at.
+    pub subject: &'static str,
+    /// How it is, or what it lacks.
+    pub state: Result<String, Lack>,
+}
+
+/// Finds out what is installed and what is permitted. It changes nothing.
+pub fn diagnose(expectations: &Expectations) -> Result<Diagnosis, Error> {
+    let host = Host::survey(Event::default(), None);
+    let temporary_files = match &host {
+        Ok(_) => Ok(format!("{} is writable", std::env::temp_dir().display())),
+        Err(error @ Error::Io { .. }) => {
+            Err(Lack { problem: error.to_string(), fix: Some("export TMPDIR=\"$HOME\"".into()) })
+        }
+        Err(error) => return Err(Error::Usage(error.to_string())),
+    };
+    let jit = try_jit().map_err(|problem| Lack { problem, fix: None });
+    let essentials_work = jit.is_ok() && temporary_files.is_ok();
+    let mut states = vec![("JIT", jit), ("temporary files", temporary_files)];
+
+    if let Ok(host) = &host {
+        states.extend([("sampling", sampling(host)), ("hardware events", hardware_events())]);
+        for consumer in consumer::ALL {
+            let name = consumer.info().name;
+            let state = match consumer.version(host) {
+                Ok(version) if expectations.is_unlisted(name, &version) => Ok(format!(
+                    "version {version}, which has no expectations: its failures will be excused"
+                )),
+                Ok(version) => Ok(format!("version {version}")),
+                Err(Obstacle::Lack(lack)) => Err(lack),
+                Err(Obstacle::Broken(problem)) => Err(Lack { problem, fix: None }),
+            };
+            states.push((name, state));
+        }
+    }
+    Ok(Diagnosis {
+        findings: states.into_iter().map(|(subject, state)| Finding { subject, state }).collect(),
+        status: if essentials_work { Status::AsExpected } else { Status::Finding },
+    })
+}
+
+fn try_jit() -> Result<String, String> {
+    let program = Program::compile("doctor.toy", "fn main() {}").map_err(|e| e.to_string())?;
+    let mut options = Options::default();
+    options.tier = Tier::Baseline;
+    jitproof_vm::run(&program, options, &mut std::io::sink()).map_err(|e| e.to_string())?;
+    Ok(format!("generated code runs on {}", super::platform()))
+}
+
+fn sampling(host: &Host) -> Result<String, Lack> {
+    if let Some(Lack { problem, fix }) = host.refusal.clone() {
+        let problem = format!("{problem}. The built-in consumers will use a timer signal");
+        return Err(Lack { problem, fix });
+    }
+    let level = PerfSampler::paranoid_level();
+    let level = level.map(|level| format!(" (kernel.perf_event_paranoid is {level})"));
+    Ok(format!("perf_event_open is permitted{}", level.unwrap_or_default()))
+}
+
+fn hardware_events() -> Result<String, Lack> {
+    let problem = match PerfSampler::probe(Event::Cycles) {
+        Ok(()) => return Ok("there is a PMU, so --event cycles works".into()),
+        Err(SamplerError::NoPmu { .. }) => {
+            "there is no PMU, as is usual in virtual machines".into()
+        }
+        Err(SamplerError::Refused { .. }) => "they need perf_event_open".into(),
+        Err(error) => error.to_string(),
+    };
+    Err(Lack { problem: format!("{problem}. The default event works without"), fix: None })
+}

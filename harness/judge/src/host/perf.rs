@@ -1,0 +1,126 @@
+//! Finding Linux perf, and running it apart from the user's own settings and caches.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use super::{Host, Lack, Obstacle, distribution};
+use crate::error::Failure;
+use crate::process::{Exit, Process};
+use crate::text::excerpt;
+
+/// perf answers a question about itself at once, or never.
+const MAX_PROBE_LIMIT: Duration = Duration::from_secs(20);
+
+/// A perf that can record here.
+pub(crate) struct Perf {
+    pub(crate) path: PathBuf,
+    pub(crate) version: String,
+    /// `perf inject --jit` exists only in a perf built with libelf.
+    pub(crate) has_libelf: bool,
+    time_limit: Duration,
+}
+
+impl Perf {
+    pub(super) fn find(host: &Host) -> Result<Self, Obstacle> {
+        let not_installed = |problem| {
+            let refusal = host.refusal.as_ref().map(|lack| format!(" (also, {lack})"));
+            let problem = format!("{problem}{}", refusal.unwrap_or_default());
+            Obstacle::Lack(Lack { problem, fix: distribution::install_perf() })
+        };
+        let path = which::which("perf")
+            .ok()
+            .and_then(|path| std::path::absolute(path).ok())
+            .ok_or_else(|| not_installed("perf is not installed, or not on PATH".to_owned()))?;
+        let dir = host.workspace.scratch().map_err(|error| Obstacle::Broken(error.to_string()))?;
+        let ask = |label, args: &[&OsStr]| {
+            let limit = host.time_limit.min(MAX_PROBE_LIMIT);
+            match run(&path, label, args, dir.path(), limit) {
+                Ok(exit) => Ok(exit.output().map(|out| String::from_utf8_lossy(&out).into_owned())),
+                Err(Failure::Cell(reason)) => Err(Obstacle::Broken(reason)),
+                Err(Failure::Check(error)) => Err(Obstacle::Broken(error.to_string())),
+            }
+        };
+
+        // Ubuntu's /usr/bin/perf is a wrapper, which fails when the running kernel has no perf.
+        let version = ask("perf --version", &["--version".as_ref()])?
+            .and_then(|answer| parse_version(&answer))
+            .map_err(|why| not_installed(format!("{} does not work: {why}", path.display())))?;
+        // A perf with file capabilities may record where we may not.
+        if let Some(refusal) = &host.refusal {
+            let trial = ["record", "--no-bpf-event", "-BN", "-m1", "-e", "cpu-clock:u", "--"];
+            let mut trial = trial.map(OsStr::new).to_vec();
+            trial.extend([path.as_os_str(), "--version".as_ref()]);
+            ask("perf record", &trial)?.map_err(|_| Obstacle::Lack(refusal.clone()))?;
+        }
+        let options = ask("perf version", &["version", "--build-options"].map(OsStr::new))?;
+        let has_libelf = !options.is_ok_and(|options| is_off(&options, "libelf"));
+        Ok(Self { path, version, has_libelf, time_limit: host.time_limit })
+    }
+
+    /// Runs perf in `dir`, and gives what it printed.
+    pub(crate) fn run(
+        &self,
+        label: &'static str,
+        args: &[impl AsRef<OsStr>],
+        dir: &Path,
+    ) -> Result<Vec<u8>, Failure> {
+        Ok(run(&self.path, label, args, dir, self.time_limit)?.output()?)
+    }
+}
+
+fn run(
+    perf: &Path,
+    label: &'static str,
+    args: &[impl AsRef<OsStr>],
+    dir: &Path,
+    limit: Duration,
+) -> Result<Exit, Failure> {
+    // A build-id cache costs `perf inject` a copy of each function; /dev/null turns it off.
+    let config = dir.join("perfconfig");
+    std::fs::write(&config, "[buildid]\n\tdir = /dev/null\n")
+        .map_err(crate::Error::at("write", &config))?;
+    let mut command = Command::new(perf);
+    command
+        .args(args)
+        .stdin(Stdio::null())
+        .env("HOME", dir)
+        // When this is set, perf reads no other configuration.
+        .env("PERF_CONFIG", config)
+        .env("DEBUGINFOD_URLS", "")
+        .env("LC_ALL", "C");
+    Process::start(label, &mut command, dir, limit)?.wait()
+}
+
+fn parse_version(answer: &str) -> Result<String, String> {
+    let line = answer.lines().find_map(|line| line.strip_prefix("perf version"));
+    match line.map(str::trim) {
+        Some("") => Ok("unknown".into()),
+        Some(version) => Ok(excerpt(version)),
+        None => Err(format!("asked for its version, it said `{}`", excerpt(answer.trim()))),
+    }
+}
+
+fn is_off(build_options: &str, feature: &str) -> bool {
+    let mut options = build_options.lines().filter_map(|line| line.split_once(':'));
+    options.any(|(name, state)| name.trim() == feature && state.contains("[ OFF ]"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_version_is_taken_only_from_a_perf() {
+        assert_eq!(parse_version("perf version 6.8.0-45\n").unwrap(), "6.8.0-45");
+        assert_eq!(parse_version("perf version \n").unwrap(), "unknown");
+        assert!(parse_version("another tool 1.0\n").unwrap_err().contains("another tool"));
+    }
+
+    #[test]
+    fn a_feature_is_off_only_when_its_own_line_says_so() {
+        let options = "  libbfd: [ OFF ]  # HAVE_LIBBFD\n  libelf: [ on  ]  # HAVE_LIBELF\n";
+        assert!(is_off(options, "libbfd") && !is_off(options, "libelf"));
+    }
+}

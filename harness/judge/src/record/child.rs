@@ -1,0 +1,168 @@
+//! The child's side of a recording: the VM, with the timer sampler around it if need be.
+//!
+//! The child is the parent's own executable, so what passes between them needs no version.
+
+use std::error::Error as StdError;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+use std::{env, fs};
+
+use jitproof_profile::{Event, TimerSampler};
+use jitproof_vm::{CacheSize, Options, Outcome, Program, Repeat, Tier};
+use serde::{Deserialize, Serialize};
+
+use super::{SAMPLES, Take, sampler_config};
+use crate::scenario::Origin;
+use crate::{Error, SourceError};
+
+const MARKER: &str = "--jitproof-child";
+const ENDING: &str = "ending.json";
+/// The copy of the scenario that the child runs.
+pub(super) const PROGRAM: &str = "program.toy";
+/// The CPU time that a user's program gets at first.
+const SOAK: Duration = Duration::from_millis(500);
+
+type AnyError = Box<dyn StdError>;
+
+/// If this process was started by a [`Check`](crate::Check) to be its VM, does that and exits.
+/// Otherwise does nothing. Call it first in `main`.
+pub fn enter_if_child() {
+    let mut args = env::args_os().skip(1);
+    if args.next().is_none_or(|arg| arg != MARKER) {
+        return;
+    }
+    let order = args.next().unwrap_or_default();
+    let ended = serde_json::from_slice::<Order>(order.as_encoded_bytes())
+        .map_err(AnyError::from)
+        .and_then(|order| {
+            let ending = order.run().unwrap_or_else(|error| Ending::Failed(error.to_string()));
+            Ok(fs::write(ENDING, serde_json::to_vec(&ending)?)?)
+        });
+    if let Err(error) = &ended {
+        eprintln!("{error}");
+    }
+    std::process::exit(if ended.is_ok() { 0 } else { 2 })
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) enum Sampling {
+    /// The child is sampled from its start.
+    Inherited,
+    /// The parent attaches a sampler, then writes a byte to the child's stdin.
+    Attached,
+    /// The child samples itself.
+    Timer,
+}
+
+/// What the child is to do, in its working directory.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Order {
+    file_name: String,
+    sampling: Sampling,
+    soak: bool,
+    length: u32,
+    code_cache_bytes: Option<u32>,
+    emit: Vec<String>,
+    fault: Option<String>,
+}
+
+pub(super) struct CommandLine {
+    pub(super) program: PathBuf,
+    pub(super) args: [String; 2],
+}
+
+/// How the run ended.
+#[derive(Serialize, Deserialize)]
+pub(super) enum Ending {
+    Finished,
+    Mistake(SourceError),
+    Failed(String),
+}
+
+impl Ending {
+    pub(super) fn take_from(dir: &Path) -> Result<Self, String> {
+        let path = dir.join(ENDING);
+        let ending = fs::read(&path).ok().and_then(|json| serde_json::from_slice(&json).ok());
+        _ = fs::remove_file(path);
+        ending.ok_or_else(|| "the VM did not run to its end".to_owned())
+    }
+}
+
+impl Order {
+    pub(super) fn new(take: &Take, sampling: Sampling) -> Self {
+        Self {
+            file_name: take.scenario.file_name.clone(),
+            sampling,
+            soak: take.scenario.origin == Origin::User,
+            length: take.length,
+            code_cache_bytes: take.scenario.code_cache.map(CacheSize::bytes),
+            emit: take.needs.backends.iter().map(ToString::to_string).collect(),
+            fault: take.fault.map(|fault| fault.to_string()),
+        }
+    }
+
+    pub(super) fn command_line(&self) -> Result<CommandLine, Error> {
+        let failed = |cause| Error::Io { action: "start this program again".into(), cause };
+        let order = serde_json::to_string(self).map_err(|error| failed(error.into()))?;
+        Ok(CommandLine {
+            program: env::current_exe().map_err(failed)?,
+            args: [MARKER.into(), order],
+        })
+    }
+
+    fn run(&self) -> Result<Ending, AnyError> {
+        let program = match Program::from_bytes(&self.file_name, &fs::read(PROGRAM)?) {
+            Ok(program) => program,
+            Err(mistake) => return Ok(Ending::Mistake(mistake.into())),
+        };
+        let options = self.options()?;
+        if self.sampling == Sampling::Attached {
+            io::stdin().read_exact(&mut [0])?;
+        }
+        let outcome = match self.sampling {
+            Sampling::Timer => run_under_timer(&program, options)?,
+            _ => jitproof_vm::run(&program, options, &mut io::sink())?,
+        };
+        Ok(match (outcome.error, outcome.dropped_events) {
+            (Some(mistake), _) => Ending::Mistake(mistake.into()),
+            (None, 0) => Ending::Finished,
+            // A consumer cannot be blamed for what it was never told.
+            (None, count) => Ending::Failed(format!("its agent could not write {count} events")),
+        })
+    }
+
+    fn options(&self) -> Result<Options, AnyError> {
+        let mut options = Options::default();
+        options.tier = Tier::Baseline;
+        options.witness = true;
+        options.code_cache =
+            self.code_cache_bytes.and_then(|bytes| CacheSize::from_bytes(bytes.into()));
+        options.emit = self.emit.iter().map(|name| name.parse()).collect::<Result<_, _>>()?;
+        options.fault = self.fault.as_deref().map(str::parse).transpose()?;
+        options.emit_dir = Some(env::current_dir()?);
+        options.ledger_dir = options.emit_dir.clone();
+        options.repeat =
+            if self.soak { Repeat::Soak(SOAK * self.length) } else { Repeat::Times(self.length) };
+        Ok(options)
+    }
+}
+
+fn run_under_timer(program: &Program, mut options: Options) -> Result<Outcome, AnyError> {
+    let sampler = Arc::new(TimerSampler::start(&sampler_config(Event::CpuClock))?);
+    let first_error = Arc::new(OnceLock::new());
+    options.thread_hook = Some(Arc::new({
+        let (sampler, first_error) = (sampler.clone(), first_error.clone());
+        move || {
+            let guard = sampler.follow_current_thread();
+            Box::new(guard.map_err(|error| first_error.set(error.to_string())))
+        }
+    }));
+    let outcome = jitproof_vm::run(program, options, &mut io::sink())?;
+    if let Some(error) = first_error.get() {
+        return Err(error.as_str().into());
+    }
+    sampler.finish().write_to(SAMPLES)?;
+    Ok(outcome)
+}

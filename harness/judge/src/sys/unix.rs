@@ -1,0 +1,131 @@
+//! Process groups, and signals that wait for the cleaning up.
+
+use std::fs::Metadata;
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, ChildStdin, Command, ExitStatus};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::thread::sleep;
+use std::time::Duration;
+
+use rustix::process::{
+    Pid, Signal, WaitId, WaitIdOptions, geteuid, kill_process_group, test_kill_process_group,
+    waitid,
+};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+pub(crate) fn is_root() -> bool {
+    geteuid().is_root()
+}
+
+pub(crate) fn is_own_file(metadata: &Metadata) -> bool {
+    metadata.is_file() && metadata.uid() == geteuid().as_raw()
+}
+
+/// A child and all that it starts. The terminal's Ctrl-C does not reach it.
+pub(crate) struct Group(Child);
+
+impl Group {
+    pub(crate) fn spawn(command: &mut Command) -> io::Result<Self> {
+        command.process_group(0).spawn().map(Self)
+    }
+
+    pub(crate) fn pid(&self) -> u32 {
+        self.0.id()
+    }
+
+    pub(crate) fn take_stdin(&mut self) -> Option<ChildStdin> {
+        self.0.stdin.take()
+    }
+
+    /// Leaves the leader unreaped, so that the group's id cannot pass to a stranger.
+    pub(crate) fn leader_has_exited(&mut self) -> bool {
+        let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+        !matches!(waitid(WaitId::Pid(Pid::from_child(&self.0)), options), Ok(None))
+    }
+
+    pub(crate) fn ask_to_stop(&mut self) {
+        // An error means that the group is gone, which is the aim.
+        _ = kill_process_group(Pid::from_child(&self.0), Signal::INT);
+    }
+
+    /// Kills whatever is left of the group, and gives the leader's status.
+    pub(crate) fn end(mut self) -> io::Result<ExitStatus> {
+        let group = Pid::from_child(&self.0);
+        _ = kill_process_group(group, Signal::KILL);
+        let status = self.0.wait();
+        // A dying process can still make a file. The wait is bounded because orphans stay
+        // zombies in a container whose first process reaps nothing.
+        for _ in 0..50 {
+            if test_kill_process_group(group).is_err() {
+                break;
+            }
+            sleep(Duration::from_millis(10));
+        }
+        status
+    }
+}
+
+/// While any of these lives, SIGINT, SIGTERM and SIGHUP only set [`interrupted`]. When the last
+/// is dropped, such a signal ends the process as it would have.
+pub(crate) struct SignalDeferral(());
+
+#[derive(Default)]
+struct Signals {
+    /// The number of deferrals; `None` until the handlers are installed.
+    holders: Mutex<Option<usize>>,
+    unheld: Arc<AtomicBool>,
+    pending: Arc<AtomicUsize>,
+}
+
+static SIGNALS: LazyLock<Signals> = LazyLock::new(Signals::default);
+
+pub(crate) fn interrupted() -> bool {
+    SIGNALS.pending.load(SeqCst) != 0
+}
+
+impl SignalDeferral {
+    pub(crate) fn start() -> io::Result<Self> {
+        let mut holders = SIGNALS.holders.lock().unwrap_or_else(PoisonError::into_inner);
+        if holders.is_none() {
+            // Under nohup, a hang-up must stay harmless.
+            let hang_up = (!is_ignored(SIGHUP)).then_some(SIGHUP);
+            for signal in [SIGINT, SIGTERM].into_iter().chain(hang_up) {
+                let (pending, unheld) = (SIGNALS.pending.clone(), SIGNALS.unheld.clone());
+                signal_hook::flag::register_usize(signal, pending, signal as usize)?;
+                signal_hook::flag::register_conditional_default(signal, unheld)?;
+            }
+        }
+        if interrupted() {
+            return Err(io::ErrorKind::Interrupted.into());
+        }
+        *holders.get_or_insert(0) += 1;
+        SIGNALS.unheld.store(false, SeqCst);
+        Ok(Self(()))
+    }
+}
+
+impl Drop for SignalDeferral {
+    fn drop(&mut self) {
+        let mut holders = SIGNALS.holders.lock().unwrap_or_else(PoisonError::into_inner);
+        *holders = holders.map(|count| count - 1);
+        if *holders == Some(0) {
+            SIGNALS.unheld.store(true, SeqCst);
+            if let signal @ 1.. = SIGNALS.pending.load(SeqCst) {
+                _ = signal_hook::low_level::emulate_default_handler(signal as i32);
+            }
+        }
+    }
+}
+
+#[allow(unsafe_code)]
+fn is_ignored(signal: i32) -> bool {
+    // SAFETY: all zeros is a valid `sigaction`, and with no new action the call only fills it in.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut action) == 0
+            && action.sa_sigaction == libc::SIG_IGN
+    }
+}

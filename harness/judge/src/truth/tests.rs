@@ -1,0 +1,118 @@
+use serde_json::{Value, json};
+
+use super::*;
+
+const PID: u32 = 7;
+
+/// A whole ledger for the addresses 0x1000..0x2000.
+pub(crate) fn ledger(changes: &[Value]) -> [Vec<Entry>; 1] {
+    let cache = &ranges(&[(0x1000, 0x2000)])[0];
+    let start =
+        json!({"entry": "start", "version": 1, "pid": PID, "cache": cache, "witness": true});
+    let end = json!({"entry": "end", "time_ns": u64::MAX, "stats": Stats::default()});
+    let entries = [&[start], changes, &[end]].concat();
+    [serde_json::from_value(entries.into()).unwrap()]
+}
+
+/// Loads `f<id>`, whose offsets 0..4 are a hand-over.
+pub(crate) fn load(time_ns: u64, id: u32, at: &[(u64, u64)]) -> Value {
+    let hand_overs = ranges(&[(0, 4)]);
+    let code =
+        json!({"id": id, "name": format!("f{id}"), "announced": true, "hand_overs": hand_overs});
+    json!({"entry": "load", "time_ns": time_ns, "code": code, "ranges": ranges(at)})
+}
+
+pub(crate) fn phase(time_ns: u64, name: &str) -> Value {
+    json!({"entry": "phase", "time_ns": time_ns, "name": name})
+}
+
+pub(crate) fn sample(time_ns: u64, address: u64, register: u64) -> Sample {
+    let mut sample = Sample::new(PID, PID, time_ns, address);
+    sample.register = Some(register);
+    sample
+}
+
+fn moved(time_ns: u64, id: u32, to: &[(u64, u64)]) -> Value {
+    json!({"entry": "move", "time_ns": time_ns, "id": id, "ranges": ranges(to)})
+}
+
+fn free(time_ns: u64, id: u32) -> Value {
+    json!({"entry": "free", "time_ns": time_ns, "id": id})
+}
+
+fn ranges(ranges: &[(u64, u64)]) -> Value {
+    ranges.iter().map(|(start, end)| json!({"start": start, "end": end})).collect()
+}
+
+fn owners(changes: &[Value], samples: &[Sample]) -> (Vec<u32>, Oracle, Result<(), String>) {
+    let ledgers = ledger(changes);
+    let truth = Truth::establish(&ledgers, samples).unwrap();
+    (truth.hits.iter().map(|hit| hit.code.id).collect(), truth.oracle, truth.audit())
+}
+
+#[test]
+fn a_reused_address_changes_owner_with_no_tolerance() {
+    let at = [(0x1000, 0x1100)];
+    let changes = [load(10, 1, &at), free(20, 1), load(20, 2, &at)];
+    let (ids, oracle, audit) = owners(&changes, &[sample(20, 0x1010, 2), sample(19, 0x1010, 1)]);
+    assert_eq!((ids, oracle.witnessed, audit), (vec![1, 2], 2, Ok(())));
+}
+
+#[test]
+fn code_may_move_onto_addresses_that_the_same_change_vacates() {
+    let (low, high) = ([(0x1000, 0x1100)], [(0x1100, 0x1200)]);
+    let changes = [load(1, 1, &low), load(2, 2, &high), moved(9, 1, &high), moved(9, 2, &low)];
+    let (ids, _, audit) = owners(&changes, &[sample(10, 0x10ff, 2), sample(11, 0x11ff, 1)]);
+    assert_eq!((ids, audit), (vec![2, 1], Ok(())));
+}
+
+#[test]
+fn samples_outside_the_cache_or_the_process_are_not_judged() {
+    let samples = [sample(5, 0xfff, 0), sample(6, 0x2000, 0), Sample::new(8, 8, 7, 0x1010)];
+    let found = owners(&[load(1, 1, &[(0x1000, 0x2000)])], &samples);
+    assert_eq!(found, (vec![], Oracle::default(), Ok(())));
+}
+
+#[test]
+fn one_lie_from_the_witness_spoils_the_recording() {
+    let samples = [sample(5, 0x1010, 1), sample(1_000_000_006, 0x1010, 9)];
+    let (_, oracle, audit) = owners(&[load(1, 1, &[(0x1000, 0x1100)])], &samples);
+    assert_eq!(oracle, Oracle { witnessed: 2, exempt: 0, disagreed: 1 });
+    let example = "at time 1.000000006 and address 0x1010, the ledger has `f1`+0x10 (id 1) and \
+                   the witness has id 9";
+    assert!(audit.unwrap_err().contains(example));
+}
+
+#[test]
+fn the_witness_is_the_registers_low_half() {
+    let samples = [sample(5, 0x1010, 0xabcd_0000_0001)];
+    assert_eq!(owners(&[load(1, 1, &[(0x1000, 0x1100)])], &samples).2, Ok(()));
+}
+
+#[test]
+fn only_hand_overs_are_exempt_and_offsets_count_through_the_ranges() {
+    let changes = [load(1, 1, &[(0x1800, 0x1802), (0x1000, 0x1100)])];
+    let samples = [sample(5, 0x1801, 9), sample(6, 0x1001, 9), sample(7, 0x1002, 9)];
+    let (ids, oracle, _) = owners(&changes, &samples);
+    assert_eq!((ids, oracle), (vec![1; 3], Oracle { witnessed: 1, exempt: 2, disagreed: 1 }));
+}
+
+#[test]
+fn a_sample_in_the_cache_with_no_owner_is_a_disagreement() {
+    let changes = [load(10, 1, &[(0x1000, 0x1100)]), free(20, 1)];
+    let samples = [sample(9, 0x1010, 1), sample(15, 0x1100, 1), sample(21, 0x1010, 1)];
+    let (ids, oracle, audit) = owners(&changes, &samples);
+    assert_eq!((ids, oracle.disagreed), (vec![], 3));
+    assert!(audit.unwrap_err().contains("where the ledger has none"));
+}
+
+#[test]
+fn a_ledger_that_makes_no_sense_is_refused() {
+    let samples = [sample(99, 0x1010, 1)];
+    let refusal = |ledgers: [Vec<Entry>; 1]| Truth::establish(&ledgers, &samples).unwrap_err();
+    assert!(refusal(ledger(&[free(1, 1)])).contains("which is not there"));
+    assert!(refusal(ledger(&[phase(2, "a"), phase(1, "b")])).contains("backwards"));
+    let mut killed = ledger(&[phase(1, "a")]);
+    killed[0].pop();
+    assert!(refusal(killed).contains("cut short"));
+}
