@@ -1,0 +1,139 @@
+//! What the code cache does, as its ledger tells it.
+
+use std::io::{self, Write};
+use std::ops::Range;
+
+use jitproof_vm::ledger::{self, Entry};
+use jitproof_vm::{Program, Repeat, Tier};
+
+use crate::support::{options, run_with_ledger, transcript};
+
+/// The first address of each place where the code whose name starts so has stood.
+fn addresses(ledger: &[Entry], name: &str) -> Vec<u64> {
+    let mut ids = Vec::new();
+    let places = ledger.iter().filter_map(|entry| match entry {
+        Entry::Load { code, ranges, .. } if code.name.starts_with(name) => {
+            ids.push(code.id);
+            Some(ranges[0].start)
+        }
+        Entry::Move { id, ranges, .. } if ids.contains(id) => Some(ranges[0].start),
+        _ => None,
+    });
+    places.collect()
+}
+
+#[test]
+fn a_freed_address_is_used_again() {
+    let source = "fn a() {} fn b() {} fn main() { a(); free(a); b(); }";
+    let (_, ledger) = run_with_ledger(source, options(Tier::Baseline, "4k"));
+    assert_eq!(addresses(&ledger, "baseline:a#"), addresses(&ledger, "baseline:b#"));
+    let Some(Entry::End { stats, .. }) = ledger.last() else { panic!("{ledger:?}") };
+    assert_eq!((stats.frees, stats.reuses, stats.moves), (1, 1, 0));
+}
+
+#[test]
+fn code_moves_under_its_own_frames() {
+    let source = "
+        fn filler() {}
+        fn down(n) {
+          if n == 0 { move(down); move(main); free(filler); compact(); return 0; }
+          return down(n - 1) + n;
+        }
+        fn main() { filler(); print(down(100)); }";
+    let (text, ledger) = run_with_ledger(source, options(Tier::Baseline, "4k"));
+    assert_eq!(text, "5050\n");
+    for name in ["baseline:down#", "baseline:main#"] {
+        assert_eq!(addresses(&ledger, name).len(), 3, "{name}");
+    }
+}
+
+#[test]
+fn code_that_frees_itself_stays_until_it_returns() {
+    let source = r#"
+        fn other() {}
+        fn leaver() { free(leaver); other(); phase("returning"); return 7; }
+        fn main() { print(leaver()); compact(); }"#;
+    let (text, ledger) = run_with_ledger(source, options(Tier::Baseline, "4k"));
+    let returning = ledger.iter().position(|entry| matches!(entry, Entry::Phase { .. }));
+    let freed = ledger.iter().position(|entry| matches!(entry, Entry::Free { .. }));
+    assert!(text == "7\n" && returning.unwrap() < freed.unwrap(), "{ledger:?}");
+}
+
+#[test]
+fn pressure_alone_evicts_compacts_and_reuses() {
+    let functions: String = (0..30)
+        .map(|n| format!("fn f{n}(x) {{ {} return x; }}\n", "x = x + 1;".repeat(1 + n % 7)))
+        .collect();
+    let calls: String = (0..30).map(|n| format!("x = f{n}(x);")).collect();
+    let source = format!("{functions} fn main() {{ let x = 0; {calls} print(x); }}");
+    let program = Program::compile("t.toy", &source).unwrap();
+    let (text, stats) = transcript(&program, options(Tier::Baseline, "4k"));
+    assert_eq!(text, "115\n");
+    assert!(stats.frees > 0 && stats.moves > 0 && stats.reuses > 0, "{stats:?}");
+}
+
+#[test]
+fn a_function_that_cannot_fit_is_interpreted() {
+    let body = "x = x + 1;".repeat(200);
+    let source = format!("fn large(x) {{ {body} return x; }} fn main() {{ print(large(0)); }}");
+    let (text, ledger) = run_with_ledger(&source, options(Tier::Baseline, "1k"));
+    assert_eq!(text, "200\n");
+    assert_eq!(addresses(&ledger, "baseline:main#").len(), 1);
+    assert!(addresses(&ledger, "baseline:large#").is_empty());
+}
+
+#[test]
+fn only_hot_code_is_compiled_by_default_and_none_by_the_interpreter() {
+    let source = "fn cold() {} fn main() { cold(); let i = 0; while i < 100 { i = i + 1; } }";
+    let (_, ledger) = run_with_ledger(source, options(Tier::Auto, "4k"));
+    assert_eq!(addresses(&ledger, "baseline:main#").len(), 1);
+    assert!(addresses(&ledger, "baseline:cold#").is_empty());
+    let (_, ledger) = run_with_ledger("fn main() { compile(main); }", options(Tier::Interp, "4k"));
+    assert!(addresses(&ledger, "").is_empty());
+}
+
+#[test]
+fn a_soak_stirs_and_ends_a_program_that_never_would() {
+    let program = Program::compile("t.toy", "fn main() { while true {} }").unwrap();
+    let mut options = options(Tier::Baseline, "4k");
+    options.repeat = Repeat::Soak(std::time::Duration::from_millis(1));
+    assert_eq!(transcript(&program, options).0, "");
+}
+
+/// Looks at the process's mappings whenever the program prints.
+struct Observer(Vec<String>);
+
+impl Write for Observer {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.push(std::fs::read_to_string("/proc/self/maps")?);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+fn permissions_at(maps: &str, address: u64) -> &str {
+    let holds = |range: &str| {
+        let (start, end) = range.split_once('-').unwrap();
+        let [start, end] = [start, end].map(|hex| u64::from_str_radix(hex, 16).unwrap());
+        Range { start, end }.contains(&address)
+    };
+    let mut lines = maps.lines().filter_map(|line| line.split_once(' '));
+    &lines.find(|(range, _)| holds(range)).unwrap().1[..4]
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn running_code_is_not_writable() {
+    let source = "fn main() { print(1); move(main); print(2); }";
+    let (dir, mut observer) = (tempfile::tempdir().unwrap(), Observer(Vec::new()));
+    let mut options = options(Tier::Baseline, "4k");
+    options.ledger_dir = Some(dir.path().to_owned());
+    jitproof_vm::run(&Program::compile("t.toy", source).unwrap(), options, &mut observer).unwrap();
+    let ledger = ledger::read(&ledger::find(dir.path()).unwrap()[0].1).unwrap();
+    let seen = observer.0.iter().zip(addresses(&ledger, "baseline:main#"));
+    let seen: Vec<_> = seen.map(|(maps, address)| permissions_at(maps, address)).collect();
+    assert_eq!(seen, ["r-xp", "r-xp"]);
+}

@@ -1,0 +1,9 @@
+//! The VM, as its users see it.
+
+mod cache;
+mod errors;
+mod generated;
+mod generator;
+mod language;
+mod ledger;
+mod support;

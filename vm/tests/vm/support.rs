@@ -1,0 +1,47 @@
+//! Runs a program in each way that the VM can run it.
+
+use jitproof_vm::ledger::{self, Entry};
+use jitproof_vm::{Options, Program, Stats, Tier};
+
+/// What the program printed, and then its error if it had one.
+pub(crate) fn transcript(program: &Program, options: Options) -> (String, Stats) {
+    let mut output = Vec::new();
+    let outcome = jitproof_vm::run(program, options, &mut output).unwrap();
+    let error = outcome.error.map(|error| error.to_string()).unwrap_or_default();
+    (String::from_utf8(output).unwrap() + &error, outcome.stats)
+}
+
+pub(crate) fn options(tier: Tier, code_cache: &str) -> Options {
+    let mut options = Options::default();
+    options.tier = tier;
+    options.code_cache = Some(code_cache.parse().unwrap());
+    options
+}
+
+/// The transcript, which must be the same in every tier, with a roomy cache or a tiny one.
+#[track_caller]
+pub(crate) fn run_everywhere(source: &str) -> String {
+    let program = match Program::compile("t.toy", source) {
+        Ok(program) => program,
+        Err(error) => return error.to_string(),
+    };
+    let (expected, _) = transcript(&program, options(Tier::Interp, "0"));
+    for &tier in Tier::ALL.iter().filter(|&&tier| tier != Tier::Interp) {
+        for (code_cache, witness) in [("1m", false), ("1m", true), ("700", true), ("0", false)] {
+            let mut options = options(tier, code_cache);
+            options.witness = witness;
+            let (actual, _) = transcript(&program, options);
+            assert_eq!(actual, expected, "{tier}, cache {code_cache}, witness {witness}: {source}");
+        }
+    }
+    expected
+}
+
+/// The transcript and the ledger of one run.
+pub(crate) fn run_with_ledger(source: &str, mut options: Options) -> (String, Vec<Entry>) {
+    let dir = tempfile::tempdir().unwrap();
+    options.ledger_dir = Some(dir.path().to_owned());
+    let (text, _) = transcript(&Program::compile("t.toy", source).unwrap(), options);
+    let (_, path) = &ledger::find(dir.path()).unwrap()[0];
+    (text, ledger::read(path).unwrap())
+}
