@@ -34,12 +34,12 @@ impl Agent {
         Builder::default()
     }
 
-    /// An agent with the back ends that `JITPROOF_EMIT` lists, separated by commas, writing to
-    /// `JITPROOF_DIR`. If `JITPROOF_EMIT` is unset or empty, the agent is disabled.
+    /// An agent as [`Builder::from_env`] sets it up. If `JITPROOF_EMIT` is unset or empty, the agent
+    /// is disabled.
     ///
     /// # Errors
     ///
-    /// [`Error::UnknownBackend`], and those of [`Builder::build`].
+    /// Those of [`Builder::from_env`] and [`Builder::build`].
     pub fn from_env() -> Result<Self, Error> {
         Builder::from_env()?.build()
     }

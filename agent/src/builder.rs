@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::env;
 use std::path::PathBuf;
 
-use crate::{Agent, Backend, Error};
+use crate::{Agent, Backend, Error, LineTarget};
 
 /// Sets up an [`Agent`]. Start from [`Agent::builder`].
 #[derive(Clone, Debug, Default)]
@@ -12,17 +12,32 @@ use crate::{Agent, Backend, Error};
 pub struct Builder {
     pub(crate) backends: BTreeSet<Backend>,
     pub(crate) dir: Option<PathBuf>,
+    pub(crate) line_target: LineTarget,
     pub(crate) jitdump_move_records: bool,
 }
 
 impl Builder {
-    pub(crate) fn from_env() -> Result<Self, Error> {
-        let names = env::var_os("JITPROOF_EMIT").unwrap_or_default();
+    /// Starts from what the environment asks for. A variable that is unset or empty asks for nothing.
+    ///
+    /// | Variable | Sets |
+    /// |---|---|
+    /// | `JITPROOF_EMIT` | each [`backend`](Self::backend) that it names, separated by commas |
+    /// | `JITPROOF_DIR` | [`dir`](Self::dir) |
+    /// | `JITPROOF_LINES` | [`line_target`](Self::line_target): `source`, `bytecode` or `ir` |
+    ///
+    /// # Errors
+    ///
+    /// [`Error::UnknownBackend`] or [`Error::UnknownLineTarget`].
+    pub fn from_env() -> Result<Self, Error> {
+        let variable = |name| env::var_os(name).filter(|value| !value.is_empty());
+        let line_target = variable("JITPROOF_LINES").map(|it| it.to_string_lossy().trim().parse());
+        let names = variable("JITPROOF_EMIT").unwrap_or_default();
         let names = names.to_string_lossy();
         let names = names.split(',').map(str::trim).filter(|name| !name.is_empty());
         Ok(Self {
             backends: names.map(str::parse).collect::<Result<_, _>>()?,
-            dir: env::var_os("JITPROOF_DIR").filter(|dir| !dir.is_empty()).map(PathBuf::from),
+            dir: variable("JITPROOF_DIR").map(PathBuf::from),
+            line_target: line_target.transpose()?.unwrap_or_default(),
             ..Self::default()
         })
     }
@@ -37,6 +52,16 @@ impl Builder {
     /// [`std::env::temp_dir`]. The perf map goes to `/tmp` regardless.
     pub fn dir(mut self, dir: impl Into<PathBuf>) -> Self {
         self.dir = Some(dir.into());
+        self
+    }
+
+    /// What lines point at in the back ends that have one line table: the source, or a listing.
+    ///
+    /// Each listing is written to a file of its own in the directory, which profilers then show as
+    /// if it were source, with no inlining. Code without that listing keeps its source lines. The
+    /// journal always has everything.
+    pub fn line_target(mut self, target: LineTarget) -> Self {
+        self.line_target = target;
         self
     }
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::{fmt, io};
 
-use crate::{Backend, CodeId};
+use crate::{Backend, CodeId, LineTarget};
 
 /// A failure to set up an agent, or a misuse of one.
 ///
@@ -15,6 +15,12 @@ pub enum Error {
     /// No back end has this name.
     #[non_exhaustive]
     UnknownBackend {
+        /// The name that was asked for.
+        name: String,
+    },
+    /// No [`LineTarget`] has this name.
+    #[non_exhaustive]
+    UnknownLineTarget {
         /// The name that was asked for.
         name: String,
     },
@@ -58,6 +64,10 @@ impl fmt::Display for Error {
             Self::UnknownBackend { name } => {
                 let choices: Vec<_> = Backend::ALL.iter().map(|backend| backend.name()).collect();
                 write!(f, "unknown back end {name:?}; the choices are {}", choices.join(", "))
+            }
+            Self::UnknownLineTarget { name } => {
+                let choices: Vec<_> = LineTarget::ALL.iter().map(|target| target.name()).collect();
+                write!(f, "unknown line target {name:?}; the choices are {}", choices.join(", "))
             }
             Self::Unsupported { backend } => {
                 write!(f, "the {backend} back end needs Linux on x86-64 or AArch64")

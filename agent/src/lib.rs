@@ -35,6 +35,7 @@ mod builder;
 mod code;
 mod error;
 mod formats;
+mod line_target;
 mod machine;
 mod output;
 mod process;
@@ -49,3 +50,4 @@ pub use code::{
     Cfa, Code, CodeId, CodeRange, Inline, Kind, Line, Listing, ListingKind, UnwindRule,
 };
 pub use error::Error;
+pub use line_target::LineTarget;

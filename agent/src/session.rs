@@ -5,9 +5,9 @@ use std::{env, fs};
 
 use crate::code::Checker;
 use crate::formats::{self, Format, Stamp};
-use crate::output::{Output, OwnFiles};
+use crate::output::{Output, OwnFiles, listing};
 use crate::registry::Registry;
-use crate::{Backend, Builder, Code, CodeId, CodeRange, Error, Stats, sys};
+use crate::{Backend, Builder, Code, CodeId, CodeRange, Error, LineTarget, Stats, sys};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Event<'a> {
@@ -19,6 +19,7 @@ pub(crate) enum Event<'a> {
 
 pub(crate) struct Session {
     dir: PathBuf,
+    line_target: LineTarget,
     outputs: Vec<Output>,
     registry: Registry,
     checker: Checker,
@@ -44,6 +45,11 @@ impl Session {
         }
         Ok(Self {
             dir,
+            line_target: if options.backends.contains(&Backend::Jitdump) {
+                options.line_target
+            } else {
+                LineTarget::Source
+            },
             outputs,
             registry: Registry::default(),
             checker: Checker::default(),
@@ -65,6 +71,10 @@ impl Session {
                 self.finish_moves(at);
                 last_id.0 += 1;
                 let code = self.registry.insert(*last_id, code);
+                if let Err(error) = listing::show(code, self.line_target, &self.dir, at.pid) {
+                    self.stats.dropped_events += 1;
+                    self.stats.last_failure = Some(error);
+                }
                 push(&mut self.outputs, at, |format, out| format.load(out, at, code));
                 Ok(code.id)
             }

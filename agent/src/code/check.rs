@@ -4,7 +4,7 @@ use super::{Code, CodeRange, Line};
 use crate::Error;
 
 /// Keeps every record's size, and every distance inside unwind data, within an `i32`.
-const MAX_ENCODED_BYTES: u128 = 1 << 30;
+pub(crate) const MAX_ENCODED_BYTES: u128 = 1 << 30;
 
 macro_rules! require {
     ($holds:expr, $($reason:tt)+) => {
@@ -139,21 +139,25 @@ fn check_offsets(
     Ok(())
 }
 
+pub(crate) fn line_entry_bytes_at_most(file_name_bytes: usize) -> u128 {
+    32 + 4 * file_name_bytes as u128
+}
+
 /// A bound on what any one back end writes for a load. The jitdump repeats the name for each range
 /// and a file name for each line, and escaping can make four bytes of one.
 fn encoded_bytes_at_most(code: &Code<'_>) -> u128 {
     fn len<T>(items: &[T]) -> u128 {
         items.len() as u128
     }
-    let (mut total, mut longest_file) = (code.tier.len() as u128, len(code.source_file));
+    let (mut total, mut longest_file) = (code.tier.len() as u128, code.source_file.len());
     for inline in code.inlines {
         total += 16 + len(inline.name) + len(inline.source_file);
-        longest_file = longest_file.max(len(inline.source_file));
+        longest_file = longest_file.max(inline.source_file.len());
     }
     for listing in code.listings.iter().flatten() {
         total += 16 + listing.text.len() as u128 + 16 * len(listing.lines);
     }
-    let per_line = 32 + 4 * longest_file;
+    let per_line = line_entry_bytes_at_most(longest_file);
     for range in code.ranges {
         total += 256 + len(range.bytes) + 4 * len(code.name) + 2 * per_line;
     }

@@ -72,7 +72,10 @@ impl ListingKind {
     pub(crate) const COUNT: usize = 2;
 }
 
-/// The code in an earlier form, as text to annotate. Only the journal carries listings.
+/// The code in an earlier form, as text to annotate.
+///
+/// The journal carries every listing. Other back ends can show one in place of the source: see
+/// [`Builder::line_target`](crate::Builder::line_target).
 #[derive(Clone, Copy, Debug)]
 pub struct Listing<'a> {
     pub(crate) kind: ListingKind,

@@ -4,7 +4,7 @@ mod check;
 mod lines;
 mod unwind;
 
-pub(crate) use check::Checker;
+pub(crate) use check::{Checker, MAX_ENCODED_BYTES, line_entry_bytes_at_most};
 pub use lines::{Inline, Line, Listing, ListingKind};
 pub use unwind::{Cfa, UnwindRule};
 
@@ -125,7 +125,7 @@ impl<'a> Code<'a> {
         Self { inlines, ..self }
     }
 
-    /// Adds a listing, in place of any earlier one of its kind.
+    /// Adds a listing. A code can have one of each kind, and a later one replaces an earlier.
     pub fn listing(mut self, listing: Listing<'a>) -> Self {
         self.listings[listing.kind as usize] = Some(listing);
         self

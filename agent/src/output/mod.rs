@@ -1,6 +1,8 @@
 //! One back end at work: its format, the events waiting to be written, and its file.
 
 mod file;
+pub(crate) mod listing;
+mod numbered;
 
 use std::path::{Path, PathBuf};
 use std::{fs, io, mem};

@@ -1,6 +1,7 @@
 //! The agent's own copy of one code, from which every back end writes.
 
 use std::cell::Cell;
+use std::path::PathBuf;
 
 use super::pool::Pool;
 use crate::{Code, CodeId, CodeRange, Inline, Kind, Line, Listing, ListingKind, UnwindRule};
@@ -68,6 +69,8 @@ pub(crate) struct LiveCode {
     source_file: Span,
     source_lines: Span,
     listings: [Option<StoredListing>; ListingKind::COUNT],
+    /// The lines of the listing that stands in for the source, and the file that has its text.
+    shown_listing: Option<(Span, PathBuf)>,
     /// The machine code, then every string.
     bytes: Vec<u8>,
     ranges: Vec<StoredRange>,
@@ -126,6 +129,7 @@ impl LiveCode {
                     lines: Span::append(&mut lines, listing_lines),
                 })
             }),
+            shown_listing: None,
             bytes,
             ranges,
             lines,
@@ -171,9 +175,25 @@ impl LiveCode {
         self.source_lines.of(&self.lines)
     }
 
-    /// The file that one of [`lines`](Self::lines) is in.
-    pub(crate) fn file_of(&self, line: &Line) -> &[u8] {
-        let file = line.inline.map_or(self.source_file, |index| self.inlines[index as usize].file);
+    pub(crate) fn show_listing(&mut self, kind: ListingKind, path: PathBuf) {
+        self.shown_listing = self.listings[kind as usize].map(|listing| (listing.lines, path));
+    }
+
+    pub(crate) fn shows_listing(&self) -> bool {
+        self.shown_listing.is_some()
+    }
+
+    /// The lines for a back end that has one table.
+    pub(crate) fn shown_lines(&self) -> &[Line] {
+        self.shown_listing.as_ref().map_or(self.source_lines, |it| it.0).of(&self.lines)
+    }
+
+    /// The file of the [`shown_lines`](Self::shown_lines) in an inlined function, or in the code's own.
+    pub(crate) fn shown_file(&self, inline: Option<u32>) -> &[u8] {
+        if let Some((_, path)) = &self.shown_listing {
+            return path.as_os_str().as_encoded_bytes();
+        }
+        let file = inline.map_or(self.source_file, |index| self.inlines[index as usize].file);
         file.of(&self.bytes)
     }
 

@@ -13,7 +13,7 @@ use live_code::Storage;
 use crate::{Code, CodeId, CodeRange, Error};
 
 /// A table for this many codes is never worth shrinking.
-const SMALL_TABLE: usize = 4096;
+const SMALL_TABLE: usize = 1024;
 
 #[derive(Default)]
 pub(crate) struct Registry {
@@ -25,7 +25,7 @@ pub(crate) struct Registry {
 }
 
 impl Registry {
-    pub(crate) fn insert(&mut self, id: CodeId, code: &Code<'_>) -> &LiveCode {
+    pub(crate) fn insert(&mut self, id: CodeId, code: &Code<'_>) -> &mut LiveCode {
         if self.codes.len() == self.peak_count {
             // A table that is at most half full clears out deleted entries in place. A fuller one
             // would reallocate at some later time, in what looks like a steady state.

@@ -8,6 +8,7 @@ mod failing_writes;
 mod files;
 mod fork;
 mod formats;
+mod listings;
 mod misuse;
 mod setup;
 mod support;

@@ -121,7 +121,7 @@ fn load(
 }
 
 fn debug_info(out: &mut Vec<u8>, at: Stamp, code: &LiveCode, address: u64, offsets: &Range<u32>) {
-    let lines = in_force(code.lines(), offsets, |line| line.offset);
+    let lines = in_force(code.shown_lines(), offsets, |line| line.offset);
     let Some((_, last)) = lines.clone().next_back() else { return };
     // perf ends the table at its last address, so without this the last line covers nothing.
     let end = (offsets.end - offsets.start, last);
@@ -132,7 +132,7 @@ fn debug_info(out: &mut Vec<u8>, at: Stamp, code: &LiveCode, address: u64, offse
             // The second field is a discriminator, which perf ignores and samply shows as a column.
             u32s(out, [number, column]);
             // In full each time: only perf 6.12 and later know the mark for "same file".
-            text::push_file(out, code.file_of(line));
+            text::push_file(out, code.shown_file(line.inline));
             out.push(0);
         }
     });

@@ -33,6 +33,7 @@ pub(crate) fn in_own_process_with(variables: &[(&str, &str)], body: impl FnOnce(
         .env("TMPDIR", scratch.path())
         .env_remove("JITPROOF_EMIT")
         .env_remove("JITPROOF_DIR")
+        .env_remove("JITPROOF_LINES")
         .envs(variables.iter().copied())
         .output()
         .unwrap();

@@ -1,0 +1,45 @@
+//! Files that are written once and then only read: `jitproof-<pid>-<number>.<extension>`.
+
+use std::fs::{self, File};
+use std::hash::{BuildHasher, RandomState};
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use crate::{Error, sys};
+
+static NEXT_NUMBER: AtomicU64 = AtomicU64::new(1);
+
+/// Creates a file that `fill` makes `size_bytes` long, or leaves nothing.
+///
+/// Whatever is in the way stays untouched: another recording may still need it.
+pub(crate) fn create<T>(
+    dir: &Path,
+    pid: u32,
+    extension: &str,
+    size_bytes: u64,
+    fill: impl FnOnce(&mut File) -> io::Result<T>,
+) -> Result<(PathBuf, T), Error> {
+    let attempt = || {
+        let number = NEXT_NUMBER.fetch_add(1, Ordering::Relaxed);
+        let path = dir.join(format!("jitproof-{pid}-{number}.{extension}"));
+        let file = sys::private_file_options().read(true).write(true).create_new(true).open(&path);
+        (path, file)
+    };
+    let (mut path, mut file) = attempt();
+    if file.as_ref().is_err_and(|error| error.kind() == ErrorKind::AlreadyExists) {
+        // The next numbers are probably taken too, so go where nobody can have been.
+        NEXT_NUMBER.store(RandomState::new().hash_one(pid) >> 16, Ordering::Relaxed);
+        (path, file) = attempt();
+    }
+    let mut file = file.map_err(|cause| Error::io(&path, cause))?;
+    let fits = sys::file_size_limit_bytes().is_none_or(|limit_bytes| size_bytes <= limit_bytes);
+    match if fits { fill(&mut file) } else { Err(ErrorKind::FileTooLarge.into()) } {
+        Ok(filled) => Ok((path, filled)),
+        Err(cause) => {
+            // The failure that led here is the one to report.
+            let _ = fs::remove_file(&path);
+            Err(Error::io(path, cause))
+        }
+    }
+}
