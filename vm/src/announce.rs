@@ -7,25 +7,26 @@ use std::collections::HashMap;
 use std::path::{self, PathBuf};
 
 use jitproof_agent::{
-    Agent, Batch, Cfa, Code, CodeId, CodeRange, Error, Kind, Line, Listing, ListingKind, UnwindRule,
+    Agent, Batch, Cfa, Code, CodeId, CodeRange, Error, Inline, Kind, Line, Listing, UnwindRule,
 };
 
 use crate::cache::{Event, EventKind};
-use crate::code::{self, FrameRule, FrameShape, Link, MachineCode, Origin};
-use crate::{Options, Program};
+use crate::code::{self, FrameRule, FrameShape, Link, MachineCode, Place};
+use crate::{Options, Program, ledger};
 
-pub(crate) struct Announcer<'a> {
+pub(crate) struct Announcer {
     agent: Agent,
-    program: &'a Program,
     /// Absolute, as a profiler may look for the source from anywhere.
     source_file: PathBuf,
     /// The agent's id for each of ours.
     ids: HashMap<code::CodeId, CodeId>,
 }
 
-impl<'a> Announcer<'a> {
-    pub(crate) fn start(program: &'a Program, options: &Options) -> Result<Self, Error> {
-        let mut builder = Agent::builder();
+impl Announcer {
+    pub(crate) fn start(program: &Program, options: &Options) -> Result<Self, Error> {
+        let mut builder = Agent::builder()
+            .line_target(options.line_target)
+            .jitdump_move_records(options.move_records);
         for &backend in &options.emit {
             builder = builder.backend(backend);
         }
@@ -34,7 +35,7 @@ impl<'a> Announcer<'a> {
         }
         let file_name = &program.file_name;
         let source_file = path::absolute(file_name).unwrap_or_else(|_| file_name.into());
-        Ok(Self { agent: builder.build()?, program, source_file, ids: HashMap::new() })
+        Ok(Self { agent: builder.build()?, source_file, ids: HashMap::new() })
     }
 
     /// How much room to leave after each part of `code`: perf maps its unwind data there.
@@ -58,7 +59,7 @@ impl<'a> Announcer<'a> {
                 let ranges: Vec<_> = ranges.collect();
                 match kind {
                     EventKind::Load => {
-                        let id = load(batch, self.program, &self.source_file, code, &ranges)?;
+                        let id = load(batch, &self.source_file, code, &ranges)?;
                         self.ids.insert(code.id, id);
                     }
                     EventKind::Move => batch.moved(self.ids[&code.id], &ranges)?,
@@ -77,33 +78,41 @@ impl<'a> Announcer<'a> {
 /// A name and ranges would do. All the rest is for lines, annotation and stacks.
 fn load(
     batch: &mut Batch<'_>,
-    program: &Program,
     source_file: &path::Path,
     code: &code::Code,
     ranges: &[CodeRange<'_>],
 ) -> Result<CodeId, Error> {
-    let (bytecode, machine) = (&program.bytecode, &code.machine);
-    let unwind: Vec<_> = machine.frame_rules.iter().map(unwind_rule).collect();
+    let unwind: Vec<_> = code.machine.frame_rules.iter().map(unwind_rule).collect();
     let described = Code::new(&code.name, ranges).unwind(&unwind);
-    if let Link::Stub(_) = code.link {
-        return batch.load(&described.kind(Kind::Stub));
+    let described = match code.link {
+        Link::Stub(_) => return batch.load(&described.kind(Kind::Stub)),
+        Link::FieldCache { .. } => described.kind(Kind::InlineCache),
+        Link::Function(_) => described.kind(Kind::Function).tier("baseline"),
+    };
+
+    let lines: Vec<_> = code.source.places.iter().map(line).collect();
+    let inlines: Vec<_> = code.source.inlines.iter().map(inline).collect();
+    let source_file = source_file.as_os_str().as_encoded_bytes();
+    let mut described = described.source_file(source_file).lines(&lines).inlines(&inlines);
+
+    let table = |listing: &code::Listing| -> Vec<_> {
+        listing.lines.iter().map(|&(offset, line)| Line::new(offset, line)).collect()
+    };
+    let tables: Vec<_> = code.listings.iter().map(table).collect();
+    for (listing, table) in code.listings.iter().zip(&tables) {
+        described = described.listing(Listing::new(listing.kind, &listing.text, table));
     }
+    batch.load(&described)
+}
 
-    let source_line = |&Origin { offset, pc }: &Origin| {
-        let position = bytecode.position(pc);
-        Line::new(offset, position.line).column(position.column)
-    };
-    let lines: Vec<_> = machine.origins.iter().map(source_line).collect();
-    let described = described.source_file(source_file.as_os_str().as_encoded_bytes()).lines(&lines);
-    let Link::Function(function) = code.link else {
-        return batch.load(&described.kind(Kind::InlineCache));
-    };
+fn line(&Place { offset, position, inline }: &Place) -> Line {
+    let line = Line::new(offset, position.line).column(position.column);
+    inline.map_or(line, |index| line.inline(index))
+}
 
-    let (text, first_pc) = (bytecode.listing(function), bytecode.function(function).pcs.start);
-    let listing_line = |origin: &Origin| Line::new(origin.offset, 1 + origin.pc - first_pc);
-    let listing_lines: Vec<_> = machine.origins.iter().map(listing_line).collect();
-    let listing = Listing::new(ListingKind::Bytecode, &text, &listing_lines);
-    batch.load(&described.kind(Kind::Function).tier("baseline").listing(listing))
+fn inline(call: &ledger::Inline) -> Inline<'_> {
+    let inline = Inline::new(&call.name, call.call_line);
+    call.parent.map_or(inline, |index| inline.parent(index))
 }
 
 fn unwind_rule(&FrameRule { offset, frame }: &FrameRule) -> UnwindRule {

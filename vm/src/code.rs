@@ -4,7 +4,11 @@
 
 use std::ops::Range;
 
+use jitproof_agent::ListingKind;
+
 use crate::bytecode::{FunctionId, Pc};
+use crate::ledger::{HandOver, Inline};
+use crate::syntax::Position;
 
 /// Counts from 1, and is never used again in a process.
 pub(crate) type CodeId = u32;
@@ -17,6 +21,34 @@ pub(crate) struct Code {
     pub link: Link,
     pub announced: bool,
     pub machine: MachineCode,
+    pub source: SourceMap,
+    /// Empty unless some profiler is listening.
+    pub listings: Vec<Listing>,
+}
+
+/// Where in the source a piece of code came from.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct SourceMap {
+    /// By rising offset; empty for stubs.
+    pub places: Vec<Place>,
+    pub inlines: Vec<Inline>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Place {
+    pub offset: u32,
+    pub position: Position,
+    /// An index into [`SourceMap::inlines`].
+    pub inline: Option<u32>,
+}
+
+/// The code in an earlier form, as text.
+#[derive(Clone, Debug)]
+pub(crate) struct Listing {
+    pub kind: ListingKind,
+    pub text: String,
+    /// Offsets, rising, each with its line of the text, from 1.
+    pub lines: Vec<(u32, u32)>,
 }
 
 /// What a compiler produces. It runs at any address once its relocations are applied.
@@ -30,7 +62,9 @@ pub(crate) struct MachineCode {
     pub origins: Vec<Origin>,
     /// By rising offset, from 0.
     pub frame_rules: Vec<FrameRule>,
-    pub hand_overs: Vec<Range<u32>>,
+    /// A parent precedes its children.
+    pub inlined_calls: Vec<InlinedCall>,
+    pub hand_overs: Vec<HandOver>,
     pub loop_entry: Option<LoopEntry>,
 }
 
@@ -142,6 +176,16 @@ pub(crate) enum Target {
 pub(crate) struct Origin {
     pub offset: u32,
     pub pc: Pc,
+    /// The call that the op was inlined by, as an index into [`MachineCode::inlined_calls`].
+    pub inline: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct InlinedCall {
+    pub pc: Pc,
+    pub callee: FunctionId,
+    /// The call that this call was itself inlined by.
+    pub parent: Option<u32>,
 }
 
 /// How to find the caller's frame, from `offset` on. The return address is the word below the
@@ -158,6 +202,11 @@ pub(crate) enum FrameShape {
     Frameless { size_bytes: u32 },
     /// The frame pointer points to the caller's, with the return address above it.
     Linked,
+}
+
+impl FrameShape {
+    /// The frame of a function that has just been called.
+    pub(crate) const CALLED: Self = Self::Frameless { size_bytes: 8 };
 }
 
 /// A second way into a function, for a call that is already under way in the interpreter.

@@ -91,3 +91,23 @@ pub(crate) fn choose<T: Copy>(
         UnknownName { what, name: name.to_owned(), choices: names.join(", ") }
     })
 }
+
+/// `Display` and `FromStr` for an enum that has `ALL` and `name`.
+macro_rules! named_choice {
+    ($choice:ty, $what:literal) => {
+        impl std::fmt::Display for $choice {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad(self.name())
+            }
+        }
+
+        impl std::str::FromStr for $choice {
+            type Err = crate::UnknownName;
+
+            fn from_str(name: &str) -> Result<Self, Self::Err> {
+                crate::error::choose($what, name, Self::ALL, Self::name)
+            }
+        }
+    };
+}
+pub(crate) use named_choice;

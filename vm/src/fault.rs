@@ -1,11 +1,11 @@
 //! Mistakes that can be planted between the VM and the agent.
 
-use std::str::FromStr;
+use std::mem;
 use std::sync::Arc;
-use std::{fmt, mem};
 
 use crate::cache::{Event, EventKind};
-use crate::error::{UnknownName, choose};
+use crate::code::{Code, FrameRule, FrameShape, Link};
+use crate::error::named_choice;
 
 /// A deliberate mistake in what the agent is told. The ledger stays true, so a judge must notice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -15,15 +15,32 @@ pub enum Fault {
     DropMove,
     /// Frees are not announced.
     DropFree,
+    /// Trampolines, wrappers and inline caches are not announced.
+    DropStubs,
     /// Each load is announced only when the code cache next changes.
     LateLoad,
     /// Only the first quarter of each range is announced.
     ShortSize,
+    /// Every line number is one too high.
+    ShiftLines,
+    /// Inlined calls are not announced.
+    DropInlines,
+    /// The unwind rules ignore all that a function pushes.
+    BadUnwind,
 }
 
 impl Fault {
     /// Every fault.
-    pub const ALL: &[Self] = &[Self::DropMove, Self::DropFree, Self::LateLoad, Self::ShortSize];
+    pub const ALL: &[Self] = &[
+        Self::DropMove,
+        Self::DropFree,
+        Self::DropStubs,
+        Self::LateLoad,
+        Self::ShortSize,
+        Self::ShiftLines,
+        Self::DropInlines,
+        Self::BadUnwind,
+    ];
 
     /// The name on the command line.
     pub fn name(self) -> &'static str {
@@ -32,6 +49,10 @@ impl Fault {
             Self::DropFree => "drop-free",
             Self::LateLoad => "late-load",
             Self::ShortSize => "short-size",
+            Self::DropStubs => "drop-stubs",
+            Self::ShiftLines => "shift-lines",
+            Self::DropInlines => "drop-inlines",
+            Self::BadUnwind => "bad-unwind",
         }
     }
 
@@ -42,23 +63,15 @@ impl Fault {
             Self::DropFree => "frees are not announced",
             Self::LateLoad => "each load is announced only when the code cache next changes",
             Self::ShortSize => "only the first quarter of each range is announced",
+            Self::DropStubs => "trampolines, wrappers and inline caches are not announced",
+            Self::ShiftLines => "every line number is one too high",
+            Self::DropInlines => "inlined calls are not announced",
+            Self::BadUnwind => "the unwind rules ignore all that a function pushes",
         }
     }
 }
 
-impl fmt::Display for Fault {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
-    }
-}
-
-impl FromStr for Fault {
-    type Err = UnknownName;
-
-    fn from_str(name: &str) -> Result<Self, UnknownName> {
-        choose("fault", name, Self::ALL, Self::name)
-    }
-}
+named_choice!(Fault, "fault");
 
 /// Stands between the code cache and the announcer, and commits the fault if there is one.
 pub(crate) struct Saboteur {
@@ -85,9 +98,26 @@ impl Saboteur {
                 events.splice(..0, mem::replace(&mut self.held_back, loads));
             }
             Some(Fault::ShortSize) => events.iter_mut().for_each(shorten),
+            Some(Fault::DropStubs) => events.retain(|event| {
+                !matches!(event.code.link, Link::Stub(_) | Link::FieldCache { .. })
+            }),
+            Some(Fault::ShiftLines) => edit_each(&mut events, |code| {
+                code.source.places.iter_mut().for_each(|place| place.position.line += 1);
+            }),
+            Some(Fault::DropInlines) => edit_each(&mut events, |code| {
+                code.source.places.iter_mut().for_each(|place| place.inline = None);
+                code.source.inlines.clear();
+            }),
+            Some(Fault::BadUnwind) => edit_each(&mut events, |code| {
+                code.machine.frame_rules = vec![FrameRule { offset: 0, frame: FrameShape::CALLED }];
+            }),
         }
         events
     }
+}
+
+fn edit_each(events: &mut [Event], edit: impl Fn(&mut Code)) {
+    events.iter_mut().for_each(|event| edit(Arc::make_mut(&mut event.code)));
 }
 
 fn shorten(event: &mut Event) {
@@ -95,7 +125,8 @@ fn shorten(event: &mut Event) {
         bytes.truncate(bytes.len().div_ceil(4));
     }
     // The agent would refuse tables that reach beyond the code.
-    let machine = &mut Arc::make_mut(&mut event.code).machine;
-    machine.origins.clear();
-    machine.frame_rules.clear();
+    let code = Arc::make_mut(&mut event.code);
+    code.source = Default::default();
+    code.listings.clear();
+    code.machine.frame_rules.clear();
 }

@@ -34,6 +34,6 @@ mod value;
 
 pub use error::{Error, ProgramError, UnknownName};
 pub use fault::Fault;
-pub use options::{CacheSize, Options, Outcome, Repeat, Stats, ThreadHook, Tier};
+pub use options::{CacheSize, MemoryLayout, Options, Outcome, Repeat, Stats, ThreadHook, Tier};
 pub use program::Program;
-pub use run::run;
+pub use run::{leave_perf_environment, run};

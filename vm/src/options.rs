@@ -7,12 +7,14 @@ use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use jitproof_agent::Backend;
+use jitproof_agent::{Backend, LineTarget};
 
-use crate::error::{UnknownName, choose};
+use crate::error::named_choice;
 use crate::{Fault, ProgramError};
 
 /// Called on each thread before it runs toy code. What it returns is dropped when the thread ends.
+///
+/// A forked child calls it again, and drops that result just before it exits.
 pub type ThreadHook = Arc<dyn Fn() -> Box<dyn Any> + Send + Sync>;
 
 /// How to run a program.
@@ -24,12 +26,20 @@ pub struct Options {
     /// Room for the program's functions. By default 16 MiB, or under [`Repeat::Soak`] a small
     /// size that suits the program.
     pub code_cache: Option<CacheSize>,
+    /// How the code cache is mapped.
+    pub memory: MemoryLayout,
+    /// Whether baseline functions go without frame pointers, so that only unwind data can walk them.
+    pub omit_frame_pointers: bool,
     /// Whether generated code keeps its identity in the witness register.
     pub witness: bool,
     /// The agent's back ends.
     pub emit: Vec<Backend>,
     /// Where the back ends write; by default, where the agent chooses.
     pub emit_dir: Option<PathBuf>,
+    /// What the back ends' lines point at: the source, or a listing.
+    pub line_target: LineTarget,
+    /// Whether the jitdump has a MOVE record for a move, in place of a second load.
+    pub move_records: bool,
     /// A mistake to plant between the VM and the agent.
     pub fault: Option<Fault>,
     /// Where to keep the [`ledger`](crate::ledger); by default none is kept.
@@ -67,19 +77,39 @@ impl Tier {
     }
 }
 
-impl fmt::Display for Tier {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
+named_choice!(Tier, "tier");
+
+/// How the code cache is mapped. Profilers treat each differently.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum MemoryLayout {
+    /// Private anonymous memory that is writable or executable, never both.
+    #[default]
+    Private,
+    /// Private anonymous memory that is always both.
+    Rwx,
+    /// Shared anonymous memory that is writable or executable, never both.
+    Shared,
+    /// A memory file with an executable view and a writable one. Only Linux has it.
+    Memfd,
+}
+
+impl MemoryLayout {
+    /// Every layout.
+    pub const ALL: &[Self] = &[Self::Private, Self::Rwx, Self::Shared, Self::Memfd];
+
+    /// The name on the command line.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Private => "private",
+            Self::Rwx => "rwx",
+            Self::Shared => "shared",
+            Self::Memfd => "memfd",
+        }
     }
 }
 
-impl FromStr for Tier {
-    type Err = UnknownName;
-
-    fn from_str(name: &str) -> Result<Self, UnknownName> {
-        choose("tier", name, Self::ALL, Self::name)
-    }
-}
+named_choice!(MemoryLayout, "memory layout");
 
 /// The size of a code cache: at most 1 GiB, so that any call fits a 32-bit displacement.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -167,4 +197,8 @@ pub struct Stats {
     pub frees: u64,
     /// Loads and moves onto addresses that other code had held.
     pub reuses: u64,
+    /// Loads of optimised code.
+    pub optimisations: u64,
+    /// Times that optimised code was discarded because it had assumed something false.
+    pub deoptimisations: u64,
 }

@@ -1,15 +1,17 @@
 //! Sets a VM up, runs a program in it, and reports.
 
 use std::io::Write;
+use std::process::Command;
 use std::sync::Mutex;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
-use std::{panic, thread};
+use std::{env, panic, thread};
 
 use crate::announce::Announcer;
 use crate::jit::{self, Jit, Order};
 use crate::ledger::Ledger;
-use crate::runtime::{Engine, Failure, Heap, NATIVE_STACK_BYTES, Thread, World};
+use crate::runtime::{Census, Engine, Failure, Family, Heap, NATIVE_STACK_BYTES, Thread, World};
 use crate::{Error, Options, Outcome, Program, ProgramError, Repeat, Tier, arch, sys};
 
 /// How often a soak stirs the code cache.
@@ -46,6 +48,9 @@ pub fn run(
         jit: jit.transpose()?,
         ledger: &ledger,
         output: &Mutex::new(output),
+        thread_hook: options.thread_hook.as_ref(),
+        census: Census::default(),
+        family: Family::default(),
     };
 
     run_threads(&engine, &options)?;
@@ -58,7 +63,24 @@ pub fn run(
         Some(Failure::Program(error)) => Some(ProgramError::new(&program.file_name, error)),
         None => flushed.map(|()| None)?,
     };
-    Ok(Outcome { error, stats, dropped_events: engine.jit.as_ref().map_or(0, Jit::dropped_events) })
+    let dropped_events = engine.jit.as_ref().map_or(0, Jit::dropped_events)
+        + engine.family.dropped_events.load(Relaxed);
+    Ok(Outcome { error, stats, dropped_events })
+}
+
+/// Call this at the start of `main`, in a program that perf may start and that will [`run`].
+///
+/// perf sets `PERF_BUILDID_DIR`, and cranelift-jit then writes a `/tmp/perf-PID.map` of its own,
+/// with addresses at which no code runs. If that variable is set, this starts the program again
+/// without it, in the same process, and returns only if that fails.
+pub fn leave_perf_environment() -> Result<(), Error> {
+    const VARIABLE: &str = "PERF_BUILDID_DIR";
+    if env::var_os(VARIABLE).is_none() {
+        return Ok(());
+    }
+    let failed = Error::system("start this program again without PERF_BUILDID_DIR");
+    let mut again = Command::new(env::current_exe().map_err(&failed)?);
+    Err(failed(sys::replace_process(again.args(env::args_os().skip(1)).env_remove(VARIABLE))))
 }
 
 fn run_threads<'a>(engine: &'a Engine<'a>, options: &Options) -> Result<(), Error> {
@@ -68,7 +90,6 @@ fn run_threads<'a>(engine: &'a Engine<'a>, options: &Options) -> Result<(), Erro
             thread::Builder::new().name("toy-main".to_owned()).stack_size(NATIVE_STACK_BYTES);
         let main = main.spawn_scoped(scope, move || {
             let _still_running = still_running;
-            let _hooked = options.thread_hook.as_ref().map(|hook| hook());
             Thread::attach(engine, |thread| repeat_main(thread, options.repeat));
         });
         let main = main.map_err(Error::system("start the program's thread"))?;

@@ -26,6 +26,8 @@ pub(crate) fn host() -> Option<&'static dyn Architecture> {
 pub(crate) struct Settings<'a> {
     /// The code's own id, when it is to keep the witness.
     pub witness: Option<CodeId>,
+    /// Whether baseline functions keep one. All other code that has a frame does.
+    pub frame_pointers: bool,
     pub runtime: &'a RuntimeAddresses,
 }
 

@@ -10,9 +10,13 @@ pub(crate) enum Builtin {
     Phase,
     Compile,
     CompileUnannounced,
+    CompileAs,
     Free,
     Move,
     Compact,
+    Spawn,
+    Fork,
+    Join,
 }
 
 const BUILTINS: &[(Builtin, &str, usize)] = &[
@@ -23,9 +27,13 @@ const BUILTINS: &[(Builtin, &str, usize)] = &[
     (Builtin::Phase, "phase", 1),
     (Builtin::Compile, "compile", 1),
     (Builtin::CompileUnannounced, "compile_unannounced", 1),
+    (Builtin::CompileAs, "compile_as", 3),
     (Builtin::Free, "free", 1),
     (Builtin::Move, "move", 1),
     (Builtin::Compact, "compact", 0),
+    (Builtin::Spawn, "spawn", 2),
+    (Builtin::Fork, "fork", 2),
+    (Builtin::Join, "join", 1),
 ];
 
 impl Builtin {

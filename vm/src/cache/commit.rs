@@ -1,11 +1,12 @@
 //! Makes a [`Change`] real.
 
 use std::collections::BTreeSet;
-use std::mem;
 use std::ops::Range;
 use std::sync::Arc;
+use std::{io, mem};
 
 use super::{Change, CodeCache, Event, EventKind, Resident};
+use crate::Stats;
 use crate::code::{CodeId, Link, Target};
 use crate::ledger::{self, Entry};
 
@@ -42,15 +43,7 @@ impl Change<'_, '_, '_> {
             return events;
         }
 
-        let trap_byte = cache.architecture.trap_byte();
-        cache.memory.write(|editor| {
-            for range in &vacated {
-                editor.bytes(range).fill(trap_byte);
-            }
-            for (address, bytes) in events.iter().flat_map(|event| &event.parts) {
-                editor.bytes(&extent(*address, bytes)).copy_from_slice(bytes);
-            }
-        });
+        cache.publish(&vacated, &events);
         for slot in return_slots.iter().filter(|slot| moved.contains(&slot.code)) {
             slot.word.set(cache.residents[&slot.code].address_of(slot.offset));
         }
@@ -97,6 +90,30 @@ impl Change<'_, '_, '_> {
 }
 
 impl CodeCache<'_> {
+    /// In a forked child, makes the inherited code the child's own, in memory and in its ledger.
+    pub(crate) fn adopt_in_child(&mut self) -> io::Result<()> {
+        let ids: Vec<_> = self.residents.keys().copied().collect();
+        let events: Vec<_> = ids.into_iter().map(|id| self.link(EventKind::Load, id)).collect();
+        if self.memory.unshare()? {
+            self.publish(&[], &events);
+        }
+        self.record(&events);
+        self.stats = Stats::default();
+        Ok(())
+    }
+
+    fn publish(&mut self, vacated: &[Range<u64>], events: &[Event]) {
+        let trap_byte = self.architecture.trap_byte();
+        self.memory.write(|editor| {
+            for range in vacated {
+                editor.bytes(range).fill(trap_byte);
+            }
+            for (address, bytes) in events.iter().flat_map(|event| &event.parts) {
+                editor.bytes(&extent(*address, bytes)).copy_from_slice(bytes);
+            }
+        });
+    }
+
     fn planned_ranges(&self, resident: &Resident) -> Vec<Range<u64>> {
         let parts = resident.code.machine.parts().zip(&resident.block_starts);
         let ranges = parts.map(|(part, &block_start)| {

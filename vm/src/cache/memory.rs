@@ -1,39 +1,75 @@
-//! The cache's memory, which is never writable and executable at once.
+//! The cache's memory, in each of the layouts that real engines use.
 #![allow(unsafe_code)]
 
 use std::ops::Range;
-use std::slice;
+use std::{io, ptr, slice};
 
 use dynasmrt::cache_control::synchronize_icache;
 use region::{Allocation, Protection};
 
-use crate::Error;
+use crate::sys::SharedMemory;
+use crate::{Error, MemoryLayout};
 
 pub(crate) struct Memory {
-    allocation: Allocation,
+    backing: Backing,
+    /// Where the code runs. It is always readable.
+    pages: *mut [u8],
+    /// Where the same bytes can be written at any time. Without it, a write changes the protection.
+    writable_view: Option<*mut u8>,
 }
 
-// SAFETY: the allocation is plain memory that no thread owns.
+enum Backing {
+    Private(#[expect(dead_code, reason = "it is unmapped on drop")] Allocation),
+    Shared(SharedMemory),
+}
+
+// SAFETY: the pages are plain memory that no thread owns.
 unsafe impl Send for Memory {}
 
 impl Memory {
-    pub(crate) fn reserve(size_bytes: u32) -> Result<Self, Error> {
-        let allocation = region::alloc(size_bytes as usize, Protection::READ_WRITE)
-            .map_err(Error::memory("reserve the code cache"))?;
-        let mut memory = Self { allocation };
+    pub(crate) fn reserve(size_bytes: u32, layout: MemoryLayout) -> Result<Self, Error> {
+        const ACTION: &str = "reserve the code cache";
+        let size_bytes = size_bytes as usize;
+        let mut memory = match layout {
+            MemoryLayout::Private | MemoryLayout::Rwx => {
+                let rwx = layout == MemoryLayout::Rwx;
+                let protection =
+                    if rwx { Protection::READ_WRITE_EXECUTE } else { Protection::READ_WRITE };
+                let mut allocation =
+                    region::alloc(size_bytes, protection).map_err(Error::memory(ACTION))?;
+                let start = allocation.as_mut_ptr();
+                let pages = ptr::slice_from_raw_parts_mut(start, allocation.len());
+                let backing = Backing::Private(allocation);
+                Self { backing, pages, writable_view: rwx.then_some(start) }
+            }
+            MemoryLayout::Shared | MemoryLayout::Memfd => {
+                let shared = SharedMemory::new(size_bytes, layout == MemoryLayout::Memfd)
+                    .map_err(Error::system(ACTION))?;
+                let (pages, writable_view) = (shared.pages(), shared.writable_view());
+                Self { backing: Backing::Shared(shared), pages, writable_view }
+            }
+        };
         // A security policy that forbids generated code says so now, while that can be reported.
-        memory.protect(Protection::READ_EXECUTE).map_err(Error::memory("make code executable"))?;
+        memory.flip(Protection::READ_EXECUTE).map_err(Error::memory("make code executable"))?;
         Ok(memory)
     }
 
     pub(crate) fn range(&self) -> Range<u64> {
-        let pointers = self.allocation.as_ptr_range::<u8>();
-        pointers.start as u64..pointers.end as u64
+        let start = self.pages.addr() as u64;
+        start..start + self.pages.len() as u64
+    }
+
+    /// In a forked child, stops sharing pages with the parent. True if that emptied the memory.
+    pub(super) fn unshare(&mut self) -> io::Result<bool> {
+        match &mut self.backing {
+            Backing::Private(_) => Ok(false),
+            Backing::Shared(shared) => shared.renew().map(|()| true),
+        }
     }
 
     pub(super) fn read(&self, range: &Range<u64>) -> &[u8] {
-        // SAFETY: the allocation is readable and this long, and `&self` rules out a `write`.
-        let all = unsafe { slice::from_raw_parts(self.allocation.as_ptr(), self.allocation.len()) };
+        // SAFETY: the pages are mapped and readable, and `&self` rules out a `write`.
+        let all = unsafe { &*self.pages };
         &all[indices(self.range().start, range)]
     }
 
@@ -42,23 +78,26 @@ impl Memory {
         // The same change succeeded in `reserve`. Frames return into this memory, so a failure
         // leaves no way to go on.
         const REFUSED: &str = "the system refused to change the code cache's protection";
-        self.protect(Protection::READ_WRITE).expect(REFUSED);
-        let (base, size_bytes) = (self.range().start, self.allocation.len());
-        // SAFETY: the allocation is now writable and this long, and `&mut self` is exclusive.
-        let bytes = unsafe { slice::from_raw_parts_mut(self.allocation.as_mut_ptr(), size_bytes) };
-        let mut editor = Editor { base, bytes, written: Vec::new() };
+        self.flip(Protection::READ_WRITE).expect(REFUSED);
+        let start = self.writable_view.unwrap_or(self.pages.cast());
+        // SAFETY: this view is now writable and this long, and `&mut self` is exclusive.
+        let bytes = unsafe { slice::from_raw_parts_mut(start, self.pages.len()) };
+        let mut editor = Editor { base: self.range().start, bytes, written: Vec::new() };
         edit(&mut editor);
         let written = editor.written;
-        self.protect(Protection::READ_EXECUTE).expect(REFUSED);
+        self.flip(Protection::READ_EXECUTE).expect(REFUSED);
         for range in &written {
             synchronize_icache(self.read(range));
         }
     }
 
-    fn protect(&mut self, protection: Protection) -> region::Result<()> {
-        let (start, size_bytes) = (self.allocation.as_ptr::<u8>(), self.allocation.len());
+    /// Changes the protection, in the layouts that need it.
+    fn flip(&mut self, protection: Protection) -> region::Result<()> {
+        if self.writable_view.is_some() {
+            return Ok(());
+        }
         // SAFETY: the memory is ours, and `&mut self` means that no reference into it exists.
-        unsafe { region::protect(start, size_bytes, protection) }
+        unsafe { region::protect(self.pages.cast::<u8>(), self.pages.len(), protection) }
     }
 }
 

@@ -39,7 +39,15 @@ fn steps(most: usize) -> impl Strategy<Value = Vec<Step>> {
 fn code(id: CodeId, link: Link, hot_bytes: u32, cold_bytes: u32) -> Code {
     let bytes = vec![id as u8; (hot_bytes + cold_bytes) as usize];
     let machine = MachineCode { bytes, cold_bytes, ..MachineCode::default() };
-    Code { id, name: id.to_string(), link, announced: true, machine }
+    Code {
+        id,
+        name: id.to_string(),
+        link,
+        announced: true,
+        machine,
+        source: Default::default(),
+        listings: Vec::new(),
+    }
 }
 
 proptest! {
@@ -89,7 +97,7 @@ proptest! {
     fn the_events_account_for_every_byte(changes in prop::collection::vec(steps(5), 1..30)) {
         const CAPACITY: u32 = 640;
         let (architecture, ledger) = (arch::host().unwrap(), Ledger::default());
-        let memory = Memory::reserve(CAPACITY).unwrap();
+        let memory = Memory::reserve(CAPACITY, Default::default()).unwrap();
         let base = memory.range().start;
         let mut cache = CodeCache::new(architecture, &ledger, memory, CAPACITY);
         let (mut model, mut last_id) = (vec![None; CAPACITY as usize], 0);

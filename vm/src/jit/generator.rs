@@ -3,6 +3,7 @@
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::describe;
 use crate::arch::{Architecture, FieldCache, RuntimeAddresses, Settings};
 use crate::bytecode::{Bytecode, FunctionId, StringId};
 use crate::code::{Code, Link, MachineCode, Stub};
@@ -12,6 +13,9 @@ pub(super) struct Generator<'a> {
     pub bytecode: &'a Bytecode,
     pub runtime: RuntimeAddresses,
     pub witness: bool,
+    pub frame_pointers: bool,
+    /// Whether anyone wants listings, which take time to make.
+    pub listings: bool,
     pub last_id: AtomicU32,
 }
 
@@ -46,8 +50,19 @@ impl Generator<'_> {
         generate: impl FnOnce(Settings<'_>) -> MachineCode,
     ) -> Code {
         let id = self.last_id.fetch_add(1, Relaxed) + 1;
-        let machine =
-            generate(Settings { witness: self.witness.then_some(id), runtime: &self.runtime });
-        Code { id, name: format!("{kind}:{name}#{id}"), link, announced: true, machine }
+        let Self { bytecode, frame_pointers, .. } = *self;
+        let witness = self.witness.then_some(id);
+        let machine = generate(Settings { witness, frame_pointers, runtime: &self.runtime });
+        let listed = self.listings && matches!(link, Link::Function(_));
+        let listings = listed.then(|| describe::bytecode_listing(bytecode, &machine));
+        Code {
+            id,
+            name: format!("{kind}:{name}#{id}"),
+            link,
+            announced: true,
+            source: describe::source_map(bytecode, &machine),
+            listings: listings.into_iter().collect(),
+            machine,
+        }
     }
 }

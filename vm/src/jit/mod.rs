@@ -1,6 +1,7 @@
 //! Ties the compilers, the code cache and the announcer to the running program.
 
 mod boundary;
+mod describe;
 mod generator;
 mod orders;
 mod paths;
@@ -41,7 +42,7 @@ pub(crate) struct Jit<'a> {
 struct State<'a> {
     cache: CodeCache<'a>,
     saboteur: Saboteur,
-    announcer: Announcer<'a>,
+    announcer: Announcer,
     /// How often each link's code has been evicted or has found no room.
     setbacks: HashMap<Link, u32>,
 }
@@ -58,7 +59,7 @@ struct FixedPoints {
 /// A change to the cache, with what it takes to decide on it.
 struct Edit<'c, 'a, 's> {
     change: Change<'c, 'a, 's>,
-    announcer: &'c Announcer<'a>,
+    announcer: &'c Announcer,
     /// The links of code that did not fit.
     refused: Vec<Link>,
 }
@@ -80,6 +81,12 @@ impl Jit<'_> {
 
     pub(crate) fn dropped_events(&self) -> u64 {
         lock(&self.state).announcer.dropped_events()
+    }
+
+    pub(crate) fn adopt_in_child(&self) -> Result<(), Error> {
+        self.paths.record_all();
+        let adopted = lock(&self.state).cache.adopt_in_child();
+        adopted.map_err(Error::system("give a forked process a code cache of its own"))
     }
 
     fn entry(&self, function: FunctionId) -> Option<u64> {

@@ -5,12 +5,14 @@ use crate::bytecode::FunctionId;
 use crate::code::{Code, Link};
 use crate::runtime::Thread;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum Order {
     /// Compile the function now, in place of any code that it has.
     Compile(FunctionId),
     /// The same, but tell no profiler.
     CompileUnannounced(FunctionId),
+    /// The same, under exactly this name.
+    CompileAs(FunctionId, String),
     Free(FunctionId),
     Move(FunctionId),
     Compact,
@@ -24,6 +26,9 @@ impl Jit<'_> {
             Order::Compile(id) => replace(edit, self.generator.baseline(id)),
             Order::CompileUnannounced(id) => {
                 replace(edit, Code { announced: false, ..self.generator.baseline(id) });
+            }
+            Order::CompileAs(id, name) => {
+                replace(edit, Code { name, ..self.generator.baseline(id) })
             }
             Order::Free(id) => self.free(edit, Link::Function(id)),
             Order::Move(id) => edit.change.relocate(Link::Function(id)),

@@ -22,6 +22,13 @@ impl<'a> Paths<'a> {
         Self { ledger, by_witness: Mutex::default() }
     }
 
+    /// For a ledger that has none of them yet.
+    pub(super) fn record_all(&self) {
+        let mut paths: Vec<_> = lock(&self.by_witness).iter().map(|(&w, &id)| (id, w)).collect();
+        paths.sort_unstable();
+        self.ledger.record(|_| paths.into_iter().map(|(id, witness)| entry(witness, id)).collect());
+    }
+
     /// The path that ends with the code whose witness this is, shifted as a witness holds it.
     pub(super) fn extend(&self, witness: u64) -> u64 {
         let mut by_witness = lock(&self.by_witness);

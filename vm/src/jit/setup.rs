@@ -21,7 +21,10 @@ const STUB_ROOM_BYTES: u32 = 8 << 10;
 const SOAK_CACHE_BYTES: u32 = 16 << 10;
 
 pub(crate) fn reserve_memory(options: &Options) -> Result<Memory, Error> {
-    Memory::reserve(STUB_ROOM_BYTES + options.code_cache.unwrap_or(CacheSize::DEFAULT).bytes())
+    Memory::reserve(
+        STUB_ROOM_BYTES + options.code_cache.unwrap_or(CacheSize::DEFAULT).bytes(),
+        options.memory,
+    )
 }
 
 impl<'a> Jit<'a> {
@@ -31,7 +34,7 @@ impl<'a> Jit<'a> {
         program: &'a Program,
         options: &Options,
         ledger: &'a Ledger,
-        announcer: Announcer<'a>,
+        announcer: Announcer,
     ) -> Result<Self, Error> {
         let bytecode = &program.bytecode;
         let entries: Box<[_]> = bytecode.function_ids().map(|_| AtomicU64::new(0)).collect();
@@ -40,6 +43,8 @@ impl<'a> Jit<'a> {
             bytecode,
             runtime: boundary::runtime_addresses(&entries),
             witness: options.witness,
+            frame_pointers: !options.omit_frame_pointers,
+            listings: !options.emit.is_empty(),
             last_id: AtomicU32::new(0),
         };
         let room =

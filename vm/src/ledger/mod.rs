@@ -4,6 +4,8 @@
 //! Each process writes `ledger-<pid>.jsonl`: one [`Entry`] a line, in the order of time. The file
 //! exists before any back end's does, so its name also tells whose files to clean up.
 //!
+//! A forked child's ledger opens with the code, the paths and the phase that it inherited.
+//!
 //! Times are `CLOCK_MONOTONIC` nanoseconds. No thread runs generated code while the cache
 //! changes, so a sample belongs to the state after the last entry that precedes it, with no
 //! tolerance. Entries with one time are one change: code may move onto addresses that a later
@@ -11,6 +13,7 @@
 //!
 //! An *offset* counts bytes through a piece of code's ranges, in their order.
 
+mod code;
 mod reader;
 mod writer;
 
@@ -18,6 +21,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+pub use code::{Code, HandOver, Holder, Inline, Line};
 pub use reader::{find, read};
 pub(crate) use writer::Ledger;
 
@@ -97,29 +101,4 @@ pub enum Entry {
         /// What the cache did in all.
         stats: Stats,
     },
-}
-
-/// What is true of a piece of code wherever it stands.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Code {
-    /// Unique in the process. While the code runs, the witness register's low 32 bits hold it.
-    pub id: u32,
-    /// Unique in the process, and the name that profilers are told.
-    pub name: String,
-    /// False for code that the program ordered to be kept from profilers.
-    pub announced: bool,
-    /// Offsets of the instructions at which the witness still names the code that ran before.
-    pub hand_overs: Vec<Range<u32>>,
-}
-
-impl Code {
-    pub(crate) fn of(code: &crate::code::Code) -> Self {
-        Self {
-            id: code.id,
-            name: code.name.clone(),
-            announced: code.announced,
-            hand_overs: code.machine.hand_overs.clone(),
-        }
-    }
 }

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
+use std::mem;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
@@ -15,6 +16,10 @@ use crate::{Error, Stats, sys};
 pub(crate) struct Ledger(Option<Mutex<Writer>>);
 
 struct Writer {
+    dir: PathBuf,
+    cache: Range<u64>,
+    witness: bool,
+    phase: Option<String>,
     path: PathBuf,
     /// After a failure, its cause: the run goes on, and is refused at the end.
     file: io::Result<BufWriter<File>>,
@@ -22,12 +27,26 @@ struct Writer {
 
 impl Ledger {
     pub(crate) fn create(dir: &Path, cache: Range<u64>, witness: bool) -> Result<Self, Error> {
-        let pid = std::process::id();
-        let path = dir.join(format!("ledger-{pid}.jsonl"));
-        let mut writer = Writer { file: File::create(&path).map(BufWriter::new), path };
-        writer.append(&Entry::Start { version: VERSION, pid, cache, witness });
-        writer.flush()?;
-        Ok(Self(Some(Mutex::new(writer))))
+        Ok(Self(Some(Mutex::new(Writer::start(dir, cache, witness)?))))
+    }
+
+    /// Must precede a fork, or the child would write the same entries again.
+    pub(crate) fn flush(&self) {
+        if let Some(writer) = &self.0 {
+            lock(writer).attempt(BufWriter::flush);
+        }
+    }
+
+    /// Leaves the parent's file for one of this process's own.
+    pub(crate) fn start_in_child(&self) -> Result<(), Error> {
+        let Some(writer) = &self.0 else { return Ok(()) };
+        let parents = {
+            let mut writer = lock(writer);
+            let own = Writer::start(&writer.dir, writer.cache.clone(), writer.witness)?;
+            mem::replace(&mut *writer, own)
+        };
+        parents.phase.iter().for_each(|phase| self.phase(phase));
+        Ok(())
     }
 
     /// Appends what `entries` makes of the present time.
@@ -39,6 +58,7 @@ impl Ledger {
     }
 
     pub(crate) fn phase(&self, name: &str) {
+        self.0.iter().for_each(|writer| lock(writer).phase = Some(name.to_owned()));
         self.record(|time_ns| vec![Entry::Phase { time_ns, name: name.to_owned() }]);
     }
 
@@ -49,6 +69,16 @@ impl Ledger {
 }
 
 impl Writer {
+    fn start(dir: &Path, cache: Range<u64>, witness: bool) -> Result<Self, Error> {
+        let pid = std::process::id();
+        let path = dir.join(format!("ledger-{pid}.jsonl"));
+        let (dir, file) = (dir.to_owned(), File::create(&path).map(BufWriter::new));
+        let mut writer = Self { dir, cache: cache.clone(), witness, phase: None, path, file };
+        writer.append(&Entry::Start { version: VERSION, pid, cache, witness });
+        writer.flush()?;
+        Ok(writer)
+    }
+
     fn append(&mut self, entry: &Entry) {
         self.attempt(|file| {
             serde_json::to_writer(&mut *file, entry)?;

@@ -6,10 +6,12 @@
 mod arithmetic;
 mod builtins;
 mod context;
+mod fork;
 mod heap;
 mod interpreter;
 mod objects;
 mod print;
+mod tasks;
 mod thread;
 mod world;
 
@@ -17,7 +19,9 @@ use std::io::{self, Write};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub(crate) use context::{Context, PATH_CACHE_BITS, PATH_HASH_FACTOR};
+pub(crate) use fork::Family;
 pub(crate) use heap::Heap;
+pub(crate) use tasks::Census;
 pub(crate) use thread::{Frame, NATIVE_STACK_BYTES, Thread};
 pub(crate) use world::{Parked, World};
 
@@ -25,6 +29,7 @@ use crate::bytecode::Bytecode;
 use crate::jit::Jit;
 use crate::ledger::Ledger;
 use crate::syntax::SourceError;
+use crate::{Error, ThreadHook};
 
 /// Everything that a program's threads share.
 pub(crate) struct Engine<'a> {
@@ -35,6 +40,17 @@ pub(crate) struct Engine<'a> {
     pub jit: Option<Jit<'a>>,
     pub ledger: &'a Ledger,
     pub output: &'a dyn Output,
+    pub thread_hook: Option<&'a ThreadHook>,
+    pub census: Census,
+    pub family: Family,
+}
+
+impl Engine<'_> {
+    fn print(&self, text: String) -> Ran<()> {
+        let forwarded = self.family.tell_parent(|| fork::Message::Print(text.clone()));
+        let written = forwarded.unwrap_or_else(|| self.output.write(&text));
+        written.map_err(|cause| self.world.fail(Failure::Vm(Error::Output(cause))))
+    }
 }
 
 /// The program must not go on. [`World::take_failure`] says why.
@@ -46,7 +62,7 @@ pub(crate) type Ran<T> = Result<T, Stopped>;
 #[derive(Debug)]
 pub(crate) enum Failure {
     Program(SourceError),
-    Vm(crate::Error),
+    Vm(Error),
 }
 
 /// Where `print` writes.

@@ -1,11 +1,12 @@
 //! One thread of a toy program, and its stack of values.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::tasks::Tasks;
 use super::{Context, Engine, Failure, Ran, Stopped};
-use crate::bytecode::{MAX_FRAME_SLOTS, MIN_FRAME_SLOTS, Operand, Pc, Register};
+use crate::bytecode::{FunctionId, MAX_FRAME_SLOTS, MIN_FRAME_SLOTS, Operand, Pc, Register};
 use crate::jit::Order;
 use crate::value::Value;
 
@@ -24,14 +25,16 @@ pub(crate) struct Thread<'a> {
     pub engine: &'a Engine<'a>,
     pub context: Arc<Context>,
     slots: Box<[Cell<u64>]>,
+    pub(super) tasks: RefCell<Tasks>,
 }
 
 impl<'a> Thread<'a> {
     /// Makes the calling thread, whose stack is of [`NATIVE_STACK_BYTES`], one of the program's.
     pub(crate) fn attach<R>(engine: &'a Engine<'a>, body: impl FnOnce(&Self) -> R) -> R {
+        let _hooked = engine.thread_hook.map(|hook| hook());
         let slots = bytemuck::zeroed_slice_box(STACK_SLOTS + SLACK_SLOTS);
         let context = Arc::new(Context::new(Frame(&slots).limit()));
-        let thread = Thread { engine, context, slots };
+        let thread = Thread { engine, context, slots, tasks: RefCell::default() };
         thread.context.thread.store(&raw const thread as u64, Relaxed);
         let _membership = engine.world.join(&thread.context);
         body(&thread)
@@ -39,8 +42,14 @@ impl<'a> Thread<'a> {
 
     pub(crate) fn run_main(&self) -> Ran<Value> {
         self.engine.heap.clear(&self.context);
-        self.poll()?;
-        self.call(self.stack(), self.engine.bytecode.main)
+        self.run(self.engine.bytecode.main, &[])
+    }
+
+    /// Calls a function at the bottom of the stack, and waits for the tasks that it leaves.
+    pub(super) fn run(&self, function: FunctionId, arguments: &[Value]) -> Ran<Value> {
+        self.stack().fill(arguments.iter().copied());
+        let result = self.poll().and_then(|()| self.call(self.stack(), function));
+        self.join_all().and(result)
     }
 
     fn stack(&self) -> Frame<'_> {

@@ -81,6 +81,19 @@ impl World {
         Ok(())
     }
 
+    /// Lets others change the code cache during `work`, which must not touch generated code.
+    pub(crate) fn while_parked<R>(&self, work: impl FnOnce() -> R) -> R {
+        struct Unpark<'a>(&'a World);
+        impl Drop for Unpark<'_> {
+            fn drop(&mut self) {
+                drop(self.0.unpark(lock(&self.0.state)));
+            }
+        }
+        drop(self.park());
+        let _unpark = Unpark(self);
+        work()
+    }
+
     /// Runs `change` while every thread is parked, the caller included. It must not use `self`.
     pub(crate) fn stop<R>(&self, change: impl FnOnce(Parked<'_>) -> R) -> R {
         let mut state = self.wait_while(self.park(), |state| state.stopped);
@@ -101,6 +114,10 @@ impl World {
         let mut state = lock(&self.state);
         state.halted = true;
         state.interrupt_all();
+    }
+
+    pub(super) fn is_halted(&self) -> bool {
+        lock(&self.state).halted
     }
 
     /// Halts. Of several failures, the first is kept.

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::ops::Range;
 
 use jitproof_vm::ledger::{self, Entry};
-use jitproof_vm::{Program, Repeat, Tier};
+use jitproof_vm::{MemoryLayout, Program, Repeat, Tier};
 
 use crate::support::{options, run_with_ledger, transcript};
 
@@ -114,26 +114,37 @@ impl Write for Observer {
     }
 }
 
-fn permissions_at(maps: &str, address: u64) -> &str {
+fn mapping_at(maps: &str, address: u64) -> &str {
     let holds = |range: &str| {
         let (start, end) = range.split_once('-').unwrap();
         let [start, end] = [start, end].map(|hex| u64::from_str_radix(hex, 16).unwrap());
         Range { start, end }.contains(&address)
     };
     let mut lines = maps.lines().filter_map(|line| line.split_once(' '));
-    &lines.find(|(range, _)| holds(range)).unwrap().1[..4]
+    lines.find(|(range, _)| holds(range)).unwrap().1
 }
 
 #[test]
 #[cfg(target_os = "linux")]
-fn running_code_is_not_writable() {
+fn each_layout_is_mapped_as_it_says() {
     let source = "fn main() { print(1); move(main); print(2); }";
-    let (dir, mut observer) = (tempfile::tempdir().unwrap(), Observer(Vec::new()));
-    let mut options = options(Tier::Baseline, "4k");
-    options.ledger_dir = Some(dir.path().to_owned());
-    jitproof_vm::run(&Program::compile("t.toy", source).unwrap(), options, &mut observer).unwrap();
-    let ledger = ledger::read(&ledger::find(dir.path()).unwrap()[0].1).unwrap();
-    let seen = observer.0.iter().zip(addresses(&ledger, "baseline:main#"));
-    let seen: Vec<_> = seen.map(|(maps, address)| permissions_at(maps, address)).collect();
-    assert_eq!(seen, ["r-xp", "r-xp"]);
+    let program = Program::compile("t.toy", source).unwrap();
+    for (memory, permissions, name) in [
+        (MemoryLayout::default(), "r-xp", " "),
+        (MemoryLayout::Rwx, "rwxp", " "),
+        (MemoryLayout::Shared, "r-xs", "/dev/zero"),
+        (MemoryLayout::Memfd, "r-xs", "/memfd:"),
+    ] {
+        let (dir, mut observer) = (tempfile::tempdir().unwrap(), Observer(Vec::new()));
+        let mut options = options(Tier::Baseline, "4k");
+        (options.memory, options.ledger_dir) = (memory, Some(dir.path().to_owned()));
+        jitproof_vm::run(&program, options, &mut observer).unwrap();
+        let ledger = ledger::read(&ledger::find(dir.path()).unwrap()[0].1).unwrap();
+        let places = addresses(&ledger, "baseline:main#");
+        assert_eq!((observer.0.len(), places.len()), (2, 2));
+        for (maps, address) in observer.0.iter().zip(places) {
+            let mapping = mapping_at(maps, address);
+            assert!(mapping.starts_with(permissions) && mapping.contains(name), "{mapping}");
+        }
+    }
 }

@@ -7,3 +7,4 @@ mod generator;
 mod language;
 mod ledger;
 mod support;
+mod tasks;

@@ -27,11 +27,17 @@ pub(crate) fn run_everywhere(source: &str) -> String {
     };
     let (expected, _) = transcript(&program, options(Tier::Interp, "0"));
     for &tier in Tier::ALL.iter().filter(|&&tier| tier != Tier::Interp) {
-        for (code_cache, witness) in [("1m", false), ("1m", true), ("700", true), ("0", false)] {
+        for way @ (code_cache, witness, omit_frame_pointers) in [
+            ("1m", false, false),
+            ("1m", true, true),
+            ("3k", false, true),
+            ("700", true, false),
+            ("0", false, false),
+        ] {
             let mut options = options(tier, code_cache);
-            options.witness = witness;
+            (options.witness, options.omit_frame_pointers) = (witness, omit_frame_pointers);
             let (actual, _) = transcript(&program, options);
-            assert_eq!(actual, expected, "{tier}, cache {code_cache}, witness {witness}: {source}");
+            assert_eq!(actual, expected, "{tier}, {way:?}: {source}");
         }
     }
     expected

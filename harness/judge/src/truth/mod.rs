@@ -116,7 +116,7 @@ impl<'a> Truth<'a> {
     }
 
     fn cross_examine(&mut self, sample: &Sample, register: u64, code: &Code, offset: u64) {
-        let mut hand_overs = code.hand_overs.iter();
+        let mut hand_overs = code.hand_overs.iter().map(|hand_over| &hand_over.offsets);
         if hand_overs.any(|range| (range.start.into()..range.end.into()).contains(&offset)) {
             self.oracle.exempt += 1;
             return;

@@ -7,16 +7,22 @@ use std::mem;
 
 use dynasmrt::DynamicLabel;
 
-use super::emitter::{CALLED, Condition, Emitter};
+use super::emitter::{Condition, Emitter};
 use crate::arch::Settings;
 use crate::bytecode::{Bytecode, Function, FunctionId, Op, Pc};
 use crate::code::{FrameShape, Link, LoopEntry, MachineCode, Service, Stub};
+use crate::ledger::Holder;
 use crate::runtime::{PATH_CACHE_BITS, PATH_HASH_FACTOR};
 use crate::value::Value;
 
 /// With the witness on, the frame ends in the function's own witness and its call path.
 const WITNESS_SLOT: i32 = 0;
 const PATH_SLOT: i32 = 8;
+
+/// The end of the frame: those slots, and padding that keeps the stack aligned.
+fn scratch_bytes(settings: Settings<'_>) -> i32 {
+    16 * i32::from(settings.witness.is_some()) + 8 * i32::from(!settings.frame_pointers)
+}
 
 pub(super) fn compile(settings: Settings<'_>, bytecode: &Bytecode, id: FunctionId) -> MachineCode {
     let function = bytecode.function(id);
@@ -38,9 +44,11 @@ pub(super) fn compile(settings: Settings<'_>, bytecode: &Bytecode, id: FunctionI
         }
         compiler.op(pc, op);
     }
+    let body_frame = compiler.emitter.current_frame();
     compiler.epilogue();
 
     compiler.emitter.start_cold_part();
+    compiler.emitter.frame(body_frame);
     compiler.slow_paths();
     compiler.loop_entry(heads);
     compiler.path_misses();
@@ -87,7 +95,8 @@ impl Baseline<'_> {
         }
         self.emitter.call(link);
         if witness {
-            self.emitter.hand_over(|emitter| asm!(emitter; mov r15, [rsp + WITNESS_SLOT]));
+            self.emitter
+                .hand_over(Holder::Callee, |emitter| asm!(emitter; mov r15, [rsp + WITNESS_SLOT]));
         }
     }
 
@@ -109,17 +118,26 @@ impl Baseline<'_> {
 
     fn prologue(&mut self) {
         let emitter = &mut self.emitter;
-        emitter.frame(CALLED);
-        emitter.claim_witness();
-        emitter.link_frame();
-        asm!(emitter; push rbx; push r14; mov rbx, rdi; mov r14, rsi);
+        emitter.frame(FrameShape::CALLED);
+        emitter.claim_witness(Holder::Caller);
+        if emitter.settings.frame_pointers {
+            emitter.link_frame();
+        }
+        asm!(emitter; push rbx);
+        emitter.pushed(8);
+        asm!(emitter; push r14);
+        emitter.pushed(8);
+        if let bytes @ 1.. = scratch_bytes(emitter.settings) {
+            asm!(emitter; sub rsp, bytes);
+            emitter.pushed(bytes);
+        }
+        asm!(emitter; mov rbx, rdi; mov r14, rsi);
         if emitter.settings.witness.is_none() {
             return;
         }
         let (miss, found) = (emitter.label(), emitter.label());
         self.path_misses.push((miss, found));
         asm!(emitter
-            ; sub rsp, 16
             ; mov [rsp + WITNESS_SLOT], r15
             ; mov rax, QWORD PATH_HASH_FACTOR as i64
             ; imul rax, r15
@@ -138,16 +156,21 @@ impl Baseline<'_> {
     fn epilogue(&mut self) {
         let emitter = &mut self.emitter;
         asm!(emitter; =>self.exit);
-        if emitter.settings.witness.is_some() {
-            asm!(emitter; add rsp, 16);
+        if let bytes @ 1.. = scratch_bytes(emitter.settings) {
+            asm!(emitter; add rsp, bytes);
+            emitter.pushed(-bytes);
         }
-        asm!(emitter; pop r14; pop rbx);
-        emitter.unlink_frame();
+        asm!(emitter; pop r14);
+        emitter.pushed(-8);
+        asm!(emitter; pop rbx);
+        emitter.pushed(-8);
+        if emitter.settings.frame_pointers {
+            emitter.unlink_frame();
+        }
         asm!(emitter; ret);
     }
 
     fn slow_paths(&mut self) {
-        self.emitter.frame(FrameShape::Linked);
         let mut fail = None;
         for (label, pc, path) in mem::take(&mut self.slow_paths) {
             self.emitter.origin(pc);

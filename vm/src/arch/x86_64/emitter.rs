@@ -6,11 +6,9 @@ use dynasmrt::{DynamicLabel, DynasmApi, VecAssembler};
 use crate::arch::Settings;
 use crate::bytecode::Pc;
 use crate::code::{FrameRule, FrameShape, Link, MachineCode, Origin, Relocation, Target};
+use crate::ledger::{HandOver, Holder};
 
 const DISPLACEMENT_BYTES: u32 = 4;
-
-/// The frame of a function that has just been called.
-pub(super) const CALLED: FrameShape = FrameShape::Frameless { size_bytes: 8 };
 
 /// The conditions of `jcc` and `setcc`, as the instructions encode them.
 #[derive(Clone, Copy)]
@@ -39,7 +37,7 @@ impl<'a> Emitter<'a> {
     pub(super) fn new(settings: Settings<'a>) -> Self {
         let (assembler, code) = (VecAssembler::new(0), MachineCode::default());
         let mut emitter = Self { assembler, settings, code, jumps: Vec::new(), cold_start: None };
-        emitter.frame(CALLED);
+        emitter.frame(FrameShape::CALLED);
         emitter
     }
 
@@ -71,7 +69,7 @@ impl<'a> Emitter<'a> {
         let origins = &mut self.code.origins;
         origins.pop_if(|last| last.offset == offset);
         if origins.last().is_none_or(|last| last.pc != pc) {
-            origins.push(Origin { offset, pc });
+            origins.push(Origin { offset, pc, inline: None });
         }
     }
 
@@ -84,22 +82,33 @@ impl<'a> Emitter<'a> {
 
     pub(super) fn unlink_frame(&mut self) {
         asm!(self; pop rbp);
-        self.frame(CALLED);
+        self.frame(FrameShape::CALLED);
+    }
+
+    /// States that the stack pointer has just gone down by this much.
+    pub(super) fn pushed(&mut self, bytes: i32) {
+        if let FrameShape::Frameless { size_bytes } = self.current_frame() {
+            self.frame(FrameShape::Frameless { size_bytes: size_bytes.strict_add_signed(bytes) });
+        }
+    }
+
+    pub(super) fn current_frame(&self) -> FrameShape {
+        self.code.frame_rule_at(self.offset()).frame
     }
 
     /// Marks what `emit` emits as running under other code's witness.
-    pub(super) fn hand_over(&mut self, emit: impl FnOnce(&mut Self)) {
+    pub(super) fn hand_over(&mut self, holder: Holder, emit: impl FnOnce(&mut Self)) {
         let start = self.offset();
         emit(self);
         if self.settings.witness.is_some() {
-            self.code.hand_overs.push(start..self.offset());
+            self.code.hand_overs.push(HandOver { offsets: start..self.offset(), holder });
         }
     }
 
     /// Sets the witness from the call path that the caller passed.
-    pub(super) fn claim_witness(&mut self) {
+    pub(super) fn claim_witness(&mut self, from: Holder) {
         if let Some(id) = self.settings.witness {
-            self.hand_over(|emitter| asm!(emitter; lea r15, [rcx + id as i32]));
+            self.hand_over(from, |emitter| asm!(emitter; lea r15, [rcx + id as i32]));
         }
     }
 

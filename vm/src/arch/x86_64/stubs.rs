@@ -3,6 +3,7 @@
 use super::emitter::{Condition, Emitter};
 use crate::arch::{FieldCache, Settings};
 use crate::code::{Link, MachineCode, Service, Stub};
+use crate::ledger::Holder;
 use crate::value::Value;
 
 /// The entry trampoline pushes `r15`, the context, and then the outer `exit_frame`.
@@ -15,7 +16,8 @@ pub(super) fn stub(settings: Settings<'_>, stub: Stub) -> MachineCode {
         Stub::Dispatch => dispatch(&mut emitter),
         Stub::Wrapper(service) => wrapper(&mut emitter, service),
         Stub::CacheEmpty | Stub::CacheEnd => {
-            emitter.claim_witness();
+            let from = if stub == Stub::CacheEmpty { Holder::Caller } else { Holder::Sibling };
+            emitter.claim_witness(from);
             asm!(emitter; xor eax, eax; ret);
         }
     }
@@ -27,7 +29,7 @@ pub(super) fn field_cache(settings: Settings<'_>, cache: FieldCache) -> MachineC
     let tag = i32::from(Value::RECORD_TAG);
     let mut emitter = Emitter::new(settings);
     emitter.origin(pc);
-    emitter.claim_witness();
+    emitter.claim_witness(if position == 0 { Holder::Caller } else { Holder::Sibling });
     asm!(emitter; cmp DWORD [rdi - tag], shape.0 as i32);
     emitter.leave_if(Condition::NotEqual, Link::FieldCache { pc, position: position + 1 });
     asm!(emitter; lea rax, [rdi + 8 * (1 + field_index as i32) - tag]; ret);
@@ -37,7 +39,7 @@ pub(super) fn field_cache(settings: Settings<'_>, cache: FieldCache) -> MachineC
 /// Takes a frame, the context, the address to call, and the call path of this trampoline alone.
 fn entry(emitter: &mut Emitter<'_>) {
     let id = emitter.settings.witness;
-    emitter.hand_over(|emitter| {
+    emitter.hand_over(Holder::Host, |emitter| {
         emitter.link_frame();
         asm!(emitter; push r15);
         if let Some(id) = id {
@@ -51,7 +53,7 @@ fn entry(emitter: &mut Emitter<'_>) {
         ; call rdx
     );
     if let Some(id) = id {
-        emitter.hand_over(|emitter| asm!(emitter; mov r15d, id as i32));
+        emitter.hand_over(Holder::Callee, |emitter| asm!(emitter; mov r15d, id as i32));
     }
     asm!(emitter
         ; add rsp, 8
@@ -60,7 +62,7 @@ fn entry(emitter: &mut Emitter<'_>) {
         ; mov [rsi + context!(exit_frame)], rcx
         ; pop r15
     );
-    emitter.hand_over(|emitter| {
+    emitter.hand_over(Holder::Host, |emitter| {
         emitter.unlink_frame();
         asm!(emitter; ret);
     });
@@ -70,7 +72,7 @@ fn entry(emitter: &mut Emitter<'_>) {
 /// the callee to take over, as a direct call would.
 fn dispatch(emitter: &mut Emitter<'_>) {
     let runtime = emitter.settings.runtime;
-    emitter.hand_over(|emitter| {
+    emitter.hand_over(Holder::Caller, |emitter| {
         asm!(emitter
             ; mov rax, QWORD runtime.entries as i64
             ; mov rax, [rax + rdx * 8]
@@ -96,7 +98,7 @@ fn dispatch(emitter: &mut Emitter<'_>) {
 
 /// Notes where the generated frames end, for a stack walk while the runtime has control.
 fn wrapper(emitter: &mut Emitter<'_>, service: Service) {
-    emitter.claim_witness();
+    emitter.claim_witness(Holder::Caller);
     emitter.link_frame();
     asm!(emitter; mov [rsi + context!(exit_frame)], rbp);
     emitter.call_host((emitter.settings.runtime.service)(service));

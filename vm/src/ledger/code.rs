@@ -1,0 +1,102 @@
+//! What the ledger knows of a piece of code.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use crate::code::FrameShape;
+
+/// What is true of a piece of code wherever it stands.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Code {
+    /// Unique in the process. While the code runs, the witness register's low 32 bits hold it.
+    pub id: u32,
+    /// The name that profilers are told. It is unique in the process, unless the program chose it.
+    pub name: String,
+    /// False for code that the program ordered to be kept from profilers.
+    pub announced: bool,
+    /// The instructions at which the witness still names the code that ran before.
+    pub hand_overs: Vec<HandOver>,
+    /// By rising offset, each holding until the next. Trampolines and wrappers have none.
+    pub lines: Vec<Line>,
+    /// The inlined calls. A parent precedes its children.
+    pub inlines: Vec<Inline>,
+    /// The offsets at which the frame pointer is not this code's.
+    pub frameless: Vec<Range<u32>>,
+}
+
+/// Instructions that run under other code's witness.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct HandOver {
+    /// Where they are.
+    pub offsets: Range<u32>,
+    /// Whose witness the register holds there.
+    pub holder: Holder,
+}
+
+/// Whose witness the register holds at a [`HandOver`]. That tells how to read the stack from it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Holder {
+    /// The caller's. The stack is the running code, the witness's code, and the witness's path.
+    Caller,
+    /// That of an inline cache which jumped here. The stack is the running code and the path.
+    Sibling,
+    /// That of code which has just returned. The stack is the path, which ends in the running code.
+    Callee,
+    /// Nobody's: these are the edges of the entry trampoline, which is the whole stack.
+    Host,
+}
+
+/// The source line of the code from one offset on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Line {
+    /// Where it starts.
+    pub offset: u32,
+    /// The line in the innermost function, from 1.
+    pub line: u32,
+    /// That function, as an index into [`Code::inlines`], unless it is the code's own.
+    pub inline: Option<u32>,
+}
+
+/// A call whose callee's body was compiled into the caller.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Inline {
+    /// The callee's name in the source.
+    pub name: String,
+    /// The line of the call.
+    pub call_line: u32,
+    /// The caller, as an index into [`Code::inlines`], unless it is the code's own function.
+    pub parent: Option<u32>,
+}
+
+impl Code {
+    pub(crate) fn of(code: &crate::code::Code) -> Self {
+        let machine = &code.machine;
+        let lines = code.source.places.iter().map(|place| Line {
+            offset: place.offset,
+            line: place.position.line,
+            inline: place.inline,
+        });
+        let mut lines: Vec<_> = lines.collect();
+        lines.dedup_by_key(|line| (line.line, line.inline));
+
+        let rules = &machine.frame_rules;
+        let ends = rules.iter().skip(1).map(|rule| rule.offset).chain([machine.bytes.len() as u32]);
+        let frameless = rules.iter().zip(ends).filter(|(rule, _)| rule.frame != FrameShape::Linked);
+        Self {
+            id: code.id,
+            name: code.name.clone(),
+            announced: code.announced,
+            hand_overs: machine.hand_overs.clone(),
+            lines,
+            inlines: code.source.inlines.clone(),
+            frameless: frameless.map(|(rule, end)| rule.offset..end).collect(),
+        }
+    }
+}
