@@ -3,6 +3,8 @@
 use std::io;
 use std::path::PathBuf;
 
+use crate::syntax::SourceError;
+
 /// A mistake in a toy program, found while compiling or running it.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{file}:{line}:{column}: {message}")]
@@ -16,6 +18,12 @@ pub struct ProgramError {
     pub column: u32,
     /// The cause.
     pub message: String,
+}
+
+impl ProgramError {
+    pub(crate) fn new(file: &str, SourceError { position, message }: SourceError) -> Self {
+        Self { file: file.to_owned(), line: position.line, column: position.column, message }
+    }
 }
 
 /// A failure that is not the toy program's fault.
@@ -51,6 +59,16 @@ pub enum Error {
     NoJit,
 }
 
+impl Error {
+    pub(crate) fn system(action: &'static str) -> impl Fn(io::Error) -> Self {
+        move |cause| Self::System { action, cause }
+    }
+
+    pub(crate) fn memory(action: &'static str) -> impl Fn(region::Error) -> Self {
+        move |cause| Self::System { action, cause: io::Error::other(cause) }
+    }
+}
+
 /// A name that is none of the choices.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("unknown {what} {name:?}; choose from {choices}")]
@@ -73,3 +91,23 @@ pub(crate) fn choose<T: Copy>(
         UnknownName { what, name: name.to_owned(), choices: names.join(", ") }
     })
 }
+
+/// `Display` and `FromStr` for an enum that has `ALL` and `name`.
+macro_rules! named_choice {
+    ($choice:ty, $what:literal) => {
+        impl std::fmt::Display for $choice {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad(self.name())
+            }
+        }
+
+        impl std::str::FromStr for $choice {
+            type Err = crate::UnknownName;
+
+            fn from_str(name: &str) -> Result<Self, Self::Err> {
+                crate::error::choose($what, name, Self::ALL, Self::name)
+            }
+        }
+    };
+}
+pub(crate) use named_choice;
