@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use jitproof_agent::{Backend, Code, Error};
 
-use crate::support::os::{in_fork, stop_being_root, with_file_size_limit};
+use crate::support::os::{drop_capabilities, in_fork, with_file_size_limit};
 use crate::support::{FILE_BACKENDS, Files, at, in_own_process, load};
 
 #[test]
@@ -107,7 +107,7 @@ fn a_deleted_file_is_noticed_unasked_and_created_again() {
 fn an_unwritable_directory_stops_only_new_files_and_only_while_it_lasts() {
     in_own_process(|| {
         let files = Files::new();
-        stop_being_root(&files.dir);
+        drop_capabilities();
         let set_mode =
             |mode| fs::set_permissions(&files.dir, Permissions::from_mode(mode)).unwrap();
         let agent = files.agent(&[Backend::Jitdump]);

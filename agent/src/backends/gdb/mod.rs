@@ -19,10 +19,10 @@ use crate::elf::{self, Elf};
 use crate::formats::Stamp;
 use crate::registry::owners::Owners;
 use crate::registry::{LiveCode, Piece};
-use crate::{Backend, Error};
+use crate::{Backend, Error, sys};
 
-/// Small enough that ELF can number a section for every byte.
-const WINDOW_BYTES: u64 = 32 << 10;
+/// Larger windows make fewer objects, and each change dearer.
+const WINDOW_BYTES: u64 = 16 << 10;
 
 pub(super) struct Gdb {
     list: List,
@@ -82,12 +82,19 @@ impl Emitter for Gdb {
 fn object(pieces: &[Piece<'_>]) -> io::Result<Vec<u8>> {
     let mut object = vec![0; elf::HEADERS_BYTES];
     let mut elf = Elf::new(0, object.len() as u64);
-    // A section for each piece, as the gaps between them may hold another VM's code.
-    let text = pieces.iter().map(|piece| {
-        let code = elf::code(piece.address, piece.size_bytes().into());
-        elf.section(".text", SectionHeader { sh_type: SHT_NOBITS, ..code })
-    });
-    let text: Vec<_> = text.collect();
+    // GDB sorts all sections after every change, so neighbours in a page share one. A wider gap may
+    // hold another VM's code.
+    let page_bytes = sys::page_bytes();
+    let in_one_page = |low: &Piece<'_>, high: &Piece<'_>| {
+        (low.addresses().end - 1) / page_bytes == high.address / page_bytes
+    };
+    let mut text = Vec::new();
+    for neighbours in pieces.chunk_by(in_one_page) {
+        let (start, end) =
+            (neighbours[0].address, neighbours[neighbours.len() - 1].addresses().end);
+        let header = SectionHeader { sh_type: SHT_NOBITS, ..elf::code(start, end - start) };
+        text.resize(text.len() + neighbours.len(), elf.section(".text", header));
+    }
     elf.unmapped_unwind(pieces);
     elf.describe(pieces, text.into_iter())?;
     let back = elf.finish(&mut object, ET_EXEC, &[])?;

@@ -55,16 +55,10 @@ pub(crate) fn at_exit(handler: extern "C" fn()) {
     assert_eq!(unsafe { libc::atexit(handler) }, 0);
 }
 
-/// From here on permissions bind this process, as they do not bind root.
-pub(crate) fn stop_being_root(own_dir: &std::path::Path) {
-    const NOBODY: u32 = 65534;
-    // SAFETY: it takes no arguments.
-    if unsafe { libc::geteuid() } == 0 {
-        // Its parent is the private directory that `in_own_process` made.
-        for dir in own_dir.ancestors().take(2) {
-            std::os::unix::fs::chown(dir, Some(NOBODY), None).unwrap();
-        }
-        // SAFETY: it takes no pointers.
-        assert_eq!(unsafe { libc::seteuid(NOBODY) }, 0);
-    }
+/// From here on permissions bind this thread, even if it is root's.
+pub(crate) fn drop_capabilities() {
+    const VERSION_3: u32 = 0x2008_0522;
+    let (mut header, none) = ([VERSION_3, 0], [0u32; 6]);
+    // SAFETY: both pointers are to live arrays with the layouts that this version has.
+    assert_eq!(unsafe { libc::syscall(libc::SYS_capset, &raw mut header, &raw const none) }, 0);
 }

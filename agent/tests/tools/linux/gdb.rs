@@ -108,17 +108,17 @@ fn change_the_list() {
     let start = || Agent::builder().backend(Backend::Gdb).build().unwrap();
     let agent = start();
     let ids: Vec<_> = (0..1000).map(|n| load(&agent, "one of many", 0x10_0000 + 64 * n)).collect();
-    assert_eq!(objects().iter().map(Vec::len).collect::<Vec<_>>(), [512, 488]);
+    assert_eq!(objects().iter().map(Vec::len).collect::<Vec<_>>(), [256, 256, 256, 232]);
     agent.batch(|batch| ids.into_iter().for_each(|id| batch.free(id).unwrap()));
     assert!(objects().is_empty());
 
     let id = with_full_code(0x100, 0x9000, |code| agent.load(code)).unwrap();
     assert_eq!(objects(), [["000100+12 norm"], ["009000+8 norm"]]);
-    agent.moved(id, &split(0x7ffc, 0x200, &[0; 20])).unwrap();
-    assert_eq!(objects(), [["000200+8 norm", "007ffc+12 norm"]]);
+    agent.moved(id, &split(0x7ffc, 0x4200, &[0; 20])).unwrap();
+    assert_eq!(objects(), [["004200+8 norm", "007ffc+12 norm"]]);
     // A load over live code takes its bytes, as gdb allows no overlap.
     let over = load(&agent, "over\0\n", 0x7ff4);
-    assert_eq!(objects(), [&["000200+8 norm", r"007ff4+16 over\x00\x0a"][..], &["008004+4 norm"]]);
+    assert_eq!(objects(), [&["004200+8 norm", r"007ff4+16 over\x00\x0a"][..], &["008004+4 norm"]]);
     agent.free(id).unwrap();
 
     // Inlining as deep as this must not overflow the stack.
