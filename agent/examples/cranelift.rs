@@ -8,7 +8,8 @@
 //!
 //! `cranelift-jit` never moves code, and frees only whole modules, whose addresses the next one
 //! tends to get. Its code keeps frame pointers, so stacks need no unwind rules. It does not lend
-//! out its pages, so the `image` back end would need a `JITMemoryProvider` of your own.
+//! out its pages, so the `image` back end would need a `JITMemoryProvider` of your own. Under
+//! `perf record` it also appends to the perf map by itself, whatever the agent does.
 
 #![allow(unsafe_code)]
 

@@ -55,7 +55,7 @@ impl Need {
             Self::Gdb => run("gdb", &["-nx", "-batch", "-ex", "run", "true"]),
             Self::Cxx => works(cxx_compiler().arg("--version")),
             Self::PkgConfig => run("pkg-config", &["--version"]),
-            Self::Root => works(Command::new("chown").arg("65534").arg(scratch()?.path())),
+            Self::Root => works(Command::new("chown").arg("65533").arg(scratch()?.path())),
             Self::Mount => {
                 let mount = ["-Urm", "mount", "-t", "tmpfs", "tmpfs"];
                 works(Command::new("unshare").args(mount).arg(scratch()?.path()))

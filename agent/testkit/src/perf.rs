@@ -69,7 +69,10 @@ impl Perf {
         let mut perf = self.perf();
         // Small buffers, as an ordinary user's recordings share one allowance of locked memory.
         perf.args(["record", "-k", "mono", "-e", "cpu-clock:u", "-F", "2000", "-m", "32"]);
-        perf.args(["--no-bpf-event", "--no-buildid", "-o", self.data]).args(options).arg("--");
+        // Without the vDSO's build id, `perf annotate` leaves a copy of it in /tmp.
+        perf.args(["--no-bpf-event", "--buildid-all", "--no-buildid-cache", "-o", self.data]);
+        // perf sets this variable, on which cranelift-jit leaves a perf map of its own.
+        perf.args(options).args(["--", "env", "-u", "PERF_BUILDID_DIR"]);
         wrap(&mut perf, program).env("JITPROOF_DIR", self.dir());
         perf
     }

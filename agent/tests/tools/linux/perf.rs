@@ -92,7 +92,7 @@ fn a_jitdump_that_starts_late_names_earlier_code() {
 
 fn images_unwind() {
     // Few and short stacks, which the buffer can keep up with.
-    let options = ["--call-graph", "dwarf,512", "-F", "1000"];
+    let options = ["--call-graph", "dwarf,512", "--user-callchains", "-F", "1000"];
     for sample in samples(&mut Perf::new(), &options, &jit("image"), "sym") {
         let frames: Vec<_> = sample.lines.iter().filter_map(|words| words.get(1)).collect();
         if sample.n != 0 {

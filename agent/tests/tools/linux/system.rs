@@ -32,7 +32,7 @@ fn another_users_file_is_refused() {
     for backend in [Backend::Jitdump, Backend::Journal] {
         let files = Files::new();
         fs::write(files.path(backend), "theirs").unwrap();
-        chown(files.path(backend), Some(65534), None).unwrap();
+        chown(files.path(backend), Some(65533), None).unwrap();
         let message = files.builder(&[backend]).build().unwrap_err().to_string();
         assert!(message.ends_with("another user's file is in the way"), "{message}");
         assert_eq!(files.read(backend), b"theirs");
