@@ -87,7 +87,9 @@ fn load(
     let described = match code.link {
         Link::Stub(_) => return batch.load(&described.kind(Kind::Stub)),
         Link::FieldCache { .. } => described.kind(Kind::InlineCache),
-        Link::Function(_) => described.kind(Kind::Function).tier("baseline"),
+        Link::Function(_) | Link::Loop(_) => {
+            described.kind(Kind::Function).tier(if code.optimised { "opt" } else { "baseline" })
+        }
     };
 
     let lines: Vec<_> = code.source.places.iter().map(line).collect();

@@ -6,9 +6,10 @@ use std::ops::Range;
 
 use jitproof_agent::ListingKind;
 
-use crate::bytecode::{FunctionId, Pc};
+use crate::bytecode::{Bytecode, FunctionId, Pc};
 use crate::ledger::{HandOver, Inline};
 use crate::syntax::Position;
+use crate::value::Value;
 
 /// Counts from 1, and is never used again in a process.
 pub(crate) type CodeId = u32;
@@ -20,6 +21,7 @@ pub(crate) struct Code {
     /// What other code reaches it by.
     pub link: Link,
     pub announced: bool,
+    pub optimised: bool,
     pub machine: MachineCode,
     pub source: SourceMap,
     /// Empty unless some profiler is listening.
@@ -65,6 +67,7 @@ pub(crate) struct MachineCode {
     /// A parent precedes its children.
     pub inlined_calls: Vec<InlinedCall>,
     pub hand_overs: Vec<HandOver>,
+    pub exits: Vec<Exit>,
     pub loop_entry: Option<LoopEntry>,
 }
 
@@ -86,6 +89,8 @@ impl MachineCode {
 pub(crate) enum Link {
     Stub(Stub),
     Function(FunctionId),
+    /// Optimised code that runs the rest of a function, from the head of this loop.
+    Loop(Pc),
     /// One stub in the chain of inline caches of the field access at `pc`.
     FieldCache {
         pc: Pc,
@@ -94,11 +99,20 @@ pub(crate) enum Link {
 }
 
 impl Link {
+    /// The op at which the code starts. Stubs have none.
+    pub(crate) fn first_pc(self, bytecode: &Bytecode) -> Option<Pc> {
+        match self {
+            Self::Stub(_) => None,
+            Self::Function(id) => Some(bytecode.function(id).pcs.start),
+            Self::Loop(pc) | Self::FieldCache { pc, .. } => Some(pc),
+        }
+    }
+
     /// Where a call goes while no code has the role.
     pub(crate) fn fallback(self) -> Stub {
         match self {
             Self::Stub(stub) => stub,
-            Self::Function(_) => Stub::Dispatch,
+            Self::Function(_) | Self::Loop(_) => Stub::Dispatch,
             Self::FieldCache { position: 0, .. } => Stub::CacheEmpty,
             Self::FieldCache { .. } => Stub::CacheEnd,
         }
@@ -129,6 +143,9 @@ impl Stub {
         Self::Wrapper(Service::Interpret),
         Self::Wrapper(Service::Step),
         Self::Wrapper(Service::FieldMiss),
+        Self::Wrapper(Service::Resume),
+        Self::Wrapper(Service::TierUp),
+        Self::Wrapper(Service::Poll),
     ];
 
     pub(crate) fn name(self) -> &'static str {
@@ -140,6 +157,9 @@ impl Stub {
             Self::Wrapper(Service::Interpret) => "interpret",
             Self::Wrapper(Service::Step) => "step",
             Self::Wrapper(Service::FieldMiss) => "field_miss",
+            Self::Wrapper(Service::Resume) => "resume",
+            Self::Wrapper(Service::TierUp) => "tier_up",
+            Self::Wrapper(Service::Poll) => "poll",
         }
     }
 }
@@ -153,6 +173,58 @@ pub(crate) enum Service {
     Step,
     /// Do the field access at this pc, and cache its shape.
     FieldMiss,
+    /// Finish the callee that returned this [`ExitId`].
+    Resume,
+    /// Optimise the function of this number.
+    TierUp,
+    /// Pass a safepoint, keeping every register. [`Context::stopped`](crate::runtime::Context) is
+    /// the result.
+    Poll,
+}
+
+/// A place where generated code gives up, and leaves the rest of its call to the interpreter.
+///
+/// The code *returns* to do so, and its caller resumes the call. So however often a call changes
+/// tier, the machine's stack does not grow.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Exit {
+    /// The op to go on at, which has not been begun.
+    pub pc: Pc,
+    /// The call that the op was inlined by, as an index into [`MachineCode::inlined_calls`].
+    pub inline: Option<u32>,
+    pub cause: ExitCause,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ExitCause {
+    /// The op is sure to fail.
+    Error,
+    /// Optimised code assumed what is not so, and is to be discarded.
+    WrongGuess,
+    /// Optimised code cannot start, as one of its calls might overflow the stack.
+    NearLimit,
+    /// Baseline code has spent long enough in loops to go on in optimised code.
+    HotLoop,
+}
+
+/// What generated code returns at an [`Exit`].
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct ExitId {
+    pub code: CodeId,
+    /// Into [`MachineCode::exits`]. It has 24 bits, enough for an exit at each byte of a source.
+    pub index: u32,
+}
+
+impl ExitId {
+    pub(crate) fn to_word(self) -> u64 {
+        u64::from(self.code) << 32 | u64::from(self.index) << 8 | Value::STOPPED.0
+    }
+
+    /// `None` for a toy value, and for [`Value::STOPPED`].
+    pub(crate) fn from_word(word: u64) -> Option<Self> {
+        let id = Self { code: (word >> 32) as u32, index: word as u32 >> 8 };
+        (id.code != 0 && id.to_word() == word).then_some(id)
+    }
 }
 
 /// An instruction's field that holds the distance to other code.

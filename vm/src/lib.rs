@@ -24,6 +24,7 @@ mod error;
 mod fault;
 mod jit;
 pub mod ledger;
+mod opt;
 mod options;
 mod program;
 mod run;

@@ -54,18 +54,21 @@ pub struct Options {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Tier {
-    /// Functions start in the interpreter and are compiled once they are hot.
+    /// Functions start in the interpreter and are go up a tier each time they get hot.
     #[default]
     Auto,
     /// No code is generated, whatever the program orders.
     Interp,
     /// Every function is compiled by the baseline JIT before its first call.
     Baseline,
+    /// Every function is compiled by the optimising JIT before its first call. One with over
+    /// 10,000 ops, or over 512 values at once, gets baseline code.
+    Opt,
 }
 
 impl Tier {
     /// Every tier.
-    pub const ALL: &[Self] = &[Self::Auto, Self::Interp, Self::Baseline];
+    pub const ALL: &[Self] = &[Self::Auto, Self::Interp, Self::Baseline, Self::Opt];
 
     /// The name on the command line.
     pub fn name(self) -> &'static str {
@@ -73,6 +76,7 @@ impl Tier {
             Self::Auto => "auto",
             Self::Interp => "interp",
             Self::Baseline => "baseline",
+            Self::Opt => "opt",
         }
     }
 }

@@ -29,7 +29,7 @@ pub fn run(
     let architecture = match options.tier {
         Tier::Interp => None,
         Tier::Auto => arch::host(),
-        Tier::Baseline => Some(arch::host().ok_or(Error::NoJit)?),
+        Tier::Baseline | Tier::Opt => Some(arch::host().ok_or(Error::NoJit)?),
     };
     let memory = architecture.map(|_| jit::reserve_memory(&options)).transpose()?;
     let cache_range = memory.as_ref().map_or(0..0, |memory| memory.range());

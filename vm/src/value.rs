@@ -41,7 +41,8 @@ impl Value {
     /// [`Self::FALSE`] plus 8, which one instruction can compute from a flag.
     pub(crate) const TRUE: Self = Self(0x0f);
     pub(crate) const NIL: Self = Self(0x17);
-    /// No toy value: what generated code returns when the program has been stopped.
+    /// No toy value: what generated code returns when the program has been stopped. An
+    /// [`ExitId`](crate::code::ExitId) has the same low byte, and no toy value has.
     pub(crate) const STOPPED: Self = Self(0x1f);
 
     /// `None` if it does not fit.

@@ -4,9 +4,9 @@
 //!
 //! All generated functions, and the wrappers around the runtime, are called alike. They take the
 //! address of a frame of values, the thread's [`Context`](crate::runtime::Context), a number (the
-//! callee's, or a pc) and the call path, and return a value or
-//! [`STOPPED`](crate::value::Value::STOPPED). An inline cache takes a record in place of the frame,
-//! and returns the address of the field, or zero.
+//! callee's, or a pc) and the call path, and return a value, an
+//! [`ExitId`](crate::code::ExitId) or [`STOPPED`](crate::value::Value::STOPPED). An inline cache takes
+//! a record in place of the frame, and returns the address of the field, or zero.
 //!
 //! The *witness* register holds the running code's id in its low half, and in its high half the
 //! call path that led to it. Code sets it on entry and after each call, never before it returns.
@@ -14,7 +14,9 @@
 mod x86_64;
 
 use crate::bytecode::{Bytecode, FunctionId, Pc, ShapeId};
-use crate::code::{CodeId, MachineCode, Stub};
+use crate::code::{CodeId, FrameRule, MachineCode, Stub};
+
+const HEAT_PER_CALL: i32 = 5;
 
 /// `None` where there is no JIT.
 pub(crate) fn host() -> Option<&'static dyn Architecture> {
@@ -24,8 +26,8 @@ pub(crate) fn host() -> Option<&'static dyn Architecture> {
 /// What every piece of code is generated with.
 #[derive(Clone, Copy)]
 pub(crate) struct Settings<'a> {
-    /// The code's own id, when it is to keep the witness.
-    pub witness: Option<CodeId>,
+    pub id: CodeId,
+    pub witness: bool,
     /// Whether baseline functions keep one. All other code that has a frame does.
     pub frame_pointers: bool,
     pub runtime: &'a RuntimeAddresses,
@@ -35,6 +37,9 @@ pub(crate) struct Settings<'a> {
 pub(crate) struct RuntimeAddresses {
     /// The table of each function's address, or zero.
     pub entries: u64,
+    /// The table of each function's 32-bit countdown to the optimising tier, if baseline code is to
+    /// keep it. A turn of a loop takes off 1, and a call [`HEAT_PER_CALL`].
+    pub heat: Option<u64>,
     /// Takes a function's number, and returns the address to jump to for it.
     pub resolve: u64,
     /// Takes the context and a witness, and returns the call path that ends with it, shifted.
@@ -61,6 +66,12 @@ pub(crate) trait Architecture: Sync {
 
     /// Points a relocation at `target`. `field` starts at the relocation, which is at `address`.
     fn relocate(&self, field: &mut [u8], address: u64, target: u64);
+
+    /// The rules for a function from Cranelift, whose epilogues end at these offsets.
+    fn cranelift_frame_rules(&self, bytes: &[u8], epilogue_ends: &[u32]) -> Vec<FrameRule>;
+
+    /// The length of Cranelift's write to the witness register, with which `bytes` start.
+    fn witness_write_bytes(&self, bytes: &[u8]) -> u32;
 
     /// Fills vacated memory, so that a stale jump traps at once.
     fn trap_byte(&self) -> u8;

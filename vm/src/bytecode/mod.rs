@@ -166,6 +166,10 @@ impl Bytecode {
         FunctionId(self.functions.partition_point(|function| function.pcs.end <= pc) as u32)
     }
 
+    pub(crate) fn loop_heads(&self, id: FunctionId) -> impl Iterator<Item = Pc> {
+        self.function(id).pcs.clone().filter(|&pc| matches!(self.op(pc), Op::LoopHead))
+    }
+
     pub(crate) fn op(&self, pc: Pc) -> &Op {
         &self.ops[pc as usize]
     }

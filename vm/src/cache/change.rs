@@ -106,6 +106,11 @@ impl<'c, 'a, 's> Change<'c, 'a, 's> {
         }
     }
 
+    pub(crate) fn discard_optimised(&mut self, link: Link) {
+        self.cache.stats.deoptimisations += 1;
+        self.retire(link);
+    }
+
     /// Moves code to a place clear of its present one, if there is such a place.
     pub(crate) fn relocate(&mut self, link: Link) {
         let Some(&id) = self.cache.links.get(&link) else { return };

@@ -163,6 +163,8 @@ impl CodeCache<'_> {
         self.stats.loads += count(EventKind::Load);
         self.stats.moves += count(EventKind::Move);
         self.stats.frees += count(EventKind::Free);
+        let optimised = |event: &&Event| event.kind == EventKind::Load && event.code.optimised;
+        self.stats.optimisations += events.iter().filter(optimised).count() as u64;
         self.ledger.record(|time_ns| {
             let entries = events.iter().filter_map(|event| {
                 let id = event.code.id;

@@ -5,6 +5,7 @@
 
 mod change;
 mod commit;
+mod intake;
 mod layout;
 mod memory;
 mod stack_walk;
@@ -18,6 +19,7 @@ use std::sync::Arc;
 use rangemap::RangeMap;
 
 pub(crate) use change::Change;
+pub(crate) use intake::Intake;
 use layout::Layout;
 pub(crate) use memory::Memory;
 pub(crate) use stack_walk::ReturnSlot;
@@ -117,6 +119,11 @@ impl<'a> CodeCache<'a> {
     /// The code that has this role now.
     pub(crate) fn linked(&self, link: Link) -> Option<&Code> {
         self.links.get(&link).map(|id| &*self.residents[id].code)
+    }
+
+    /// Code that has not been freed.
+    pub(crate) fn code(&self, id: CodeId) -> Arc<Code> {
+        Arc::clone(&self.residents[&id].code)
     }
 
     /// The address of this offset in the code that has this role now.

@@ -44,6 +44,7 @@ fn code(id: CodeId, link: Link, hot_bytes: u32, cold_bytes: u32) -> Code {
         name: id.to_string(),
         link,
         announced: true,
+        optimised: false,
         machine,
         source: Default::default(),
         listings: Vec::new(),

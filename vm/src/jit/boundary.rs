@@ -10,16 +10,22 @@ use dynasmrt::cache_control::prepare_for_execution;
 use super::Jit;
 use crate::arch::RuntimeAddresses;
 use crate::bytecode::{FunctionId, Op};
-use crate::code::Service;
+use crate::code::{ExitId, Service};
 use crate::runtime::{Context, Frame, Ran, Stopped, Thread};
 use crate::value::Value;
 
 /// Takes the address of a frame, the context, and a function's number or a pc.
 type Callback = extern "C" fn(u64, &Context, u32) -> u64;
 
+/// How generated code came back.
+pub(crate) enum Ending {
+    Returned(Value),
+    Exited(ExitId),
+}
+
 impl Jit<'_> {
     /// Runs the generated code at `address`, which this thread got since its last safepoint.
-    pub(crate) fn enter(&self, thread: &Thread<'_>, frame: Frame<'_>, address: u64) -> Ran<Value> {
+    pub(crate) fn enter(&self, thread: &Thread<'_>, frame: Frame<'_>, address: u64) -> Ran<Ending> {
         type Trampoline = extern "C" fn(u64, &Context, u64, u64) -> Value;
         // SAFETY: this is the entry stub, which has that signature, keeps the registers that C
         // keeps, and stays in place for as long as `self` lives. The code that it calls checks
@@ -28,20 +34,24 @@ impl Jit<'_> {
         prepare_for_execution(&[]);
         match trampoline(frame.address(), &thread.context, address, self.fixed.entry_path) {
             Value::STOPPED => Err(Stopped),
-            value => Ok(value),
+            value => Ok(ExitId::from_word(value.0).map_or(Ending::Returned(value), Ending::Exited)),
         }
     }
 }
 
-pub(super) fn runtime_addresses(entries: &[AtomicU64]) -> RuntimeAddresses {
+pub(super) fn runtime_addresses(entries: &[AtomicU64], heat: Option<u64>) -> RuntimeAddresses {
     RuntimeAddresses {
         entries: entries.as_ptr() as u64,
+        heat,
         resolve: address_of(resolve),
         extend_path: extend_path as *const () as u64,
         service: |service| match service {
             Service::Interpret => address_of(interpret),
             Service::Step => address_of(step),
             Service::FieldMiss => address_of(field_miss),
+            Service::Resume => resume as *const () as u64,
+            Service::TierUp => address_of(tier_up),
+            Service::Poll => address_of(poll),
         },
     }
 }
@@ -87,6 +97,23 @@ extern "C" fn field_miss(frame: u64, context: &Context, pc: u32) -> u64 {
         jit.cache_field(thread, pc, shape, field);
     }
     step(frame, context, pc)
+}
+
+extern "C" fn resume(frame: u64, context: &Context, word: u64) -> u64 {
+    let (thread, _) = caller(context);
+    let exit = ExitId::from_word(word).ok_or(Stopped);
+    to_word(exit.and_then(|exit| thread.resume(thread.frame_at(frame), exit)))
+}
+
+extern "C" fn tier_up(_frame: u64, context: &Context, function: u32) -> u64 {
+    let (thread, jit) = caller(context);
+    jit.tier_up(thread, FunctionId(function));
+    Value::NIL.0
+}
+
+extern "C" fn poll(_frame: u64, context: &Context, _: u32) -> u64 {
+    context.stopped.store(caller(context).0.poll().is_err().into(), Relaxed);
+    Value::NIL.0
 }
 
 extern "C" fn extend_path(context: &Context, witness: u64) -> u64 {

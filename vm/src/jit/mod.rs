@@ -1,6 +1,7 @@
 //! Ties the compilers, the code cache and the announcer to the running program.
 
 mod boundary;
+mod countdowns;
 mod describe;
 mod generator;
 mod orders;
@@ -10,13 +11,14 @@ mod setup;
 
 use std::collections::HashMap;
 use std::sync::Mutex;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
+pub(crate) use boundary::Ending;
+use countdowns::Countdowns;
 use generator::Generator;
 pub(crate) use orders::Order;
 use paths::Paths;
-use policy::Countdowns;
 pub(crate) use setup::reserve_memory;
 
 use crate::announce::Announcer;
@@ -24,8 +26,9 @@ use crate::bytecode::{Bytecode, FunctionId};
 use crate::cache::{Change, CodeCache};
 use crate::code::{Code, Link};
 use crate::fault::Saboteur;
+use crate::opt::Feedback;
 use crate::runtime::{Failure, Parked, Thread, lock};
-use crate::{Error, Stats};
+use crate::{Error, Stats, Tier};
 
 pub(crate) struct Jit<'a> {
     bytecode: &'a Bytecode,
@@ -33,7 +36,10 @@ pub(crate) struct Jit<'a> {
     /// Each function's address, or zero. Generated code reads it.
     entries: Box<[AtomicU64]>,
     fixed: FixedPoints,
-    countdowns: Countdowns,
+    tier: Tier,
+    countdowns: Countdowns<'a>,
+    /// For each function, whether the optimising tier has refused it.
+    too_large: Box<[AtomicBool]>,
     paths: Paths<'a>,
     /// Changed only while the world is stopped, so a running thread may lock it to look.
     state: Mutex<State<'a>>,
@@ -72,11 +78,21 @@ impl Edit<'_, '_, '_> {
             self.refused.push(link);
         }
     }
+
+    fn replace(&mut self, code: Code) {
+        self.change.retire(code.link);
+        self.load(code);
+    }
 }
 
 impl Jit<'_> {
     pub(crate) fn stats(&self) -> Stats {
         lock(&self.state).cache.stats()
+    }
+
+    #[inline]
+    pub(crate) fn feedback(&self) -> &Feedback {
+        &self.generator.optimiser.feedback
     }
 
     pub(crate) fn dropped_events(&self) -> u64 {
@@ -112,7 +128,7 @@ impl Jit<'_> {
         decide(&mut edit);
 
         for &link in edit.change.evicted.iter().chain(&edit.refused) {
-            self.countdowns.set_back(self.bytecode, link, setbacks.entry(link).or_default());
+            self.countdowns.set_back(link, setbacks.entry(link).or_default());
         }
         let retired = edit.change.broken_links();
         let events = edit.change.commit();

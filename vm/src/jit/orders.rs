@@ -13,6 +13,7 @@ pub(crate) enum Order {
     CompileUnannounced(FunctionId),
     /// The same, under exactly this name.
     CompileAs(FunctionId, String),
+    Optimise(FunctionId),
     Free(FunctionId),
     Move(FunctionId),
     Compact,
@@ -22,35 +23,39 @@ pub(crate) enum Order {
 
 impl Jit<'_> {
     pub(crate) fn obey(&self, thread: &Thread<'_>, order: Order) {
-        self.edit(thread, |edit| match order {
-            Order::Compile(id) => replace(edit, self.generator.baseline(id)),
-            Order::CompileUnannounced(id) => {
-                replace(edit, Code { announced: false, ..self.generator.baseline(id) });
+        let baseline = |id| thread.engine.world.while_parked(|| self.generator.baseline(id));
+        let replace = |code| self.edit(thread, |edit| edit.replace(code));
+        match order {
+            Order::Compile(id) => replace(baseline(id)),
+            Order::CompileUnannounced(id) => replace(Code { announced: false, ..baseline(id) }),
+            Order::CompileAs(id, name) => replace(Code { name, ..baseline(id) }),
+            Order::Optimise(id) => _ = self.optimise(thread, Link::Function(id)),
+            Order::Free(id) => {
+                self.edit(thread, |edit| self.links_of(id).for_each(|link| self.free(edit, link)));
             }
-            Order::CompileAs(id, name) => {
-                replace(edit, Code { name, ..self.generator.baseline(id) })
+            Order::Move(id) => {
+                self.edit(thread, |edit| {
+                    self.links_of(id).for_each(|link| edit.change.relocate(link))
+                });
             }
-            Order::Free(id) => self.free(edit, Link::Function(id)),
-            Order::Move(id) => edit.change.relocate(Link::Function(id)),
-            Order::Compact => edit.change.compact(),
-            Order::Stir => {
+            Order::Compact => self.edit(thread, |edit| edit.change.compact()),
+            Order::Stir => self.edit(thread, |edit| {
                 let (running, idle): (Vec<_>, Vec<_>) =
                     edit.change.movable().partition(|&link| edit.change.is_running(link));
                 idle.into_iter().for_each(|link| self.free(edit, link));
                 running.into_iter().for_each(|link| edit.change.relocate(link));
-            }
-        });
+            }),
+        }
+    }
+
+    fn links_of(&self, id: FunctionId) -> impl Iterator<Item = Link> {
+        [Link::Function(id)].into_iter().chain(self.bytecode.loop_heads(id).map(Link::Loop))
     }
 
     fn free(&self, edit: &mut Edit<'_, '_, '_>, link: Link) {
         edit.change.retire(link);
         if let Link::Function(id) = link {
-            self.countdowns.restart(self.bytecode, id);
+            self.countdowns.restart(id);
         }
     }
-}
-
-fn replace(edit: &mut Edit<'_, '_, '_>, code: Code) {
-    edit.change.retire(code.link);
-    edit.load(code);
 }

@@ -1,78 +1,24 @@
-//! Decides when to generate code.
-//!
-//! Each function, loop and field access counts down, and its code is due at zero. Code that is
-//! evicted, or finds no room, waits twice as long each time. So a cache that is too small makes the
-//! program slower, but never makes it spend its time compiling.
+//! Decides which code to generate, and how a running function changes tier.
 
-use std::sync::atomic::AtomicU32;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::Jit;
 use crate::Tier;
 use crate::arch::FieldCache;
-use crate::bytecode::{Bytecode, FunctionId, Op, Pc, ShapeId, StringId};
-use crate::code::Link;
+use crate::bytecode::{FunctionId, Pc, ShapeId, StringId};
+use crate::code::{Code, CodeId, Exit, ExitCause, ExitId, Link};
 use crate::runtime::{Thread, lock};
 
-/// Calls, or turns of one loop, before [`Tier::Auto`] compiles a function.
-const WARM_UP: u32 = 30;
 /// A field access that meets more shapes than this has its chain discarded, and starts again.
 const MAX_CHAIN: u8 = 4;
-
-/// Threads may lose each other's counts, which only delays a compilation.
-pub(super) struct Countdowns {
-    warm_up: u32,
-    functions: Box<[AtomicU32]>,
-    /// For loop heads and field accesses.
-    ops: Box<[AtomicU32]>,
-}
-
-impl Countdowns {
-    pub(super) fn new(bytecode: &Bytecode, tier: Tier) -> Self {
-        let zeros = |count| (0..count).map(|_| AtomicU32::new(0)).collect();
-        let countdowns = Self {
-            warm_up: if tier == Tier::Auto { WARM_UP } else { 0 },
-            functions: zeros(bytecode.functions.len()),
-            ops: zeros(bytecode.ops.len()),
-        };
-        bytecode.function_ids().for_each(|id| countdowns.restart(bytecode, id));
-        countdowns
-    }
-
-    /// As if the function had never run.
-    pub(super) fn restart(&self, bytecode: &Bytecode, id: FunctionId) {
-        self.set_function(bytecode, id, self.warm_up);
-    }
-
-    pub(super) fn set_back(&self, bytecode: &Bytecode, link: Link, setbacks: &mut u32) {
-        let wait = 1 << (*setbacks).min(30);
-        *setbacks += 1;
-        match link {
-            Link::Function(id) => self.set_function(bytecode, id, self.warm_up + wait),
-            Link::FieldCache { pc, .. } => self.ops[pc as usize].store(wait, Relaxed),
-            Link::Stub(_) => {}
-        }
-    }
-
-    fn set_function(&self, bytecode: &Bytecode, id: FunctionId, wait: u32) {
-        self.functions[id.0 as usize].store(wait, Relaxed);
-        let pcs = bytecode.function(id).pcs.clone();
-        for pc in pcs.filter(|&pc| matches!(bytecode.op(pc), Op::LoopHead)) {
-            self.ops[pc as usize].store(wait, Relaxed);
-        }
-    }
-}
-
-fn is_due(countdown: &AtomicU32) -> bool {
-    countdown.load(Relaxed).checked_sub(1).map(|left| countdown.store(left, Relaxed)).is_none()
-}
 
 /// An address from here is good until the thread's next safepoint.
 impl Jit<'_> {
     /// Counts a call. `None` means that this one is to be interpreted.
     #[inline]
     pub(crate) fn entry_for_call(&self, thread: &Thread<'_>, id: FunctionId) -> Option<u64> {
-        if self.entry(id).is_none() && is_due(&self.countdowns.functions[id.0 as usize]) {
+        if self.entry(id).is_none() && self.countdowns.function_is_due(id) {
             self.compile(thread, id);
         }
         self.entry(id)
@@ -81,32 +27,98 @@ impl Jit<'_> {
     /// Counts a turn of an interpreted loop, and gives the way to go on in generated code.
     #[inline]
     pub(crate) fn entry_for_loop(&self, thread: &Thread<'_>, pc: Pc) -> Option<u64> {
-        if is_due(&self.countdowns.ops[pc as usize]) { self.find_loop(thread, pc) } else { None }
+        if self.countdowns.op_is_due(pc) { self.find_loop(thread, pc) } else { None }
     }
 
     #[cold]
     fn find_loop(&self, thread: &Thread<'_>, pc: Pc) -> Option<u64> {
         let id = self.bytecode.function_at(pc);
+        let (function, own) = (Link::Function(id), Link::Loop(pc));
+        let optimised = self.tier == Tier::Opt || self.has_optimised(function);
+        if self.has_optimised(own) || optimised && self.optimise(thread, own) {
+            return lock(&self.state).cache.address(own, 0);
+        }
         if self.entry(id).is_none() {
             self.compile(thread, id);
         }
-        let (cache, link) = (&lock(&self.state).cache, Link::Function(id));
-        let entry = cache.linked(link)?.machine.loop_entry.as_ref()?;
+        let cache = &lock(&self.state).cache;
+        let entry = cache.linked(function)?.machine.loop_entry.as_ref()?;
         let index = entry.heads.binary_search_by_key(&pc, |&(head, _)| head).ok()?;
-        thread.context.loop_target.store(cache.address(link, entry.heads[index].1)?, Relaxed);
-        cache.address(link, entry.offset)
+        thread.context.loop_target.store(cache.address(function, entry.heads[index].1)?, Relaxed);
+        cache.address(function, entry.offset)
     }
 
     #[cold]
     fn compile(&self, thread: &Thread<'_>, id: FunctionId) {
-        let code = self.generator.baseline(id);
-        self.edit(thread, |edit| edit.load(code));
+        if self.tier != Tier::Opt || !self.optimise(thread, Link::Function(id)) {
+            let code = thread.engine.world.while_parked(|| self.generator.baseline(id));
+            self.edit(thread, |edit| edit.load(code));
+        }
+    }
+
+    /// Puts optimised code under the link of a function or loop, if it fits the cache. False if the
+    /// function is too large to optimise.
+    pub(super) fn optimise(&self, thread: &Thread<'_>, link: Link) -> bool {
+        let id = self.owner(link);
+        let too_large = &self.too_large[id.0 as usize];
+        let generate = || thread.engine.world.while_parked(|| self.generator.optimised(link));
+        let Some(code) = (!too_large.load(Relaxed)).then(generate).flatten() else {
+            too_large.store(true, Relaxed);
+            self.countdowns.cool(id, u32::MAX);
+            return false;
+        };
+        self.edit(thread, |edit| edit.replace(code));
+        true
+    }
+
+    /// Baseline code has been called often enough.
+    pub(super) fn tier_up(&self, thread: &Thread<'_>, id: FunctionId) {
+        self.countdowns.cool(id, 1);
+        if !self.has_optimised(Link::Function(id)) {
+            self.optimise(thread, Link::Function(id));
+        }
+    }
+
+    /// Acts on the cause of an exit that this thread has just taken, before any safepoint.
+    pub(crate) fn take_exit(&self, thread: &Thread<'_>, id: ExitId) -> (Arc<Code>, Exit) {
+        let code = lock(&self.state).cache.code(id.code);
+        let exit = code.machine.exits[id.index as usize];
+        match exit.cause {
+            ExitCause::WrongGuess => self.deoptimise(thread, code.link, code.id),
+            ExitCause::HotLoop => {
+                self.countdowns.make_due(exit.pc);
+                if !self.has_optimised(Link::Loop(exit.pc)) {
+                    self.optimise(thread, Link::Loop(exit.pc));
+                }
+            }
+            ExitCause::Error | ExitCause::NearLimit => {}
+        }
+        (code, exit)
+    }
+
+    /// Other frames may go on in the discarded code: it is still correct, and will exit again.
+    fn deoptimise(&self, thread: &Thread<'_>, link: Link, id: CodeId) {
+        self.edit(thread, |edit| {
+            if edit.change.cache().linked(link).is_some_and(|code| code.id == id) {
+                edit.change.discard_optimised(link);
+                self.countdowns.restart(self.owner(link));
+            }
+        });
+    }
+
+    fn has_optimised(&self, link: Link) -> bool {
+        lock(&self.state).cache.linked(link).is_some_and(|code| code.optimised)
+    }
+
+    fn owner(&self, link: Link) -> FunctionId {
+        self.bytecode
+            .function_at(link.first_pc(self.bytecode).expect("stubs belong to no function"))
     }
 
     /// Counts a miss of the access at `pc`, and adds `shape` to its chain of inline caches.
     pub(super) fn cache_field(&self, thread: &Thread<'_>, pc: Pc, shape: ShapeId, field: StringId) {
         let Some(field_index) = self.bytecode.field_index(shape, field) else { return };
-        if !is_due(&self.countdowns.ops[pc as usize]) {
+        if !self.countdowns.op_is_due(pc) {
             return;
         }
         let link = |position| Link::FieldCache { pc, position };

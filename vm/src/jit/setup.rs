@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
 use super::{Countdowns, FixedPoints, Generator, Jit, Paths, State, boundary};
 use crate::announce::Announcer;
@@ -12,8 +12,9 @@ use crate::cache::{CodeCache, Memory, block_bytes};
 use crate::code::{Code, Link, Service, Stub};
 use crate::fault::Saboteur;
 use crate::ledger::Ledger;
+use crate::opt::Optimiser;
 use crate::runtime::{Parked, lock};
-use crate::{CacheSize, Error, Options, Program, Repeat};
+use crate::{CacheSize, Error, Options, Program, Repeat, Tier};
 
 /// More than the stubs need. They do not count against the size that the user gives.
 const STUB_ROOM_BYTES: u32 = 8 << 10;
@@ -38,10 +39,13 @@ impl<'a> Jit<'a> {
     ) -> Result<Self, Error> {
         let bytecode = &program.bytecode;
         let entries: Box<[_]> = bytecode.function_ids().map(|_| AtomicU64::new(0)).collect();
+        let countdowns = Countdowns::new(bytecode, options.tier);
+        let heat = (options.tier == Tier::Auto).then(|| countdowns.heat_table_address());
         let generator = Generator {
+            optimiser: Optimiser::new(architecture, bytecode),
             architecture,
             bytecode,
-            runtime: boundary::runtime_addresses(&entries),
+            runtime: boundary::runtime_addresses(&entries, heat),
             witness: options.witness,
             frame_pointers: !options.omit_frame_pointers,
             listings: !options.emit.is_empty(),
@@ -54,7 +58,10 @@ impl<'a> Jit<'a> {
             (Some(size), _) => size.bytes(),
             (None, Repeat::Times(_)) => CacheSize::DEFAULT.bytes(),
             (None, Repeat::Soak(_)) => {
-                soak_cache_bytes(bytecode.function_ids().map(|id| room(&generator.baseline(id))))
+                // Inlining makes optimised code larger.
+                let growth = if options.tier == Tier::Baseline { 1 } else { 4 };
+                let sizes = bytecode.function_ids().map(|id| room(&generator.baseline(id)));
+                soak_cache_bytes(sizes.map(|bytes: u32| bytes.saturating_mul(growth)))
             }
         };
         generator.last_id.store(0, Relaxed);
@@ -67,7 +74,9 @@ impl<'a> Jit<'a> {
             generator,
             entries,
             fixed: FixedPoints::default(),
-            countdowns: Countdowns::new(bytecode, options.tier),
+            tier: options.tier,
+            countdowns,
+            too_large: bytecode.function_ids().map(|_| AtomicBool::new(false)).collect(),
             paths: Paths::new(ledger),
             state: Mutex::new(State {
                 cache: CodeCache::new(architecture, ledger, memory, stub_bytes + function_bytes),

@@ -52,6 +52,7 @@ impl Thread<'_> {
             Builtin::Spawn => return self.spawn(pc, task()?, argument(1)),
             Builtin::Fork => return self.fork(pc, task()?, argument(1)),
             Builtin::Join => return self.join(pc, argument(0)),
+            Builtin::Optimise => self.order(Order::Optimise(function(0)?)),
             Builtin::Free => self.order(Order::Free(function(0)?)),
             Builtin::Move => self.order(Order::Move(function(0)?)),
             Builtin::Compact => self.order(Order::Compact),

@@ -21,6 +21,8 @@ pub(crate) struct Context {
     pub heap_end: AtomicU64,
     /// Where a loop entry jumps once it has set up its frame.
     pub loop_target: AtomicU64,
+    /// Not zero if the last poll by optimised code found the program stopped.
+    pub stopped: AtomicU64,
     /// The address of the [`Thread`](super::Thread).
     pub thread: AtomicU64,
     /// Pairs of a witness and the call path that ends with it, shifted as a witness holds it.
@@ -35,6 +37,7 @@ impl Context {
             heap_cursor: AtomicU64::new(0),
             heap_end: AtomicU64::new(0),
             loop_target: AtomicU64::new(0),
+            stopped: AtomicU64::new(0),
             thread: AtomicU64::new(0),
             path_cache: [const { [const { AtomicU64::new(0) }; 2] }; 1 << PATH_CACHE_BITS],
         }

@@ -4,7 +4,8 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 use super::objects::wrong_type;
 use super::{Frame, Ran, Thread, arithmetic};
-use crate::bytecode::{Callee, FunctionId, Op, Operand, Pc, Test, arity_mismatch};
+use crate::bytecode::{BinaryOperator, Callee, FunctionId, Op, Operand, Pc, Test, arity_mismatch};
+use crate::jit::{Ending, Jit};
 use crate::value::{Unpacked, Value};
 
 impl Thread<'_> {
@@ -13,7 +14,10 @@ impl Thread<'_> {
         if let Some(jit) = &self.engine.jit
             && let Some(address) = jit.entry_for_call(self, function)
         {
-            return jit.enter(self, frame, address);
+            return match jit.enter(self, frame, address)? {
+                Ending::Returned(value) => Ok(value),
+                Ending::Exited(exit) => self.resume(frame, exit),
+            };
         }
         self.interpret(frame, function, self.engine.bytecode.function(function).pcs.start)
     }
@@ -38,9 +42,13 @@ impl Thread<'_> {
                     if let Some(jit) = &self.engine.jit
                         && let Some(address) = jit.entry_for_loop(self, pc)
                     {
-                        return jit.enter(self, frame, address);
+                        match jit.enter(self, frame, address)? {
+                            Ending::Returned(value) => return Ok(value),
+                            Ending::Exited(exit) => pc = self.finish_inlined_calls(frame, exit)?,
+                        }
+                    } else {
+                        pc += 1;
                     }
-                    pc += 1;
                 }
                 Op::Call { to, callee, arguments } => {
                     let callee = self.check_call(frame, function, pc, *callee, arguments)?;
@@ -61,7 +69,9 @@ impl Thread<'_> {
     pub(crate) fn step(&self, frame: Frame<'_>, pc: Pc) -> Ran<()> {
         let get = |operand: &Operand| frame.get(*operand);
         let fail = |message| self.fail(pc, message);
-        let (to, result) = match self.engine.bytecode.op(pc) {
+        let op = self.engine.bytecode.op(pc);
+        self.observe(frame, pc, op);
+        let (to, result) = match op {
             Op::Move { to, from } => (to, Ok(get(from))),
             Op::Unary { operator, to, operand } => (to, arithmetic::unary(*operator, get(operand))),
             Op::Binary { operator, to, left, right } => {
@@ -100,6 +110,28 @@ impl Thread<'_> {
         Ok(())
     }
 
+    /// Tells the optimising tier what the op is about to meet, where that tier has to guess.
+    #[inline]
+    fn observe(&self, frame: Frame<'_>, pc: Pc, op: &Op) {
+        use BinaryOperator::{And, Or, Xor};
+        let Some(feedback) = self.engine.jit.as_ref().map(Jit::feedback) else { return };
+        match *op {
+            Op::GetField { record, .. } | Op::SetField { record, .. } => {
+                if let Some(shape) = self.shape_of(frame.get(record)) {
+                    feedback.note(pc, shape.0);
+                }
+            }
+            Op::Unary { operand, .. }
+            | Op::Binary { operator: And | Or | Xor, left: operand, .. }
+            | Op::Length { of: operand, .. } => {
+                if let Unpacked::Boolean(_) | Unpacked::String(_) = frame.get(operand).unpack() {
+                    feedback.note_unusual(pc);
+                }
+            }
+            _ => {}
+        }
+    }
+
     fn test(&self, frame: Frame<'_>, pc: Pc, test: Test) -> Ran<bool> {
         let result = match test {
             Test::Compare(comparison, left, right) => {
@@ -128,7 +160,9 @@ impl Thread<'_> {
             Callee::Known(id) => id,
             Callee::Value(operand) => {
                 let callee = self.callee(frame.get(operand), arguments.len());
-                callee.map_err(|message| self.fail(pc, message))?
+                let callee = callee.map_err(|message| self.fail(pc, message))?;
+                self.engine.jit.iter().for_each(|jit| jit.feedback().note(pc, callee.0));
+                callee
             }
         };
         if frame.after(bytecode.function(caller).frame_slots).overflows() {

@@ -11,6 +11,7 @@ mod heap;
 mod interpreter;
 mod objects;
 mod print;
+mod resume;
 mod tasks;
 mod thread;
 mod world;

@@ -8,6 +8,7 @@ use super::tasks::Tasks;
 use super::{Context, Engine, Failure, Ran, Stopped};
 use crate::bytecode::{FunctionId, MAX_FRAME_SLOTS, MIN_FRAME_SLOTS, Operand, Pc, Register};
 use crate::jit::Order;
+use crate::opt;
 use crate::value::Value;
 
 /// The last slot at which a frame may start.
@@ -16,7 +17,8 @@ const STACK_SLOTS: usize = 1 << 20;
 const SLACK_SLOTS: usize = MAX_FRAME_SLOTS as usize;
 
 /// The most machine stack that one toy call takes, when it passes through every tier.
-const NATIVE_BYTES_PER_CALL: usize = if cfg!(debug_assertions) { 4096 } else { 1536 };
+const NATIVE_BYTES_PER_CALL: usize = (opt::FRAME_BYTES_PER_SLOT * MIN_FRAME_SLOTS) as usize
+    + if cfg!(debug_assertions) { 4096 } else { 1536 };
 /// So large that the stack of values always overflows first. Only what is used gets memory.
 pub(crate) const NATIVE_STACK_BYTES: usize =
     STACK_SLOTS / MIN_FRAME_SLOTS as usize * NATIVE_BYTES_PER_CALL + (16 << 20);

@@ -25,7 +25,7 @@ fn tiers_agree_with_the_interpreter_while_code_moves() {
     let cases = config.cases;
     let [finished, failed, moved] = [const { Cell::new(0) }; 3];
 
-    let inputs = (program(), 1000..12_000_u32, any::<[bool; 2]>(), select(MemoryLayout::ALL));
+    let inputs = (program(), 1000..16_000_u32, any::<[bool; 2]>(), select(MemoryLayout::ALL));
     let result = TestRunner::new(config).run(&inputs, |(source, cache_bytes, switches, memory)| {
         let program = Program::compile("t.toy", &source).unwrap();
         let (expected, _) = transcript(&program, options(Tier::Interp, "0"));

@@ -106,8 +106,10 @@ fn statement(caller: usize) -> Text {
     let test = boolean(&int);
     let place = one_of(&["x", "y", "z", "z", "r.a", "g.r.b", "v[x & 3]"]);
     let anything = one_of(&["x", "p", "r", "v", "nil", "u", "g.wild", "g.f", "\"text\""]);
-    let order = one_of(&["compile", "free", "move", "move"]);
+    let order = one_of(&["compile", "optimise", "free", "move"]);
     let paid = "if g.fuel > 0 { g.fuel = g.fuel - 20;";
+    let hot_loop =
+        "while g.heat > 0 { g.heat = g.heat - 1; $ = $ % 100003; if g.heat == 99 { r = $; } }";
     let simple = prop_oneof![
         12 => fill("$ = $ % 100003;", &[&place, &int]),
         2 => fill("$ = $;", &[&place, &int]),
@@ -119,6 +121,7 @@ fn statement(caller: usize) -> Text {
         2 => fill("print($);", &[&anything]),
         2 => fill(format!("{paid} z = $(g, y, $); }}"), &[&any_function, &int]),
         1 => fill(format!("{paid} z = g.f(g, $, x); }}"), &[&int]),
+        1 => fill(hot_loop, &[&place, &integer(FUNCTIONS), &one_of(RECORDS)]),
         1 => fill("if $ { return $ % 100003; }", &[&test, &int]),
         2 => fill("if g.fuel % 7 == 0 { $($); }", &[&order, &any_function]),
         2 => fill("if g.fuel % 3 == 0 { move($); compact(); }", &[&function_in(0..caller + 1)]),
@@ -145,10 +148,11 @@ pub(crate) fn program() -> Text {
         })
         .collect();
     let main = "fn main() {
-      let g = {fuel: 0, wild: 1, v: array(4, 5), r: {a: 1, b: 2}, f: f5};
+      let g = {fuel: 0, heat: 0, wild: 1, v: array(4, 5), r: {a: 1, b: 2}, f: f5};
       let turn = 0;
       while turn < 40 {
         g.fuel = 50 + turn;
+        if turn % 18 == 0 { g.heat = 3000; }
         print(f0(g, turn, 9 - turn));
         if turn == 35 { g.wild = $; }
         if turn % 4 == 0 { move(main); move(f0); } else { compact(); }

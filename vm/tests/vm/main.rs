@@ -6,5 +6,6 @@ mod generated;
 mod generator;
 mod language;
 mod ledger;
+mod optimiser;
 mod support;
 mod tasks;

@@ -18,6 +18,7 @@ fn threads_compile_run_and_compact_at_once() {
             sum = sum + fib(12) + get({x: seed}) + get({y: 0, x: i});
             if i % 4 == 0 { move(fib); move(work); } else if i % 4 == 1 { free(get); }
             else if i % 4 == 2 { compile(fib); } else { compact(); }
+            if i % 20 == 0 { optimise(fib); }
             i = i + 1;
           }
           return sum;

@@ -8,9 +8,11 @@ use std::mem;
 use dynasmrt::DynamicLabel;
 
 use super::emitter::{Condition, Emitter};
-use crate::arch::Settings;
+use crate::arch::{HEAT_PER_CALL, Settings};
 use crate::bytecode::{Bytecode, Function, FunctionId, Op, Pc};
-use crate::code::{FrameShape, Link, LoopEntry, MachineCode, Service, Stub};
+use crate::code::{
+    Exit, ExitCause, ExitId, FrameShape, Link, LoopEntry, MachineCode, Service, Stub,
+};
 use crate::ledger::Holder;
 use crate::runtime::{PATH_CACHE_BITS, PATH_HASH_FACTOR};
 use crate::value::Value;
@@ -21,7 +23,7 @@ const PATH_SLOT: i32 = 8;
 
 /// The end of the frame: those slots, and padding that keeps the stack aligned.
 fn scratch_bytes(settings: Settings<'_>) -> i32 {
-    16 * i32::from(settings.witness.is_some()) + 8 * i32::from(!settings.frame_pointers)
+    16 * i32::from(settings.witness) + 8 * i32::from(!settings.frame_pointers)
 }
 
 pub(super) fn compile(settings: Settings<'_>, bytecode: &Bytecode, id: FunctionId) -> MachineCode {
@@ -30,10 +32,11 @@ pub(super) fn compile(settings: Settings<'_>, bytecode: &Bytecode, id: FunctionI
     let labels = function.pcs.clone().map(|_| emitter.label()).collect();
     let exit = emitter.label();
     let (slow_paths, path_misses) = (Vec::new(), Vec::new());
-    let mut compiler = Baseline { emitter, function, labels, exit, slow_paths, path_misses };
+    let mut compiler = Baseline { emitter, id, function, labels, exit, slow_paths, path_misses };
 
     compiler.emitter.origin(function.pcs.start);
     compiler.prologue();
+    compiler.count_heat(function.pcs.start, HEAT_PER_CALL, SlowPath::TierUp);
     let mut heads = Vec::new();
     for pc in function.pcs.clone() {
         let (op, label) = (bytecode.op(pc), compiler.label_of(pc));
@@ -57,6 +60,7 @@ pub(super) fn compile(settings: Settings<'_>, bytecode: &Bytecode, id: FunctionI
 
 pub(super) struct Baseline<'a> {
     pub emitter: Emitter<'a>,
+    id: FunctionId,
     pub function: &'a Function,
     labels: Vec<DynamicLabel>,
     /// The epilogue, which returns `rax`.
@@ -74,6 +78,12 @@ pub(super) enum SlowPath {
     Finish(Service),
     /// The runtime does the op's checks; start it again.
     Retry,
+    /// The callee has left at an exit: the runtime finishes it, and the call goes on at this label.
+    Resume(DynamicLabel),
+    /// The function is hot: have it optimised for later calls, and go on.
+    TierUp,
+    /// The loop is hot: leave the rest of this call to optimised code.
+    Leave,
 }
 
 impl Baseline<'_> {
@@ -87,9 +97,17 @@ impl Baseline<'_> {
         label
     }
 
+    /// Counts towards the optimising tier, and takes `path` when that is due.
+    pub(super) fn count_heat(&mut self, pc: Pc, amount: i32, path: SlowPath) {
+        let Some(table) = self.emitter.settings.runtime.heat else { return };
+        let (counter, hot) = (table + 4 * u64::from(self.id.0), self.slow_path(pc, path));
+        asm!(self.emitter; mov rax, QWORD counter as i64; sub DWORD [rax], amount);
+        self.emitter.jump_if(Condition::Sign, hot);
+    }
+
     /// The frame or record is in `rdi` already.
     pub(super) fn call(&mut self, link: Link) {
-        let witness = self.emitter.settings.witness.is_some();
+        let witness = self.emitter.settings.witness;
         if witness {
             asm!(self.emitter; mov rcx, [rsp + PATH_SLOT]);
         }
@@ -100,15 +118,16 @@ impl Baseline<'_> {
         }
     }
 
-    pub(super) fn exit_if_stopped(&mut self) {
-        asm!(self.emitter; cmp rax, Value::STOPPED.0 as i32);
-        self.emitter.jump_if(Condition::Equal, self.exit);
+    /// Jumps if a callee has returned [`Value::STOPPED`] or an exit.
+    pub(super) fn jump_if_no_value(&mut self, label: DynamicLabel) {
+        asm!(self.emitter; cmp al, Value::STOPPED.0 as i8);
+        self.emitter.jump_if(Condition::Equal, label);
     }
 
-    pub(super) fn ask_runtime(&mut self, service: Service, pc: Pc) {
-        asm!(self.emitter; mov edx, pc as i32);
+    pub(super) fn ask_runtime(&mut self, service: Service, number: u32) {
+        asm!(self.emitter; mov edx, number as i32);
         self.call_wrapper(service);
-        self.exit_if_stopped();
+        self.jump_if_no_value(self.exit);
     }
 
     fn call_wrapper(&mut self, service: Service) {
@@ -132,7 +151,7 @@ impl Baseline<'_> {
             emitter.pushed(bytes);
         }
         asm!(emitter; mov rbx, rdi; mov r14, rsi);
-        if emitter.settings.witness.is_none() {
+        if !emitter.settings.witness {
             return;
         }
         let (miss, found) = (emitter.label(), emitter.label());
@@ -187,6 +206,24 @@ impl Baseline<'_> {
                 SlowPath::Retry => {
                     self.ask_runtime(Service::Step, pc);
                     self.label_of(pc)
+                }
+                SlowPath::Resume(returned) => {
+                    let callee_frame = 8 * self.function.frame_slots as i32;
+                    asm!(self.emitter; lea rdi, [rbx + callee_frame]; mov rsi, r14; mov rdx, rax);
+                    self.call(Link::Stub(Stub::Wrapper(Service::Resume)));
+                    self.jump_if_no_value(self.exit);
+                    returned
+                }
+                SlowPath::TierUp => {
+                    self.ask_runtime(Service::TierUp, self.id.0);
+                    self.label_of(pc)
+                }
+                SlowPath::Leave => {
+                    let exits = &mut self.emitter.code.exits;
+                    let id = ExitId { code: self.emitter.settings.id, index: exits.len() as u32 };
+                    exits.push(Exit { pc, inline: None, cause: ExitCause::HotLoop });
+                    asm!(self.emitter; mov rax, QWORD id.to_word() as i64);
+                    self.exit
                 }
             };
             self.emitter.jump(next);

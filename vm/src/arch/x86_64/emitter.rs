@@ -18,6 +18,7 @@ pub(super) enum Condition {
     Equal = 0x4,
     NotEqual = 0x5,
     Above = 0x7,
+    Sign = 0x8,
     Less = 0xc,
     GreaterOrEqual = 0xd,
     LessOrEqual = 0xe,
@@ -100,14 +101,14 @@ impl<'a> Emitter<'a> {
     pub(super) fn hand_over(&mut self, holder: Holder, emit: impl FnOnce(&mut Self)) {
         let start = self.offset();
         emit(self);
-        if self.settings.witness.is_some() {
+        if self.settings.witness {
             self.code.hand_overs.push(HandOver { offsets: start..self.offset(), holder });
         }
     }
 
     /// Sets the witness from the call path that the caller passed.
     pub(super) fn claim_witness(&mut self, from: Holder) {
-        if let Some(id) = self.settings.witness {
+        if let Settings { witness: true, id, .. } = self.settings {
             self.hand_over(from, |emitter| asm!(emitter; lea r15, [rcx + id as i32]));
         }
     }
@@ -124,6 +125,7 @@ impl<'a> Emitter<'a> {
             Condition::Equal => asm!(self; je =>label),
             Condition::NotEqual => asm!(self; jne =>label),
             Condition::Above => asm!(self; ja =>label),
+            Condition::Sign => asm!(self; js =>label),
             Condition::Less => asm!(self; jl =>label),
             Condition::GreaterOrEqual => asm!(self; jge =>label),
             Condition::LessOrEqual => asm!(self; jle =>label),

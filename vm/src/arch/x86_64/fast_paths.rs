@@ -74,6 +74,7 @@ impl Baseline<'_> {
             Op::Jump { target } => self.emitter.jump(self.label_of(target)),
             Op::JumpIf { test, is, target } => self.branch(pc, test, is, self.label_of(target)),
             Op::LoopHead => {
+                self.count_heat(pc, 1, SlowPath::Leave);
                 let safepoint = self.slow_path(pc, FINISH);
                 asm!(self.emitter; cmp rbx, [r14 + context!(stack_limit)]);
                 self.emitter.jump_if(Condition::Above, safepoint);
@@ -272,7 +273,10 @@ impl Baseline<'_> {
         }
         asm!(self.emitter; mov rsi, r14);
         self.call(link);
-        self.exit_if_stopped();
+        let returned = self.emitter.label();
+        let unfinished = self.slow_path(pc, SlowPath::Resume(returned));
+        self.jump_if_no_value(unfinished);
+        asm!(self.emitter; =>returned);
     }
 }
 

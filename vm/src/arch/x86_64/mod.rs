@@ -24,13 +24,14 @@ macro_rules! context {
 }
 
 mod baseline;
+mod cranelift;
 mod emitter;
 mod fast_paths;
 mod stubs;
 
 use super::{Architecture, FieldCache, Settings};
 use crate::bytecode::{Bytecode, FunctionId};
-use crate::code::{MachineCode, Stub};
+use crate::code::{FrameRule, MachineCode, Stub};
 
 pub(super) struct X86_64;
 
@@ -50,6 +51,14 @@ impl Architecture for X86_64 {
     fn relocate(&self, field: &mut [u8], address: u64, target: u64) {
         let distance = i32::try_from(target.wrapping_sub(address + 4) as i64);
         field[..4].copy_from_slice(&distance.expect("the cache is under 2 GiB").to_le_bytes());
+    }
+
+    fn cranelift_frame_rules(&self, bytes: &[u8], epilogue_ends: &[u32]) -> Vec<FrameRule> {
+        cranelift::frame_rules(bytes, epilogue_ends)
+    }
+
+    fn witness_write_bytes(&self, bytes: &[u8]) -> u32 {
+        cranelift::witness_write_bytes(bytes)
     }
 
     fn trap_byte(&self) -> u8 {

@@ -1,5 +1,7 @@
 //! Trampolines, wrappers and inline caches.
 
+use dynasmrt::x64::Rq::{self, R8, R9, R10, R11, RAX, RCX, RDI, RDX, RSI};
+
 use super::emitter::{Condition, Emitter};
 use crate::arch::{FieldCache, Settings};
 use crate::code::{Link, MachineCode, Service, Stub};
@@ -38,7 +40,7 @@ pub(super) fn field_cache(settings: Settings<'_>, cache: FieldCache) -> MachineC
 
 /// Takes a frame, the context, the address to call, and the call path of this trampoline alone.
 fn entry(emitter: &mut Emitter<'_>) {
-    let id = emitter.settings.witness;
+    let id = emitter.settings.witness.then_some(emitter.settings.id);
     emitter.hand_over(Holder::Host, |emitter| {
         emitter.link_frame();
         asm!(emitter; push r15);
@@ -101,7 +103,14 @@ fn wrapper(emitter: &mut Emitter<'_>, service: Service) {
     emitter.claim_witness(Holder::Caller);
     emitter.link_frame();
     asm!(emitter; mov [rsi + context!(exit_frame)], rbp);
+    // An even number, for alignment. Generated code keeps nothing in the vector registers.
+    let kept: &[Rq] = match service {
+        Service::Poll => &[RAX, RCX, RDX, RSI, RDI, R8, R9, R10, R11, R11],
+        _ => &[],
+    };
+    kept.iter().for_each(|&register| asm!(emitter; push Rq(register)));
     emitter.call_host((emitter.settings.runtime.service)(service));
+    kept.iter().rev().for_each(|&register| asm!(emitter; pop Rq(register)));
     emitter.unlink_frame();
     asm!(emitter; ret);
 }
