@@ -76,7 +76,7 @@ impl<'c, 'a, 's> Change<'c, 'a, 's> {
     /// Places `code` under its link, which must be vacant, with `gap_bytes` free after each part.
     /// Evicts and compacts as needed. If it cannot fit even so, nothing changes.
     #[must_use]
-    pub(crate) fn load(&mut self, code: Code, gap_bytes: u32) -> bool {
+    pub(crate) fn load(&mut self, code: &Arc<Code>, gap_bytes: u32) -> bool {
         let block_bytes: Vec<_> = block_bytes(&code.machine, gap_bytes).collect();
         if !self.make_room(block_bytes.iter().sum()) {
             return false;
@@ -85,13 +85,13 @@ impl<'c, 'a, 's> Change<'c, 'a, 's> {
             self.compact();
             self.allocate(code.id, &block_bytes).expect("compaction leaves one hole, large enough")
         });
-        for link in links_from(&code) {
+        for link in links_from(code) {
             self.cache.dependents.entry(link).or_default().insert(code.id);
         }
         let previous = self.cache.links.insert(code.link, code.id);
         assert!(previous.is_none(), "{:?} is taken", code.link);
         self.placed.insert(code.id);
-        let (code, ranges) = (Arc::new(code), Vec::new());
+        let (code, ranges) = (Arc::clone(code), Vec::new());
         let resident = Resident { code, block_bytes, block_starts, ranges, unlinked_calls: 0 };
         self.cache.residents.insert(resident.code.id, resident);
         true

@@ -60,7 +60,7 @@ impl Change<'_, '_, '_> {
             .partition(|id| residents[id].ranges.is_empty())
     }
 
-    /// The code that stays where it is, but has calls to bring up to date.
+    /// The code that stays where it is, but has calls to bring up to date or must be announced again.
     fn find_patched(
         &mut self,
         loaded: &BTreeSet<CodeId>,
@@ -84,6 +84,10 @@ impl Change<'_, '_, '_> {
                 patched.insert(id);
             }
         }
+        let writes = [loaded, moved, &patched, &self.freed].iter().any(|ids| !ids.is_empty());
+        if writes && self.cache.memory.writing_hides_code() {
+            patched.extend(self.cache.residents.keys().filter(|id| !self.freed.contains(id)));
+        }
         patched.retain(|id| !loaded.contains(id) && !moved.contains(id));
         patched
     }
@@ -91,15 +95,17 @@ impl Change<'_, '_, '_> {
 
 impl CodeCache<'_> {
     /// In a forked child, makes the inherited code the child's own, in memory and in its ledger.
-    pub(crate) fn adopt_in_child(&mut self) -> io::Result<()> {
+    /// Gives what is to be announced beyond what the agent does by itself at a fork.
+    pub(crate) fn adopt_in_child(&mut self) -> io::Result<Vec<Event>> {
         let ids: Vec<_> = self.residents.keys().copied().collect();
         let events: Vec<_> = ids.into_iter().map(|id| self.link(EventKind::Load, id)).collect();
-        if self.memory.unshare()? {
-            self.publish(&[], &events);
-        }
         self.record(&events);
         self.stats = Stats::default();
-        Ok(())
+        if !self.memory.unshare()? {
+            return Ok(Vec::new());
+        }
+        self.publish(&[], &events);
+        Ok(events.into_iter().map(|event| Event { kind: EventKind::Patch, ..event }).collect())
     }
 
     fn publish(&mut self, vacated: &[Range<u64>], events: &[Event]) {

@@ -59,6 +59,12 @@ impl Memory {
         start..start + self.pages.len() as u64
     }
 
+    /// Whether a write makes perf forget all code. It takes each change of protection for a new
+    /// mapping, and knows to overlook that only in private memory and in memory files.
+    pub(super) fn writing_hides_code(&self) -> bool {
+        matches!(self.backing, Backing::Shared(_)) && self.writable_view.is_none()
+    }
+
     /// In a forked child, stops sharing pages with the parent. True if that emptied the memory.
     pub(super) fn unshare(&mut self) -> io::Result<bool> {
         match &mut self.backing {

@@ -112,7 +112,7 @@ proptest! {
                         last_id += 1;
                         change.retire(link(slot));
                         // Nothing is running, so anything can be evicted.
-                        prop_assert!(change.load(code(last_id, link(slot), hot_bytes, cold_bytes), 0));
+                        prop_assert!(change.load(&code(last_id, link(slot), hot_bytes, cold_bytes).into(), 0));
                     }
                     Step::Free(slot) => change.retire(link(slot)),
                     Step::Move(slot) => change.relocate(link(slot)),

@@ -10,9 +10,9 @@ mod policy;
 mod setup;
 
 use std::collections::HashMap;
-use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, Mutex};
 
 pub(crate) use boundary::Ending;
 use countdowns::Countdowns;
@@ -51,6 +51,8 @@ struct State<'a> {
     announcer: Announcer,
     /// How often each link's code has been evicted or has found no room.
     setbacks: HashMap<Link, u32>,
+    /// Optimised code that found no room. It took long to make, so it is kept for the next try.
+    shelved: HashMap<Link, Arc<Code>>,
 }
 
 /// What the runtime needs of the stubs, which never move.
@@ -66,20 +68,24 @@ struct FixedPoints {
 struct Edit<'c, 'a, 's> {
     change: Change<'c, 'a, 's>,
     announcer: &'c Announcer,
+    shelved: &'c mut HashMap<Link, Arc<Code>>,
     /// The links of code that did not fit.
     refused: Vec<Link>,
 }
 
 impl Edit<'_, '_, '_> {
     /// Does nothing if another thread has filled the link meanwhile.
-    fn load(&mut self, code: Code) {
+    fn load(&mut self, code: impl Into<Arc<Code>>) {
+        let code = code.into();
         let (link, gap_bytes) = (code.link, self.announcer.gap_bytes(&code.machine));
-        if self.change.cache().linked(link).is_none() && !self.change.load(code, gap_bytes) {
+        if self.change.cache().linked(link).is_none() && !self.change.load(&code, gap_bytes) {
             self.refused.push(link);
+            self.shelved.extend(code.optimised.then_some((link, code)));
         }
     }
 
-    fn replace(&mut self, code: Code) {
+    fn replace(&mut self, code: impl Into<Arc<Code>>) {
+        let code = code.into();
         self.change.retire(code.link);
         self.load(code);
     }
@@ -101,8 +107,10 @@ impl Jit<'_> {
 
     pub(crate) fn adopt_in_child(&self) -> Result<(), Error> {
         self.paths.record_all();
-        let adopted = lock(&self.state).cache.adopt_in_child();
-        adopted.map_err(Error::system("give a forked process a code cache of its own"))
+        let State { cache, saboteur, announcer, .. } = &mut *lock(&self.state);
+        let failed = Error::system("give a forked process a code cache of its own");
+        let events = cache.adopt_in_child().map_err(failed)?;
+        Ok(announcer.announce(&saboteur.distort(events))?)
     }
 
     fn entry(&self, function: FunctionId) -> Option<u64> {
@@ -122,9 +130,10 @@ impl Jit<'_> {
         threads: Parked<'_>,
         decide: impl FnOnce(&mut Edit<'_, '_, '_>),
     ) -> Result<(), Error> {
-        let State { cache, saboteur, announcer, setbacks } = &mut *lock(&self.state);
+        let State { cache, saboteur, announcer, setbacks, shelved } = &mut *lock(&self.state);
         let walk = |cache: &CodeCache<'_>| cache.return_slots(threads);
-        let mut edit = Edit { change: Change::begin(cache, &walk), announcer, refused: Vec::new() };
+        let mut edit =
+            Edit { change: Change::begin(cache, &walk), announcer, shelved, refused: Vec::new() };
         decide(&mut edit);
 
         for &link in edit.change.evicted.iter().chain(&edit.refused) {

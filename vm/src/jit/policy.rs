@@ -62,7 +62,9 @@ impl Jit<'_> {
         let id = self.owner(link);
         let too_large = &self.too_large[id.0 as usize];
         let generate = || thread.engine.world.while_parked(|| self.generator.optimised(link));
-        let Some(code) = (!too_large.load(Relaxed)).then(generate).flatten() else {
+        let shelved = lock(&self.state).shelved.remove(&link);
+        let fresh = || (!too_large.load(Relaxed)).then(generate).flatten().map(Arc::new);
+        let Some(code) = shelved.or_else(fresh) else {
             too_large.store(true, Relaxed);
             self.countdowns.cool(id, u32::MAX);
             return false;

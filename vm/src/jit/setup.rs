@@ -83,6 +83,7 @@ impl<'a> Jit<'a> {
                 saboteur: Saboteur::new(options.fault),
                 announcer,
                 setbacks: HashMap::new(),
+                shelved: HashMap::new(),
             }),
         };
         jit.edit_while_parked(Parked::NONE, |edit| {

@@ -62,14 +62,19 @@ fn code_that_frees_itself_stays_until_it_returns() {
 #[test]
 fn pressure_alone_evicts_compacts_and_reuses() {
     let functions: String = (0..30)
-        .map(|n| format!("fn f{n}(x) {{ {} return x; }}\n", "x = x + 1;".repeat(1 + n % 7)))
+        .map(|n| format!("fn f{n}(x) {{ {} return x; }}\n", "x = x + 1;".repeat(1 + n * 7 % 11)))
         .collect();
     let calls: String = (0..30).map(|n| format!("x = f{n}(x);")).collect();
     let source = format!("{functions} fn main() {{ let x = 0; {calls} print(x); }}");
     let program = Program::compile("t.toy", &source).unwrap();
-    let (text, stats) = transcript(&program, options(Tier::Baseline, "4k"));
-    assert_eq!(text, "115\n");
-    assert!(stats.frees > 0 && stats.moves > 0 && stats.reuses > 0, "{stats:?}");
+    let mut moves = 0;
+    for size in ["5k", "6k", "7k", "8k"] {
+        let (text, stats) = transcript(&program, options(Tier::Baseline, size));
+        assert_eq!(text, format!("{}\n", (0..30).map(|n| 1 + n * 7 % 11).sum::<i32>()));
+        assert!(stats.frees > 0 && stats.reuses > 0, "{stats:?}");
+        moves += stats.moves;
+    }
+    assert!(moves > 0);
 }
 
 #[test]

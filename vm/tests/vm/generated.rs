@@ -23,9 +23,9 @@ fn tiers_agree_with_the_interpreter_while_code_moves() {
         config.rng_seed = RngSeed::Fixed(1);
     }
     let cases = config.cases;
-    let [finished, failed, moved] = [const { Cell::new(0) }; 3];
+    let [finished, failed, moved, optimised, deoptimised] = [const { Cell::new(0) }; 5];
 
-    let inputs = (program(), 1000..16_000_u32, any::<[bool; 2]>(), select(MemoryLayout::ALL));
+    let inputs = (program(), 1000..12_000_u32, any::<[bool; 2]>(), select(MemoryLayout::ALL));
     let result = TestRunner::new(config).run(&inputs, |(source, cache_bytes, switches, memory)| {
         let program = Program::compile("t.toy", &source).unwrap();
         let (expected, _) = transcript(&program, options(Tier::Interp, "0"));
@@ -37,6 +37,8 @@ fn tiers_agree_with_the_interpreter_while_code_moves() {
             let (actual, stats) = transcript(&program, options);
             prop_assert_eq!(&actual, &expected, "in the tier {}:\n{}", tier, source);
             moves += stats.moves;
+            optimised.update(|n| n + stats.optimisations as u32);
+            deoptimised.update(|n| n + stats.deoptimisations as u32);
         }
         (if expected.contains("t.toy:") { &failed } else { &finished }).update(|n| n + 1);
         moved.update(|n| n + u32::from(moves > 0));
@@ -47,5 +49,8 @@ fn tiers_agree_with_the_interpreter_while_code_moves() {
     // Agreement on programs that all die at once, or never move, would prove little.
     let [finished, failed, moved] = [finished, failed, moved].map(Cell::into_inner);
     println!("of {cases} programs, {finished} finished, {failed} failed and {moved} moved code");
+    let [optimised, deoptimised] = [optimised, deoptimised].map(Cell::into_inner);
+    println!("{optimised} functions were optimised, and {deoptimised} deoptimised");
+    assert!(deoptimised > cases / 10);
     assert!(finished > cases / 5 && failed > cases / 5 && moved > cases / 2);
 }

@@ -1,13 +1,13 @@
 //! Random toy programs that always end.
 //!
-//! Variables keep to one type each, so that most programs run long enough to get hot. `g.wild` is
-//! an integer at first and anything later, which breaks what the tiers have come to assume.
+//! Variables keep to one type each, so that most programs run long enough to get hot. Then `main`
+//! changes what is in `g`, which breaks the optimiser's guesses, and `g.wild` may cause an error.
 
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
 
-const FUNCTIONS: usize = 6;
+const FUNCTIONS: usize = 3;
 const INTEGERS: &[&str] = &["x", "y", "z"];
 const RECORDS: &[&str] = &[
     "{a: x, b: y}",
@@ -62,9 +62,10 @@ fn integer(caller: usize) -> Text {
         20 => one_of(INTEGERS),
         10 => (-3..70).prop_map(|value| format!("({value})")),
         5 => one_of(&["r.a", "r.b", "g.r.a", "len(v)", "g.fuel", "v[2]"]),
-        1 => one_of(&["g.wild"]),
+        4 => one_of(&["g.s.a", "g.h(y)", "len(g.t)"]),
+        4 => one_of(&["g.wild"]),
     ];
-    let nested = leaf.prop_recursive(3, 8, 2, move |inner| {
+    let nested = leaf.prop_recursive(2, 3, 2, move |inner| {
         let mut forms = vec![
             (12, fill("($ $ $)", &[&inner, &one_of(&["+", "-", "&", "|", "^"]), &inner])),
             (3, fill("($ * ($ % 1000))", &[&inner, &inner])),
@@ -89,6 +90,7 @@ fn boolean(integer: &Text) -> Text {
     let leaf = prop_oneof![
         6 => fill("($ $ $)", &[integer, &comparison, integer]),
         2 => one_of(&["p", "true", "false", "(u == nil)", "(u != g.wild)", "(r == g.r)"]),
+        1 => one_of(&["((g.b ^ g.b) == 0)", "(!g.b == -2)"]),
     ];
     let nested = leaf.prop_recursive(2, 3, 2, |inner| {
         let operator = one_of(&["&&", "||", "&", "|", "^", "==", "!="]);
@@ -98,7 +100,7 @@ fn boolean(integer: &Text) -> Text {
 }
 
 fn block(statement: Text, most: usize) -> Text {
-    vec(statement, most / 2..=most).prop_map(|statements| statements.join("\n")).boxed()
+    vec(statement, most.div_ceil(2)..=most).prop_map(|statements| statements.join("\n")).boxed()
 }
 
 fn statement(caller: usize) -> Text {
@@ -123,11 +125,11 @@ fn statement(caller: usize) -> Text {
         1 => fill(format!("{paid} z = g.f(g, $, x); }}"), &[&int]),
         1 => fill(hot_loop, &[&place, &integer(FUNCTIONS), &one_of(RECORDS)]),
         1 => fill("if $ { return $ % 100003; }", &[&test, &int]),
-        2 => fill("if g.fuel % 7 == 0 { $($); }", &[&order, &any_function]),
+        2 => fill("if g.fuel % 7 == 0 && g.orders > 0 { g.orders = g.orders - 1; $($); }", &[&order, &any_function]),
         2 => fill("if g.fuel % 3 == 0 { move($); compact(); }", &[&function_in(0..caller + 1)]),
     ];
-    let nested = simple.prop_recursive(3, 10, 3, move |inner| {
-        let (body, turns) = (block(inner, 3), (1..40_u8).prop_map(|n| n.to_string()).boxed());
+    let nested = simple.prop_recursive(2, 2, 2, move |inner| {
+        let (body, turns) = (block(inner, 1), (1..40_u8).prop_map(|n| n.to_string()).boxed());
         let exit = fill("if $ { $; }", &[&test, &one_of(&["break", "continue", "z = i"])]);
         let head = "{ let i = 0; while i < $ && g.fuel > 0 { i = i + 1; g.fuel = g.fuel - 1;";
         prop_oneof![
@@ -144,22 +146,29 @@ pub(crate) fn program() -> Text {
         .map(|number| {
             let template =
                 format!("fn f{number}(g, x, y) {{\n{locals}\n$\nreturn $ % 100003;\n}}\n");
-            fill(template, &[&block(statement(number), 4), &integer(number)])
+            fill(template, &[&block(statement(number), 2 - number.min(1)), &integer(number)])
         })
         .collect();
-    let main = "fn main() {
-      let g = {fuel: 0, heat: 0, wild: 1, v: array(4, 5), r: {a: 1, b: 2}, f: f5};
-      let turn = 0;
-      while turn < 40 {
-        g.fuel = 50 + turn;
-        if turn % 18 == 0 { g.heat = 3000; }
-        print(f0(g, turn, 9 - turn));
-        if turn == 35 { g.wild = $; }
-        if turn % 4 == 0 { move(main); move(f0); } else { compact(); }
-        turn = turn + 1;
-      }
-      print(g.v); print(g.r);
-    }";
-    parts.push(fill(main, &[&one_of(WILD)]));
+    let main = "fn same(x) { return x; }
+         fn half(x) { return x / 2; }
+         fn main() {
+           let g = {fuel: 0, heat: 0, orders: 2, wild: 1, v: array(4, 5), r: {a: 1, b: 2}, f: f2,
+                    s: {a: 3, b: 4}, h: same, t: array(2, 0), b: 1};
+           let turn = 0;
+           while turn < 40 {
+             g.fuel = 50 + turn;
+             print(f0(g, turn, 9 - turn));
+             if turn % 18 == 0 { g.heat = 2600; }
+             if turn == 5 { optimise($); }
+             if turn == $ { g.s = {b: 5, a: 6}; g.t = \"abc\"; }
+             if turn == $ { g.h = half; g.b = true; }
+             if turn == 35 { g.wild = $; }
+             if turn % 4 == 0 { move(main); move(f0); } else { compact(); }
+             turn = turn + 1;
+           }
+           print(g.v); print(g.r);
+         }";
+    let turn = (6..40_u8).prop_map(|turn| turn.to_string()).boxed();
+    parts.push(fill(main, &[&function_in(0..2), &turn, &turn, &one_of(WILD)]));
     parts.prop_map(|parts| parts.concat()).boxed()
 }

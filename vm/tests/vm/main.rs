@@ -1,5 +1,6 @@
 //! The VM, as its users see it.
 
+mod announced;
 mod cache;
 mod errors;
 mod generated;

@@ -93,8 +93,11 @@ fn an_inline_cache_has_the_line_of_its_access_wherever_that_was_inlined() {
     let source = "fn get(r) {
                     return r.x;
                   }
-                  fn main() { print(get({x: 1}) + get({y: 0, x: 2})); }";
-    let (codes, _) = run(source, Tier::Opt, "3\n");
+                  fn main() {
+                    let a = array(2, {x: 1}); a[1] = {y: 0, x: 2};
+                    let i = 0; while i < 2 { print(get(a[i])); i = i + 1; }
+                  }";
+    let (codes, _) = run(source, Tier::Opt, "1\n2\n");
     assert_eq!(names(&codes, ""), ["opt:main", "ic:get.x", "ic:get.x"]);
     for cache in &codes[1..] {
         assert_eq!((cache.lines.len(), cache.lines[0].line, cache.inlines.len()), (1, 2, 0));
