@@ -8,6 +8,10 @@ use super::layout::End;
 use super::{CodeCache, Resident, ReturnSlot, block_bytes};
 use crate::code::{Code, CodeId, Link, Target};
 
+/// An eviction frees one part in this many of the cache, if it can. Each has the victims' callers
+/// patched, which for a large caller costs more than compiling a few functions again.
+const EVICTION_SHARE: u32 = 8;
+
 /// Changes to the cache that take effect together. No thread may run generated code meanwhile.
 pub(crate) struct Change<'c, 'a, 's> {
     pub(super) cache: &'c mut CodeCache<'a>,
@@ -18,6 +22,8 @@ pub(crate) struct Change<'c, 'a, 's> {
     pub(super) broken_links: BTreeSet<Link>,
     /// Code whose blocks were allocated or slid.
     pub(super) placed: BTreeSet<CodeId>,
+    /// Code that has one more reason to have its calls linked.
+    pub(super) urged: BTreeSet<CodeId>,
     /// The links of the code that had to make room.
     pub evicted: Vec<Link>,
 }
@@ -57,6 +63,7 @@ impl<'c, 'a, 's> Change<'c, 'a, 's> {
             freed: BTreeSet::new(),
             broken_links: BTreeSet::new(),
             placed: BTreeSet::new(),
+            urged: BTreeSet::new(),
             evicted: Vec::new(),
         };
         for id in change.cache.retired.clone() {
@@ -92,9 +99,22 @@ impl<'c, 'a, 's> Change<'c, 'a, 's> {
         assert!(previous.is_none(), "{:?} is taken", code.link);
         self.placed.insert(code.id);
         let (code, ranges) = (Arc::clone(code), Vec::new());
-        let resident = Resident { code, block_bytes, block_starts, ranges, unlinked_calls: 0 };
+        let resident = Resident { code, block_bytes, block_starts, ranges, unlinked: Vec::new() };
         self.cache.residents.insert(resident.code.id, resident);
         true
+    }
+
+    /// Urges on each caller that does not reach the code of `link` yet. True if there is one.
+    pub(crate) fn urge_linking(&mut self, link: Link) -> bool {
+        let callers = self.cache.callers(link).filter(|&(_, linked)| !linked);
+        let waiting: Vec<_> = callers.map(|(id, _)| id).collect();
+        waiting.iter().for_each(|&id| self.urge(id, link));
+        !waiting.is_empty()
+    }
+
+    pub(super) fn urge(&mut self, caller: CodeId, link: Link) {
+        self.resident(caller).unlinked.push(link);
+        self.urged.insert(caller);
     }
 
     /// Takes the link from its code, which is freed as soon as no frame returns to it.
@@ -146,15 +166,23 @@ impl<'c, 'a, 's> Change<'c, 'a, 's> {
     /// Evicts the oldest idle code until `needed_bytes` are free, if that is possible at all.
     fn make_room(&mut self, needed_bytes: u32) -> bool {
         let mut free_bytes = self.cache.layout.free_bytes();
+        if free_bytes >= needed_bytes {
+            return true;
+        }
+        let wanted_bytes = needed_bytes.max(self.cache.layout.capacity_bytes() / EVICTION_SHARE);
         let mut idle = self.movable().filter(|&link| !self.is_running(link));
         let mut victims = Vec::new();
-        while free_bytes < needed_bytes {
-            let Some(link) = idle.next() else { return false };
+        while free_bytes < wanted_bytes
+            && let Some(link) = idle.next()
+        {
             free_bytes +=
                 self.cache.residents[&self.cache.links[&link]].block_bytes.iter().sum::<u32>();
             victims.push(link);
         }
         drop(idle);
+        if free_bytes < needed_bytes {
+            return false;
+        }
         for &link in &victims {
             self.retire(link);
         }

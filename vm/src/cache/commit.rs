@@ -12,7 +12,7 @@ use crate::ledger::{self, Entry};
 
 /// Patching makes profilers copy all of the code again. So a function waits until it has one call
 /// to link for this much code, or one that calls thousands of others would be copied as often.
-const BYTES_PER_UNLINKED_CALL: u32 = 2048;
+const BYTES_PER_UNLINKED_CALL: usize = 2048;
 
 impl Change<'_, '_, '_> {
     pub(crate) fn commit(mut self) -> Vec<Event> {
@@ -67,23 +67,23 @@ impl Change<'_, '_, '_> {
         moved: &BTreeSet<CodeId>,
     ) -> BTreeSet<CodeId> {
         let link_of = |id: &CodeId| self.cache.residents[id].code.link;
-        let dependents =
-            |link: Link| self.cache.dependents.get(&link).into_iter().flatten().copied();
-        // A call to a function that is not linked yet still gets there, through the dispatcher.
-        let (optional, required): (Vec<_>, Vec<_>) =
-            loaded.iter().map(link_of).partition(|link| matches!(link, Link::Function(_)));
+        // A call that is not linked yet still works, through the link's fallback.
+        let (optional, required): (Vec<_>, Vec<_>) = loaded.iter().map(link_of).partition(|link| {
+            matches!(link, Link::Function(_) | Link::FieldCache { position: 0, .. })
+        });
         let required = required.into_iter().chain(moved.iter().map(link_of));
         let required = required.chain(self.broken_links.iter().copied());
-        let mut patched: BTreeSet<_> = required.flat_map(dependents).collect();
-        for id in optional.into_iter().flat_map(dependents).collect::<Vec<_>>() {
-            let caller = self.resident(id);
-            caller.unlinked_calls += 1;
-            if caller.unlinked_calls
-                > caller.code.machine.bytes.len() as u32 / BYTES_PER_UNLINKED_CALL
-            {
-                patched.insert(id);
-            }
+        let callers = required.flat_map(|link| self.cache.callers(link));
+        let mut patched: BTreeSet<_> =
+            callers.filter_map(|(id, linked)| linked.then_some(id)).collect();
+        for link in optional {
+            let callers: Vec<_> = self.cache.callers(link).collect();
+            callers.into_iter().for_each(|(id, _)| self.urge(id, link));
         }
+        patched.extend(self.urged.difference(&self.freed).filter(|id| {
+            let Resident { code, unlinked, .. } = &self.cache.residents[id];
+            unlinked.len() > code.machine.bytes.len() / BYTES_PER_UNLINKED_CALL
+        }));
         let writes = [loaded, moved, &patched, &self.freed].iter().any(|ids| !ids.is_empty());
         if writes && self.cache.memory.writing_hides_code() {
             patched.extend(self.cache.residents.keys().filter(|id| !self.freed.contains(id)));
@@ -143,7 +143,7 @@ impl CodeCache<'_> {
 
     /// The code's bytes as they must be, given where everything stands.
     fn link(&mut self, kind: EventKind, id: CodeId) -> Event {
-        self.residents.get_mut(&id).expect("linked code is resident").unlinked_calls = 0;
+        self.residents.get_mut(&id).expect("linked code is resident").unlinked.clear();
         let resident = &self.residents[&id];
         let machine = &resident.code.machine;
         let mut bytes = machine.bytes.clone();

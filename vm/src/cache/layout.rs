@@ -33,6 +33,10 @@ impl<Owner: Copy> Layout<Owner> {
         layout
     }
 
+    pub(super) fn capacity_bytes(&self) -> u32 {
+        self.capacity_bytes
+    }
+
     pub(super) fn free_bytes(&self) -> u32 {
         self.free_bytes
     }

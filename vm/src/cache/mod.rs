@@ -58,8 +58,9 @@ struct Resident {
     /// Where each part stands in memory: behind the layout during a change, and empty before the
     /// first commit.
     ranges: Vec<Range<u64>>,
-    /// Calls that still go the slow way round to code that has been loaded since.
-    unlinked_calls: u32,
+    /// Links whose code has been loaded, while this code's calls still go to their fallbacks. Each
+    /// entry is one reason to patch it, so a link can be here several times.
+    unlinked: Vec<Link>,
 }
 
 impl Resident {
@@ -129,6 +130,12 @@ impl<'a> CodeCache<'a> {
     /// The address of this offset in the code that has this role now.
     pub(crate) fn address(&self, link: Link, offset: u32) -> Option<u64> {
         self.links.get(&link).map(|id| self.residents[id].address_of(offset))
+    }
+
+    /// The code that has a relocation to `link`, and whether each is up to date with it.
+    fn callers(&self, link: Link) -> impl Iterator<Item = (CodeId, bool)> {
+        let ids = self.dependents.get(&link).into_iter().flatten();
+        ids.map(move |&id| (id, !self.residents[&id].unlinked.contains(&link)))
     }
 
     pub(crate) fn stats(&self) -> Stats {

@@ -7,7 +7,8 @@ use super::Jit;
 use crate::Tier;
 use crate::arch::FieldCache;
 use crate::bytecode::{FunctionId, Pc, ShapeId, StringId};
-use crate::code::{Code, CodeId, Exit, ExitCause, ExitId, Link};
+use crate::cache::CodeCache;
+use crate::code::{Code, Exit, ExitCause, ExitId, Link};
 use crate::runtime::{Thread, lock};
 
 /// A field access that meets more shapes than this has its chain discarded, and starts again.
@@ -86,7 +87,7 @@ impl Jit<'_> {
         let code = lock(&self.state).cache.code(id.code);
         let exit = code.machine.exits[id.index as usize];
         match exit.cause {
-            ExitCause::WrongGuess => self.deoptimise(thread, code.link, code.id),
+            ExitCause::WrongGuess => self.deoptimise(thread, &code),
             ExitCause::HotLoop => {
                 self.countdowns.make_due(exit.pc);
                 if !self.has_optimised(Link::Loop(exit.pc)) {
@@ -99,11 +100,19 @@ impl Jit<'_> {
     }
 
     /// Other frames may go on in the discarded code: it is still correct, and will exit again.
-    fn deoptimise(&self, thread: &Thread<'_>, link: Link, id: CodeId) {
+    fn deoptimise(&self, thread: &Thread<'_>, code: &Code) {
+        let is_current =
+            |cache: &CodeCache<'_>| cache.linked(code.link).is_some_and(|c| c.id == code.id);
+        // Each of those frames comes here, and a change would walk them all.
+        if !is_current(&lock(&self.state).cache) {
+            return;
+        }
         self.edit(thread, |edit| {
-            if edit.change.cache().linked(link).is_some_and(|code| code.id == id) {
-                edit.change.discard_optimised(link);
-                self.countdowns.restart(self.owner(link));
+            if is_current(edit.change.cache()) {
+                let (owner, calls) = (self.owner(code.link), &code.machine.inlined_calls);
+                edit.change.discard_optimised(code.link);
+                self.countdowns.restart(owner);
+                self.feedback().note_wrong_guess(self.bytecode, owner, calls);
             }
         });
     }
@@ -125,6 +134,10 @@ impl Jit<'_> {
         }
         let link = |position| Link::FieldCache { pc, position };
         self.edit(thread, |edit| {
+            // The miss may be of a shape that the chain has already.
+            if edit.change.cache().linked(link(0)).is_some() && edit.change.urge_linking(link(0)) {
+                return;
+            }
             let vacant = (0..MAX_CHAIN).find(|&at| edit.change.cache().linked(link(at)).is_none());
             if vacant.is_none() {
                 edit.change.retire(link(0));

@@ -100,7 +100,7 @@ impl Facts {
             }
             Action::Unary { .. } | Action::Binary { .. } => (&[Integer, Integer], Integer),
             Action::JumpIf { .. } => (&[Boolean], Unknown),
-            Action::Length => (&[Array], Integer),
+            Action::Length { strings } => (if strings { &[] } else { &[Array] }, Integer),
             Action::GetElement | Action::SetElement => (&[Array, Integer], Unknown),
             Action::NewRecord(shape) => (&[], Record(shape)),
             Action::GetField(access) | Action::SetField(access) => {

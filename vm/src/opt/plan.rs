@@ -56,8 +56,10 @@ pub(super) enum Action {
         operator: BinaryOperator,
         booleans: bool,
     },
-    /// An array is guessed.
-    Length,
+    /// Without `strings`, an array is guessed.
+    Length {
+        strings: bool,
+    },
     GetElement,
     SetElement,
     NewRecord(ShapeId),
@@ -177,19 +179,16 @@ impl Planner<'_, '_> {
 
     /// Returns where the last new node jumps to, if it does.
     fn op(&mut self, site: Site, pc: Pc, op: &Op) -> Option<Pc> {
-        let booleans = self.feedback.is_varied(pc);
+        let varied = self.feedback.is_varied(pc);
         let (action, inputs, to): (_, Vec<&Operand>, _) = match op {
             Op::Move { to, from } => (Action::Move, vec![from], Some(to)),
             &Op::Unary { operator, ref to, ref operand } => {
-                (Action::Unary { operator, booleans }, vec![operand], Some(to))
+                (Action::Unary { operator, booleans: varied }, vec![operand], Some(to))
             }
             &Op::Binary { operator, ref to, ref left, ref right } => {
-                (Action::Binary { operator, booleans }, vec![left, right], Some(to))
+                (Action::Binary { operator, booleans: varied }, vec![left, right], Some(to))
             }
-            Op::Length { to, of } if self.feedback.is_varied(pc) => {
-                (Action::Step, vec![of], Some(to))
-            }
-            Op::Length { to, of } => (Action::Length, vec![of], Some(to)),
+            Op::Length { to, of } => (Action::Length { strings: varied }, vec![of], Some(to)),
             Op::GetElement { to, array, index } => {
                 (Action::GetElement, vec![array, index], Some(to))
             }

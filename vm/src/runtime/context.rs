@@ -19,6 +19,8 @@ pub(crate) struct Context {
     /// The unused part of this thread's chunk of the heap.
     pub heap_cursor: AtomicU64,
     pub heap_end: AtomicU64,
+    /// The size of the whole chunk.
+    pub chunk_bytes: AtomicU64,
     /// Where a loop entry jumps once it has set up its frame.
     pub loop_target: AtomicU64,
     /// Not zero if the last poll by optimised code found the program stopped.
@@ -36,6 +38,7 @@ impl Context {
             exit_frame: AtomicU64::new(0),
             heap_cursor: AtomicU64::new(0),
             heap_end: AtomicU64::new(0),
+            chunk_bytes: AtomicU64::new(0),
             loop_target: AtomicU64::new(0),
             stopped: AtomicU64::new(0),
             thread: AtomicU64::new(0),

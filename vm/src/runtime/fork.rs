@@ -1,6 +1,6 @@
 //! Runs a function in a forked child, which reports to its parent in lines of JSON.
 
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, Write};
 use std::net::Shutdown;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::AtomicU64;
@@ -94,7 +94,7 @@ impl Thread<'_> {
             // Whatever ends the work below also ends this read.
             let _unblock = ShutOnDrop(&watched);
             thread::Builder::new().spawn_scoped(scope, || {
-                _ = (&watched).read(&mut [0]);
+                _ = io::copy(&mut &watched, &mut io::sink());
                 engine.world.halt();
             })?;
             Ok::<_, io::Error>(self.run_as_child(function, argument))

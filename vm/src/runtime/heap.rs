@@ -12,8 +12,9 @@ use super::Context;
 use crate::Error;
 
 const WORD_BYTES: u64 = 8;
-/// A thread takes this much at a time, so that small allocations need no atomic instruction.
-const CHUNK_BYTES: u64 = 256 << 10;
+/// A thread takes a chunk at a time, so that small allocations need no atomic instruction. Its chunks
+/// double up to this size: what it leaves of its last one is lost.
+const MAX_CHUNK_BYTES: u64 = 256 << 10;
 
 pub(crate) struct Heap {
     memory: Allocation,
@@ -37,11 +38,13 @@ impl Heap {
         let bytes = words.checked_mul(WORD_BYTES)?;
         let mut start = context.heap_cursor.load(Relaxed);
         if context.heap_end.load(Relaxed) - start < bytes {
-            if bytes > CHUNK_BYTES / 8 {
+            if bytes > MAX_CHUNK_BYTES / 8 {
                 return self.take(bytes);
             }
-            start = self.take(CHUNK_BYTES)?;
-            context.heap_end.store(start + CHUNK_BYTES, Relaxed);
+            let chunk_bytes = (2 * context.chunk_bytes.load(Relaxed)).clamp(bytes, MAX_CHUNK_BYTES);
+            start = self.take(chunk_bytes)?;
+            context.chunk_bytes.store(chunk_bytes, Relaxed);
+            context.heap_end.store(start + chunk_bytes, Relaxed);
         }
         context.heap_cursor.store(start + bytes, Relaxed);
         Some(start)
@@ -58,6 +61,7 @@ impl Heap {
         self.used_bytes.store(0, Relaxed);
         context.heap_cursor.store(0, Relaxed);
         context.heap_end.store(0, Relaxed);
+        context.chunk_bytes.store(0, Relaxed);
     }
 
     /// The word at `address`, and all that follow it.

@@ -11,7 +11,7 @@ use jitproof_vm::ledger::Entry;
 use jitproof_vm::{Fault, MemoryLayout, Program, Tier};
 use linux_perf_data::jitdump::{JitDumpReader, JitDumpRecord};
 
-use crate::support::options;
+use crate::support::{options, transcript};
 
 /// It has every kind of code, and prints after each kind of change.
 const PROGRAM: &str = "
@@ -111,5 +111,32 @@ fn the_walk_finds_holes() {
         [(hole, None), (PROGRAM, Some(Fault::DropStubs)), (PROGRAM, Some(Fault::DropMove))]
     {
         assert!(walk(source, Tier::Baseline, MemoryLayout::Private, fault).0 > 0, "{fault:?}");
+    }
+}
+
+/// A patch announces the whole of the caller again.
+#[test]
+fn a_large_function_is_not_announced_again_for_each_of_its_calls() {
+    let dump_bytes = |source: String, code_cache: &str| {
+        let dir = tempfile::tempdir().unwrap();
+        let mut options = options(Tier::Baseline, code_cache);
+        (options.emit, options.emit_dir) = (vec![Backend::Jitdump], Some(dir.path().to_owned()));
+        assert_eq!(transcript(&Program::compile("t.toy", &source).unwrap(), options).0, "");
+        Backend::Jitdump.path(dir.path(), std::process::id()).unwrap().metadata().unwrap().len()
+    };
+    let thrice = |body: String| format!("let i = 0; while i < 3 {{ {body} i = i + 1; }}");
+    let accesses = |count| {
+        dump_bytes(
+            format!("fn main() {{ let r = {{x: 1}}; {} }}", thrice("r.x;".repeat(count))),
+            "1m",
+        )
+    };
+    let evictions = |count: usize| {
+        let functions: String = (0..count).map(|n| format!("fn f{n}() {{}}")).collect();
+        let calls = thrice((0..count).map(|n| format!("f{n}();")).collect());
+        dump_bytes(format!("{functions} fn main() {{ {calls} }}"), &(count * 250).to_string())
+    };
+    for (small, large) in [(accesses(200), accesses(800)), (evictions(200), evictions(800))] {
+        assert!(large < 6 * small, "4 times the program wrote {large} bytes against {small}");
     }
 }

@@ -89,6 +89,27 @@ fn each_wrong_guess_is_made_once_and_finishes_the_inlined_calls() {
 }
 
 #[test]
+fn a_wrong_guess_under_a_deep_stack_discards_the_code_once() {
+    let source = "fn even(n) { if n == 0 { return true; } return !even(n - 1); }
+                  fn main() { print(even(100000)); }";
+    assert_eq!(run(source, Tier::Auto, "true\n").1.deoptimisations, 1);
+}
+
+#[test]
+fn a_function_that_keeps_guessing_wrong_stops_guessing() {
+    let arms: String =
+        (0..20).map(|n| format!("if i == {n} {{ if !a[0] {{ return; }} }}")).collect();
+    let source = format!(
+        "fn main() {{
+           let a = array(1, true); let i = 0;
+           while i < 20 {{ {arms} i = i + len(a); }}
+           print(i);
+         }}"
+    );
+    assert_eq!(run(&source, Tier::Opt, "20\n").1.deoptimisations, 4);
+}
+
+#[test]
 fn an_inline_cache_has_the_line_of_its_access_wherever_that_was_inlined() {
     let source = "fn get(r) {
                     return r.x;

@@ -67,6 +67,14 @@ fn tasks_that_are_left_are_waited_for() {
 }
 
 #[test]
+fn a_thread_that_allocates_little_uses_up_little() {
+    let source = "fn f(x) { return {a: x}; }
+                  fn main() { let i = 0; while i < 4200 { i = join(spawn(f, i)).a + 1; } print(i); }";
+    let program = Program::compile("t.toy", source).unwrap();
+    assert_eq!(transcript(&program, options(Tier::Interp, "0")).0, "4200\n");
+}
+
+#[test]
 fn misuse_is_an_error_in_the_program() {
     for (body, expected) in [
         ("join(1);", "did not start 1"),

@@ -146,7 +146,7 @@ impl Lowering<'_> {
             Action::Move => self.define(self.inputs[0]),
             Action::Unary { operator, booleans } => self.unary(operator, booleans),
             Action::Binary { operator, booleans } => self.binary(operator, booleans),
-            Action::Length => self.length(),
+            Action::Length { strings } => self.length(strings),
             Action::GetElement | Action::SetElement => self.element(),
             Action::NewRecord(shape) => self.new_record(shape),
             Action::GetField(access) | Action::SetField(access) => self.field(access),

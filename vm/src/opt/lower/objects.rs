@@ -18,7 +18,12 @@ const ARRAY_TAG: i32 = Value::ARRAY_TAG as i32;
 const RECORD_TAG: i32 = Value::RECORD_TAG as i32;
 
 impl Lowering<'_> {
-    pub(super) fn length(&mut self) {
+    pub(super) fn length(&mut self, strings: bool) {
+        if strings {
+            let not_array = self.lacks_tag(ARRAY_TAG);
+            let of_array = |this: &mut Self| this.get_or_set(this.inputs[0], -ARRAY_TAG);
+            return self.rarely(not_array, of_array, |this| this.ask_runtime(Service::Step));
+        }
         let length = self.array_length(ExitCause::WrongGuess);
         self.define(length);
     }
@@ -93,8 +98,12 @@ impl Lowering<'_> {
     }
 
     fn require_tag(&mut self, tag: i32, cause: ExitCause) {
+        let unfit = self.lacks_tag(tag);
+        self.exit_if(unfit, cause);
+    }
+
+    fn lacks_tag(&mut self, tag: i32) -> ir::Value {
         let untagged = self.builder.ins().iadd_imm_s(self.inputs[0], i64::from(-tag));
-        let rest = self.builder.ins().band_imm_s(untagged, i64::from(Value::TAG_MASK));
-        self.exit_if(rest, cause);
+        self.builder.ins().band_imm_s(untagged, i64::from(Value::TAG_MASK))
     }
 }
