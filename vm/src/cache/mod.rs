@@ -5,6 +5,7 @@
 
 mod change;
 mod commit;
+mod intake;
 mod layout;
 mod memory;
 mod stack_walk;
@@ -18,6 +19,7 @@ use std::sync::Arc;
 use rangemap::RangeMap;
 
 pub(crate) use change::Change;
+pub(crate) use intake::Intake;
 use layout::Layout;
 pub(crate) use memory::Memory;
 pub(crate) use stack_walk::ReturnSlot;
@@ -56,8 +58,9 @@ struct Resident {
     /// Where each part stands in memory: behind the layout during a change, and empty before the
     /// first commit.
     ranges: Vec<Range<u64>>,
-    /// Calls that still go the slow way round to code that has been loaded since.
-    unlinked_calls: u32,
+    /// Links whose code has been loaded, while this code's calls still go to their fallbacks. Each
+    /// entry is one reason to patch it, so a link can be here several times.
+    unlinked: Vec<Link>,
 }
 
 impl Resident {
@@ -119,9 +122,20 @@ impl<'a> CodeCache<'a> {
         self.links.get(&link).map(|id| &*self.residents[id].code)
     }
 
+    /// Code that has not been freed.
+    pub(crate) fn code(&self, id: CodeId) -> Arc<Code> {
+        Arc::clone(&self.residents[&id].code)
+    }
+
     /// The address of this offset in the code that has this role now.
     pub(crate) fn address(&self, link: Link, offset: u32) -> Option<u64> {
         self.links.get(&link).map(|id| self.residents[id].address_of(offset))
+    }
+
+    /// The code that has a relocation to `link`, and whether each is up to date with it.
+    fn callers(&self, link: Link) -> impl Iterator<Item = (CodeId, bool)> {
+        let ids = self.dependents.get(&link).into_iter().flatten();
+        ids.map(move |&id| (id, !self.residents[&id].unlinked.contains(&link)))
     }
 
     pub(crate) fn stats(&self) -> Stats {

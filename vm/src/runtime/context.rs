@@ -19,8 +19,12 @@ pub(crate) struct Context {
     /// The unused part of this thread's chunk of the heap.
     pub heap_cursor: AtomicU64,
     pub heap_end: AtomicU64,
+    /// The size of the whole chunk.
+    pub chunk_bytes: AtomicU64,
     /// Where a loop entry jumps once it has set up its frame.
     pub loop_target: AtomicU64,
+    /// Not zero if the last poll by optimised code found the program stopped.
+    pub stopped: AtomicU64,
     /// The address of the [`Thread`](super::Thread).
     pub thread: AtomicU64,
     /// Pairs of a witness and the call path that ends with it, shifted as a witness holds it.
@@ -34,7 +38,9 @@ impl Context {
             exit_frame: AtomicU64::new(0),
             heap_cursor: AtomicU64::new(0),
             heap_end: AtomicU64::new(0),
+            chunk_bytes: AtomicU64::new(0),
             loop_target: AtomicU64::new(0),
+            stopped: AtomicU64::new(0),
             thread: AtomicU64::new(0),
             path_cache: [const { [const { AtomicU64::new(0) }; 2] }; 1 << PATH_CACHE_BITS],
         }

@@ -1,10 +1,12 @@
 //! The VM, as its users see it.
 
+mod announced;
 mod cache;
 mod errors;
 mod generated;
 mod generator;
 mod language;
 mod ledger;
+mod optimiser;
 mod support;
 mod tasks;

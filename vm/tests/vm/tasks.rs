@@ -18,6 +18,7 @@ fn threads_compile_run_and_compact_at_once() {
             sum = sum + fib(12) + get({x: seed}) + get({y: 0, x: i});
             if i % 4 == 0 { move(fib); move(work); } else if i % 4 == 1 { free(get); }
             else if i % 4 == 2 { compile(fib); } else { compact(); }
+            if i % 20 == 0 { optimise(fib); }
             i = i + 1;
           }
           return sum;
@@ -63,6 +64,14 @@ fn tasks_that_are_left_are_waited_for() {
         let source = format!("fn say(x) {{ print(x); }} fn main() {{ {start}(say, 5); }}");
         assert_eq!(run_everywhere(&source), "5\n");
     }
+}
+
+#[test]
+fn a_thread_that_allocates_little_uses_up_little() {
+    let source = "fn f(x) { return {a: x}; }
+                  fn main() { let i = 0; while i < 4200 { i = join(spawn(f, i)).a + 1; } print(i); }";
+    let program = Program::compile("t.toy", source).unwrap();
+    assert_eq!(transcript(&program, options(Tier::Interp, "0")).0, "4200\n");
 }
 
 #[test]
