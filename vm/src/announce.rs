@@ -10,9 +10,12 @@ use jitproof_agent::{
     Agent, Batch, Cfa, Code, CodeId, CodeRange, Error, Inline, Kind, Line, Listing, UnwindRule,
 };
 
-use crate::cache::{Event, EventKind};
+use crate::cache::{CodeCache, Event, EventKind};
 use crate::code::{self, FrameRule, FrameShape, Link, MachineCode, Place};
 use crate::{Options, Program, ledger};
+
+// Debuggers look for these.
+jitproof_agent::define_gdb_symbols!();
 
 pub(crate) struct Announcer {
     agent: Agent,
@@ -47,12 +50,26 @@ impl Announcer {
         self.agent.stats().dropped_events
     }
 
-    /// Announces one change to the cache. As a batch it costs one write for each file, and its
-    /// moves count as simultaneous, which a compaction needs.
-    pub(crate) fn announce(&mut self, events: &[Event]) -> Result<(), Error> {
+    /// Announces one change to the cache.
+    #[allow(unsafe_code)]
+    pub(crate) fn announce(
+        &mut self,
+        events: &[Event],
+        cache: &CodeCache<'_>,
+    ) -> Result<(), Error> {
         if !self.agent.is_enabled() {
             return Ok(());
         }
+        self.send(events)?;
+        // Only the `image` back end needs this: it maps its files over the pages that changed.
+        // SAFETY: the pages are a private mapping of our own, which is made writable for each
+        // write, and the borrow of the cache keeps writes out.
+        cache.private_pages().map_or(Ok(()), |pages| unsafe { self.agent.publish(pages) })
+    }
+
+    /// As a batch, a change costs one write for each file, and its moves count as simultaneous,
+    /// which a compaction needs.
+    fn send(&mut self, events: &[Event]) -> Result<(), Error> {
         self.agent.batch(|batch| {
             for Event { kind, code, parts } in events.iter().filter(|event| event.code.announced) {
                 let ranges = parts.iter().map(|(address, bytes)| CodeRange::new(*address, bytes));

@@ -54,6 +54,9 @@ pub enum Error {
     /// The agent could not start a back end, or refused an event.
     #[error(transparent)]
     Agent(#[from] jitproof_agent::Error),
+    /// The `image` back end was asked for with memory that it cannot map its files over.
+    #[error("the image back end needs the memory layout `private`, not `{0}`")]
+    ImageNeedsPrivateMemory(crate::MemoryLayout),
     /// A tier that generates code was asked for on a platform that has none.
     #[error("this platform has no JIT; use the interpreter tier")]
     NoJit,

@@ -13,7 +13,8 @@ const COMPILER_STACK_BYTES: usize = 32 << 20;
 #[derive(Debug)]
 pub struct Program {
     pub(crate) file_name: String,
-    pub(crate) bytecode: Bytecode,
+    /// Boxed, as a forked child loses the stack on which the caller may keep the program.
+    pub(crate) bytecode: Box<Bytecode>,
 }
 
 impl Program {
@@ -39,7 +40,9 @@ impl Program {
             }
         });
         match compiled {
-            Ok(bytecode) => Ok(Self { file_name: file_name.to_owned(), bytecode }),
+            Ok(bytecode) => {
+                Ok(Self { file_name: file_name.to_owned(), bytecode: Box::new(bytecode) })
+            }
             Err(error) => Err(ProgramError::new(file_name, error)),
         }
     }

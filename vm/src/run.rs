@@ -8,11 +8,15 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
 use std::{env, panic, thread};
 
+use jitproof_agent::Backend;
+
 use crate::announce::Announcer;
 use crate::jit::{self, Jit, Order};
 use crate::ledger::Ledger;
 use crate::runtime::{Census, Engine, Failure, Family, Heap, NATIVE_STACK_BYTES, Thread, World};
-use crate::{Error, Options, Outcome, Program, ProgramError, Repeat, Tier, arch, sys};
+use crate::{
+    Error, MemoryLayout, Options, Outcome, Program, ProgramError, Repeat, Tier, arch, sys,
+};
 
 /// How often a soak stirs the code cache.
 const STIRS_PER_SOAK: u32 = 8;
@@ -26,6 +30,9 @@ pub fn run(
     options: Options,
     output: &mut (dyn Write + Send),
 ) -> Result<Outcome, Error> {
+    if options.emit.contains(&Backend::Image) && options.memory != MemoryLayout::Private {
+        return Err(Error::ImageNeedsPrivateMemory(options.memory));
+    }
     let architecture = match options.tier {
         Tier::Interp => None,
         Tier::Auto => arch::host(),
@@ -33,25 +40,27 @@ pub fn run(
     };
     let memory = architecture.map(|_| jit::reserve_memory(&options)).transpose()?;
     let cache_range = memory.as_ref().map_or(0..0, |memory| memory.range());
-    let ledger = match &options.ledger_dir {
+    // All that toy code uses is boxed: in a forked child, the C library frees this thread's stack.
+    let ledger = Box::new(match &options.ledger_dir {
         Some(dir) => Ledger::create(dir, cache_range, options.witness)?,
         None => Ledger::default(),
-    };
+    });
     let announcer = Announcer::start(program, &options)?;
     let jit = architecture.zip(memory).map(|(architecture, memory)| {
         Jit::new(architecture, memory, program, &options, &ledger, announcer)
     });
-    let engine = Engine {
+    let output = Mutex::new(output);
+    let engine = Box::new(Engine {
         bytecode: &program.bytecode,
         heap: Heap::reserve()?,
         world: World::default(),
         jit: jit.transpose()?,
         ledger: &ledger,
-        output: &Mutex::new(output),
-        thread_hook: options.thread_hook.as_ref(),
+        output: &output,
+        thread_hook: options.thread_hook.clone(),
         census: Census::default(),
         family: Family::default(),
-    };
+    });
 
     run_threads(&engine, &options)?;
 

@@ -39,6 +39,10 @@ fn writes(backend: Backend) -> &'static str {
         Backend::PerfMap => "/tmp/perf-PID.map: names and addresses, with no times",
         Backend::Jitdump => "jit-PID.dump, for perf inject --jit and samply",
         Backend::Journal => "jitproof-PID.journal: every event, with nothing left out",
+        Backend::Vtune => "Intel VTune's JIT API; idle unless VTune started the process",
+        Backend::Gdb => "the JIT interface of GDB and LLDB",
+        Backend::Image => "runs the code from ELF files, for profilers with no JIT interface",
+        Backend::Oprofile => "OProfile, through the system's libopagent",
         _ => "",
     }
 }

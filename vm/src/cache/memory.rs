@@ -73,6 +73,12 @@ impl Memory {
         }
     }
 
+    /// All of the memory, if it is private and writable only during a [`write`](Self::write).
+    pub(super) fn private_pages(&self) -> Option<&[u8]> {
+        let private = matches!(self.backing, Backing::Private(_)) && self.writable_view.is_none();
+        private.then(|| self.read(&self.range()))
+    }
+
     pub(super) fn read(&self, range: &Range<u64>) -> &[u8] {
         // SAFETY: the pages are mapped and readable, and `&self` rules out a `write`.
         let all = unsafe { &*self.pages };

@@ -138,6 +138,11 @@ impl<'a> CodeCache<'a> {
         ids.map(move |&id| (id, !self.residents[&id].unlinked.contains(&link)))
     }
 
+    /// The cache's pages, if they are private and never writable while this borrow lasts.
+    pub(crate) fn private_pages(&self) -> Option<&[u8]> {
+        self.memory.private_pages()
+    }
+
     pub(crate) fn stats(&self) -> Stats {
         self.stats
     }

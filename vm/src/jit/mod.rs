@@ -110,7 +110,7 @@ impl Jit<'_> {
         let State { cache, saboteur, announcer, .. } = &mut *lock(&self.state);
         let failed = Error::system("give a forked process a code cache of its own");
         let events = cache.adopt_in_child().map_err(failed)?;
-        Ok(announcer.announce(&saboteur.distort(events))?)
+        Ok(announcer.announce(&saboteur.distort(events), cache)?)
     }
 
     fn entry(&self, function: FunctionId) -> Option<u64> {
@@ -150,6 +150,6 @@ impl Jit<'_> {
         if events.is_empty() {
             return Ok(());
         }
-        Ok(announcer.announce(&saboteur.distort(events))?)
+        Ok(announcer.announce(&saboteur.distort(events), cache)?)
     }
 }

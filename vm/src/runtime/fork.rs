@@ -114,7 +114,7 @@ impl Thread<'_> {
         let engine = self.engine;
         engine.ledger.start_in_child()?;
         engine.jit.as_ref().map_or(Ok(()), Jit::adopt_in_child)?;
-        let hooked = engine.thread_hook.map(|hook| hook());
+        let hooked = engine.thread_hook.as_ref().map(|hook| hook());
         _ = self.run(function, &[argument]);
         drop(hooked);
         engine.ledger.finish(engine.jit.as_ref().map_or_else(Stats::default, Jit::stats))

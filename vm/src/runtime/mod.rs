@@ -40,8 +40,9 @@ pub(crate) struct Engine<'a> {
     /// `None` when only the interpreter runs.
     pub jit: Option<Jit<'a>>,
     pub ledger: &'a Ledger,
+    /// A forked child must not use it.
     pub output: &'a dyn Output,
-    pub thread_hook: Option<&'a ThreadHook>,
+    pub thread_hook: Option<ThreadHook>,
     pub census: Census,
     pub family: Family,
 }

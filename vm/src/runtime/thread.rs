@@ -33,7 +33,7 @@ pub(crate) struct Thread<'a> {
 impl<'a> Thread<'a> {
     /// Makes the calling thread, whose stack is of [`NATIVE_STACK_BYTES`], one of the program's.
     pub(crate) fn attach<R>(engine: &'a Engine<'a>, body: impl FnOnce(&Self) -> R) -> R {
-        let _hooked = engine.thread_hook.map(|hook| hook());
+        let _hooked = engine.thread_hook.as_ref().map(|hook| hook());
         let slots = bytemuck::zeroed_slice_box(STACK_SLOTS + SLACK_SLOTS);
         let context = Arc::new(Context::new(Frame(&slots).limit()));
         let thread = Thread { engine, context, slots, tasks: RefCell::default() };

@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 use std::ops::Range;
 
+use jitproof_agent::Backend;
 use jitproof_vm::ledger::{self, Entry};
 use jitproof_vm::{MemoryLayout, Program, Repeat, Tier};
 
@@ -152,4 +153,25 @@ fn each_layout_is_mapped_as_it_says() {
             assert!(mapping.starts_with(permissions) && mapping.contains(name), "{mapping}");
         }
     }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn with_images_code_runs_from_a_new_file_after_each_change() {
+    let program =
+        Program::compile("t.toy", "fn main() { print(1); move(main); print(2); }").unwrap();
+    let (dir, mut observer) = (tempfile::tempdir().unwrap(), Observer(Vec::new()));
+    let mut options = options(Tier::Baseline, "4k");
+    (options.emit, options.emit_dir) = (vec![Backend::Image], Some(dir.path().to_owned()));
+    options.ledger_dir = options.emit_dir.clone();
+    jitproof_vm::run(&program, options.clone(), &mut observer).unwrap();
+    let ledger = ledger::read(&ledger::find(dir.path()).unwrap()[0].1).unwrap();
+    let places = observer.0.iter().zip(addresses(&ledger, "baseline:main#"));
+    let files = places.map(|(maps, address)| mapping_at(maps, address).rsplit(' ').next().unwrap());
+    let files: Vec<_> = files.collect();
+    assert!(files[0] != files[1] && files.iter().all(|file| file.ends_with(".so")), "{files:?}");
+
+    options.memory = MemoryLayout::Rwx;
+    let refusal = jitproof_vm::run(&program, options, &mut observer).unwrap_err().to_string();
+    assert_eq!(refusal, "the image back end needs the memory layout `private`, not `rwx`");
 }

@@ -123,6 +123,16 @@ fn a_child_has_a_heap_a_code_cache_and_a_ledger_of_its_own() {
     }
 }
 
+/// When a child's large thread ends, the C library unmaps the stacks of the parent's other threads.
+#[test]
+fn a_child_needs_nothing_from_the_stack_that_called_the_vm() {
+    let source = "fn say(x) { print(x); }
+                  fn child(x) { join(spawn(say, x)); say(x + 1); }
+                  fn main() { fork(child, 1); }";
+    let caller = std::thread::spawn(|| run_everywhere(source));
+    assert_eq!(caller.join().unwrap(), "1\n2\n");
+}
+
 #[test]
 fn a_soak_ends_threads_and_children() {
     let source = "fn spin(x) { while true {} } fn main() { fork(spin, 0); spawn(spin, 0); }";
