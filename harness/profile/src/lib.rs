@@ -31,7 +31,7 @@ mod sys;
 mod timeline;
 
 pub use read::{Damage, ReadError};
-pub use recording::{Recording, RecordingError, Sample};
+pub use recording::{Recording, RecordingError, Sample, StackCopy};
 pub use sampler::{
     Event, PerfSampler, SamplerConfig, SamplerError, ThreadGuard, TimerSampler, UnknownEvent,
 };

@@ -11,6 +11,7 @@ const FORMAT: &str = "recording";
 const MAGIC: &[u8; 8] = b"JITPSAMP";
 const VERSION: u32 = 1;
 const HAS_REGISTER: u32 = 1;
+const HAS_STACK: u32 = 2;
 
 /// Where one thread was at one moment.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -29,6 +30,29 @@ pub struct Sample {
     /// Return addresses found by frame pointers, innermost first, when asked for. There are at
     /// most [`Sample::MAX_CALLERS`]. Subtract one to get an address inside the call.
     pub callers: Vec<u64>,
+    /// What [`Timeline::unwind`](crate::Timeline::unwind) needs, when asked for.
+    pub stack: Option<StackCopy>,
+}
+
+/// The top of a thread's stack, and the registers that point into it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct StackCopy {
+    /// The address of the first of the `words`.
+    pub stack_pointer: u64,
+    /// rbp on x86-64 and x29 on AArch64.
+    pub frame_pointer: u64,
+    /// x30 on AArch64, and 0 on x86-64.
+    pub link_register: u64,
+    /// The stack, from its pointer upwards.
+    pub words: Vec<u64>,
+}
+
+impl StackCopy {
+    pub(crate) fn word(&self, address: u64) -> Option<u64> {
+        let offset = address.checked_sub(self.stack_pointer).filter(|at| at.is_multiple_of(8))?;
+        self.words.get(usize::try_from(offset / 8).ok()?).copied()
+    }
 }
 
 impl Sample {
@@ -36,9 +60,9 @@ impl Sample {
     /// kernel's default limit of 127.
     pub const MAX_CALLERS: usize = 126;
 
-    /// A sample with no register and no callers.
+    /// A sample with no register, callers or stack.
     pub fn new(pid: u32, tid: u32, time_ns: u64, address: u64) -> Self {
-        Self { pid, tid, time_ns, address, register: None, callers: Vec::new() }
+        Self { pid, tid, time_ns, address, register: None, callers: Vec::new(), stack: None }
     }
 }
 
@@ -104,7 +128,8 @@ impl Recording {
         out.write_all(&self.lost.to_le_bytes())?;
         out.write_all(&(self.samples.len() as u64).to_le_bytes())?;
         for sample in &self.samples {
-            let flags = if sample.register.is_some() { HAS_REGISTER } else { 0 };
+            let flags = sample.register.map_or(0, |_| HAS_REGISTER)
+                | sample.stack.as_ref().map_or(0, |_| HAS_STACK);
             let caller_count = u32::try_from(sample.callers.len()).map_err(io::Error::other)?;
             for field in [sample.pid, sample.tid, flags, caller_count] {
                 out.write_all(&field.to_le_bytes())?;
@@ -112,6 +137,14 @@ impl Recording {
             let fixed = [sample.time_ns, sample.address];
             for field in fixed.iter().chain(&sample.register).chain(&sample.callers) {
                 out.write_all(&field.to_le_bytes())?;
+            }
+            if let Some(StackCopy { stack_pointer, frame_pointer, link_register, words }) =
+                &sample.stack
+            {
+                let fixed = [*stack_pointer, *frame_pointer, *link_register, words.len() as u64];
+                for field in fixed.iter().chain(words) {
+                    out.write_all(&field.to_le_bytes())?;
+                }
             }
         }
         out.flush()
@@ -142,11 +175,16 @@ fn decode_sample(cursor: &mut Cursor<'_>) -> Result<Sample, Malformed> {
     let (pid, tid) = (cursor.u32("pid")?, cursor.u32("tid")?);
     let (flags, caller_count) = (cursor.u32("flags")?, cursor.u32("caller count")?);
     let mut sample = Sample::new(pid, tid, cursor.u64("time")?, cursor.u64("address")?);
-    sample.register = match flags {
-        0 => None,
-        HAS_REGISTER => Some(cursor.u64("register")?),
-        _ => return Err(Malformed::Invalid("flags")),
-    };
-    sample.callers = cursor.list(caller_count.into(), |cursor| cursor.u64("callers"))?;
+    if flags & !(HAS_REGISTER | HAS_STACK) != 0 {
+        return Err(Malformed::Invalid("flags"));
+    }
+    sample.register = (flags & HAS_REGISTER != 0).then(|| cursor.u64("register")).transpose()?;
+    sample.callers = cursor.words(caller_count.into(), "callers")?;
+    if flags & HAS_STACK != 0 {
+        let mut field = || cursor.u64("stack");
+        let (stack_pointer, frame_pointer, link_register) = (field()?, field()?, field()?);
+        let words = field().and_then(|count| cursor.words(count, "stack"))?;
+        sample.stack = Some(StackCopy { stack_pointer, frame_pointer, link_register, words });
+    }
     Ok(sample)
 }

@@ -48,13 +48,21 @@ impl<'a> Cursor<'a> {
         self.rest
     }
 
-    integer_readers!(u16 u32 u64);
+    integer_readers!(u8 u16 u32 i32 u64);
 
     pub(crate) fn bytes(&mut self, len: u64, field: &'static str) -> Result<&'a [u8], Malformed> {
         let split = usize::try_from(len).ok().and_then(|len| self.rest.split_at_checked(len));
         let (bytes, rest) = split.ok_or(Malformed::CutShort(field))?;
         self.rest = rest;
         Ok(bytes)
+    }
+
+    pub(crate) fn words(&mut self, count: u64, field: &'static str) -> Result<Vec<u64>, Malformed> {
+        let words = self.bytes(count.saturating_mul(8), field)?.as_chunks().0.iter().copied();
+        Ok(match self.order {
+            ByteOrder::Little => words.map(u64::from_le_bytes).collect(),
+            ByteOrder::Big => words.map(u64::from_be_bytes).collect(),
+        })
     }
 
     /// The next `len` bytes, as a cursor of their own.

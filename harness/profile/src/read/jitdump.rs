@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::cursor::{ByteOrder, Cursor, Malformed};
 use super::framing::{Frame, Frames, HeaderError, Layout, could_start_with};
+use super::unwind::{self, Machine, Rule};
 use super::{Damage, ReadError, check_version};
 
 const FORMAT: &str = "jitdump";
@@ -17,13 +18,34 @@ const JITDUMP_FLAGS_ARCH_TIMESTAMP: u64 = 1;
 const JIT_CODE_LOAD: u32 = 0;
 const JIT_CODE_MOVE: u32 = 1;
 const JIT_CODE_DEBUG_INFO: u32 = 2;
+const JIT_CODE_UNWINDING_INFO: u32 = 4;
 
 /// Stands for the file name of the entry before.
 const SAME_FILE: &[u8] = b"\xff";
 
 pub(crate) struct Jitdump<'a> {
     flags: u64,
+    pub(crate) target: Target,
     pub(crate) frames: Frames<'a>,
+}
+
+/// The CPU that the dump's code is for.
+#[derive(Clone, Copy)]
+pub(crate) struct Target {
+    order: ByteOrder,
+    machine: Option<Machine>,
+}
+
+impl Target {
+    /// There are none if the machine is not known.
+    pub(crate) fn rules(
+        self,
+        eh_frame: &[u8],
+        code: &Range<u64>,
+    ) -> Result<Box<[Rule]>, Malformed> {
+        let Some(machine) = self.machine else { return Ok(Box::default()) };
+        unwind::from_eh_frame(eh_frame, self.order, machine, code)
+    }
 }
 
 #[derive(Debug)]
@@ -50,7 +72,10 @@ pub(crate) enum Body<'a> {
         code_address: u64,
         entries: Vec<DebugEntry<'a>>,
     },
-    /// CLOSE, UNWINDING_INFO, or a type that is not known. None of them names code.
+    UnwindingInfo {
+        eh_frame: &'a [u8],
+    },
+    /// CLOSE, or a type that is not known.
     Other,
 }
 
@@ -78,10 +103,11 @@ impl<'a> Jitdump<'a> {
             let why = format!("the header size is {header_bytes}, under {MIN_HEADER_BYTES}");
             return Err(ReadError::damaged(FORMAT, Damage::new(HEADER_SIZE_OFFSET, why)).into());
         }
-        header.bytes(20, "machine, padding, pid and time")?;
+        let target = Target { order, machine: Machine::from_elf_number(header.u32("machine")?) };
+        header.bytes(16, "padding, pid and time")?;
         let flags = header.u64("flags")?;
         let layout = Layout { order, size_offset: 4, prefix_bytes: 16 };
-        Ok(Self { flags, frames: Frames::new(file, header_bytes, layout)? })
+        Ok(Self { flags, target, frames: Frames::new(file, header_bytes, layout)? })
     }
 
     /// Whether times are the CPU's own ticks instead of nanoseconds.
@@ -97,6 +123,7 @@ pub(crate) fn parse<'a>(frame: &Frame<'a>) -> Result<Record<'a>, Malformed> {
         JIT_CODE_LOAD => parse_load(fields)?,
         JIT_CODE_MOVE => parse_move(fields)?,
         JIT_CODE_DEBUG_INFO => parse_debug_info(fields)?,
+        JIT_CODE_UNWINDING_INFO => parse_unwinding_info(fields)?,
         _ => Body::Other,
     };
     Ok(Record { time_ns, body })
@@ -121,6 +148,15 @@ fn parse_move(mut fields: Cursor<'_>) -> Result<Body<'_>, Malformed> {
 fn parse_range(fields: &mut Cursor<'_>) -> Result<Range<u64>, Malformed> {
     let (start, size) = (fields.u64("code address")?, fields.u64("code size")?);
     Ok(start..start.checked_add(size).ok_or(Malformed::Invalid("code address or size"))?)
+}
+
+/// The specification puts `.eh_frame_hdr` first. perf and the runtimes put it last.
+fn parse_unwinding_info(mut fields: Cursor<'_>) -> Result<Body<'_>, Malformed> {
+    let (data_bytes, header_bytes) = (fields.u64("unwind size")?, fields.u64("header size")?);
+    fields.u64("mapped size")?;
+    let eh_frame_bytes =
+        data_bytes.checked_sub(header_bytes).ok_or(Malformed::Invalid("header size"))?;
+    Ok(Body::UnwindingInfo { eh_frame: fields.bytes(eh_frame_bytes, "unwind data")? })
 }
 
 fn parse_debug_info(mut fields: Cursor<'_>) -> Result<Body<'_>, Malformed> {

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::cursor::{ByteOrder, Cursor, Malformed};
 use super::framing::{Frame, Frames, HeaderError, Layout, could_start_with};
+use super::unwind::{self, Base, Machine, Rule};
 use super::{Damage, ReadError, check_version};
 
 const FORMAT: &str = "journal";
@@ -23,7 +24,8 @@ const LOST: u32 = 5;
 
 const NO_INDEX: u32 = u32::MAX;
 const LINE_BYTES: u64 = 16;
-const UNWIND_RULE_BYTES: u64 = 20;
+const HAS_SAVED_FP: u8 = 1;
+const HAS_RETURN_ADDRESS: u8 = 2;
 
 #[derive(Debug)]
 pub(crate) struct Record<'a> {
@@ -42,7 +44,7 @@ pub(crate) enum Body<'a> {
     Unknown,
 }
 
-/// Its lines are in order and inside the code, and every index in it is valid.
+/// Its lines and rules are in order and inside the code, and every index in it is valid.
 #[derive(Debug)]
 pub(crate) struct Load<'a> {
     pub(crate) code_id: u64,
@@ -51,6 +53,7 @@ pub(crate) struct Load<'a> {
     pub(crate) ranges: Vec<Range<u64>>,
     pub(crate) lines: Vec<Line>,
     pub(crate) inlines: Vec<Inline<'a>>,
+    pub(crate) unwind: Vec<Rule>,
 }
 
 #[derive(Debug)]
@@ -68,7 +71,7 @@ pub(crate) struct Inline<'a> {
     pub(crate) source_file: &'a [u8],
 }
 
-pub(crate) fn open(file: &[u8]) -> Result<Frames<'_>, HeaderError> {
+pub(crate) fn open(file: &[u8]) -> Result<(Option<Machine>, Frames<'_>), HeaderError> {
     if !could_start_with(file, MAGIC) {
         return Err(ReadError::wrong_kind(FORMAT, file).into());
     }
@@ -81,20 +84,22 @@ pub(crate) fn open(file: &[u8]) -> Result<Frames<'_>, HeaderError> {
         let why = format!("the header size is {header_bytes}, under {MIN_HEADER_BYTES}");
         return refuse(HEADER_SIZE_OFFSET, why);
     }
-    let (_pid, _machine, clock) =
-        (header.u32("pid")?, header.u32("machine")?, header.u32("clock")?);
+    let (_pid, machine, clock) = (header.u32("pid")?, header.u32("machine")?, header.u32("clock")?);
     if clock != CLOCK_MONOTONIC {
         return refuse(CLOCK_OFFSET, format!("clock {clock} is not known"));
     }
-    Frames::new(file, header_bytes, LAYOUT)
+    Ok((Machine::from_elf_number(machine), Frames::new(file, header_bytes, LAYOUT)?))
 }
 
-pub(crate) fn parse<'a>(frame: &Frame<'a>) -> Result<Record<'a>, Malformed> {
+pub(crate) fn parse<'a>(
+    frame: &Frame<'a>,
+    machine: Option<Machine>,
+) -> Result<Record<'a>, Malformed> {
     let fields = &mut frame.bytes.clone();
     let (_size, kind, time_ns) = (fields.u32("size")?, fields.u32("type")?, fields.u64("time")?);
     let (pid, _tid) = (fields.u32("pid")?, fields.u32("tid")?);
     let body = match kind {
-        LOAD => Body::Load(parse_load(fields)?),
+        LOAD => Body::Load(parse_load(fields, machine)?),
         MOVE => Body::Move { code_id: fields.u64("code id")?, ranges: parse_ranges(fields)? },
         UPDATE => {
             let code_id = fields.u64("code id")?;
@@ -108,7 +113,10 @@ pub(crate) fn parse<'a>(frame: &Frame<'a>) -> Result<Record<'a>, Malformed> {
     Ok(Record { time_ns, pid, body })
 }
 
-fn parse_load<'a>(fields: &mut Cursor<'a>) -> Result<Load<'a>, Malformed> {
+fn parse_load<'a>(
+    fields: &mut Cursor<'a>,
+    machine: Option<Machine>,
+) -> Result<Load<'a>, Malformed> {
     let (code_id, _kind) = (fields.u64("code id")?, fields.u32("kind")?);
     let (name, _tier) = (bytes(fields, "name")?, bytes(fields, "tier")?);
     let source_file = bytes(fields, "source file")?;
@@ -131,10 +139,34 @@ fn parse_load<'a>(fields: &mut Cursor<'a>) -> Result<Load<'a>, Malformed> {
         bytes(entry, "listing's text")?;
         skip_list(entry, LINE_BYTES, "listing's lines")
     })?;
-    skip_list(fields, UNWIND_RULE_BYTES, "unwind rules")?;
+    let called = machine.map(Machine::called);
+    let mut unwind = list(fields, "unwind rules", |entry| parse_rule(entry, called))?;
+    if !unwind.is_empty() {
+        unwind.insert(0, Rule { offset: 0, frame: called });
+    }
 
-    let load = Load { code_id, name, source_file, ranges, lines, inlines };
+    let load = Load { code_id, name, source_file, ranges, lines, inlines, unwind };
     load.check().map(|()| load)
+}
+
+fn parse_rule(entry: &mut Cursor<'_>, called: Option<unwind::Frame>) -> Result<Rule, Malformed> {
+    const FIELD: &str = "unwind rules";
+    let offset = entry.u32(FIELD)?;
+    let cfa_base = match entry.u8(FIELD)? {
+        0 => Base::StackPointer,
+        1 => Base::FramePointer,
+        _ => return Err(Malformed::Invalid("register of an unwind rule")),
+    };
+    let (flags, _reserved, cfa_offset) = (entry.u8(FIELD)?, entry.u16(FIELD)?, entry.u32(FIELD)?);
+    let mut slot = |flag| entry.i32(FIELD).map(|at| (flags & flag != 0).then_some(at.into()));
+    let (saved_frame_pointer, return_address) = (slot(HAS_SAVED_FP)?, slot(HAS_RETURN_ADDRESS)?);
+    let frame = called.map(|called| unwind::Frame {
+        cfa_base,
+        cfa_offset: cfa_offset.into(),
+        saved_frame_pointer,
+        return_address: return_address.or(called.return_address),
+    });
+    Ok(Rule { offset, frame })
 }
 
 impl Load<'_> {
@@ -142,10 +174,12 @@ impl Load<'_> {
         let require = |holds: bool, field| holds.then_some(()).ok_or(Malformed::Invalid(field));
         let size_bytes: u64 = self.ranges.iter().map(|range| range.end - range.start).sum();
         let below = |index: Option<u32>, limit| index.is_none_or(|index| (index as usize) < limit);
-        let Self { lines, inlines, .. } = self;
+        let Self { lines, inlines, unwind, .. } = self;
         require(lines.is_sorted_by_key(|line| line.offset), "order of the lines")?;
         require(lines.iter().all(|line| u64::from(line.offset) < size_bytes), "offset of a line")?;
         require(lines.iter().all(|line| below(line.inline, inlines.len())), "inline of a line")?;
+        require(unwind.is_sorted_by_key(|rule| rule.offset), "order of the unwind rules")?;
+        require(unwind.iter().all(|rule| u64::from(rule.offset) < size_bytes), "offset of a rule")?;
         let parents_precede = inlines.iter().enumerate().all(|(at, call)| below(call.parent, at));
         require(parents_precede, "parent of an inline")
     }

@@ -8,6 +8,7 @@ mod error;
 mod framing;
 pub(crate) mod jitdump;
 pub(crate) mod journal;
+pub(crate) mod unwind;
 
 pub(crate) use error::check_version;
 pub use error::{Damage, ReadError};

@@ -23,6 +23,9 @@ pub struct SamplerConfig {
     pub capture_register: bool,
     /// Whether to fill in [`Sample::callers`](crate::Sample::callers). Off by default.
     pub capture_callers: bool,
+    /// How much of the stack to copy into [`Sample::stack`](crate::Sample::stack): a multiple of 8,
+    /// up to [`Self::MAX_STACK_BYTES`]. With 0, the default, there is no copy.
+    pub stack_bytes: u32,
 }
 
 impl Default for SamplerConfig {
@@ -32,16 +35,29 @@ impl Default for SamplerConfig {
             frequency_hz: 4000,
             capture_register: false,
             capture_callers: false,
+            stack_bytes: 0,
         }
     }
 }
 
 impl SamplerConfig {
+    /// The most of the stack that a sample can hold.
+    pub const MAX_STACK_BYTES: u32 = 32 << 10;
+
     fn check(&self) -> Result<(), SamplerError> {
-        match self.frequency_hz {
-            0 => Err(SamplerError::Unsupported("the sampling rate must be at least 1 Hz".into())),
-            _ => Ok(()),
+        if self.frequency_hz == 0 {
+            return Err(SamplerError::Unsupported(
+                "the sampling rate must be at least 1 Hz".into(),
+            ));
         }
+        if self.stack_bytes > Self::MAX_STACK_BYTES || !self.stack_bytes.is_multiple_of(8) {
+            return Err(SamplerError::Unsupported(format!(
+                "cannot copy {} bytes of the stack: it must be a multiple of 8, up to {}",
+                self.stack_bytes,
+                Self::MAX_STACK_BYTES
+            )));
+        }
+        Ok(())
     }
 }
 

@@ -3,6 +3,8 @@
 use std::iter;
 use std::sync::Arc;
 
+use crate::read::unwind::{Frame, Rule};
+
 pub(super) type SourceFile = Option<Arc<[u8]>>;
 
 #[derive(Debug)]
@@ -14,6 +16,8 @@ pub(super) struct Code {
     pub(super) lines: Box<[Line]>,
     /// A parent precedes its children.
     pub(super) inlines: Box<[Inline]>,
+    /// Sorted by offset.
+    pub(super) unwind: Box<[Rule]>,
 }
 
 /// Holds from its offset to the next line's.
@@ -86,6 +90,11 @@ impl<'a> Resolved<'a> {
             .collect();
         chain.reverse();
         chain
+    }
+
+    pub(super) fn frame(&self) -> Option<Frame> {
+        let rules = &self.code.unwind;
+        rules[..rules.partition_point(|rule| u64::from(rule.offset) <= self.offset)].last()?.frame
     }
 
     fn line_entry(&self) -> Option<&'a Line> {

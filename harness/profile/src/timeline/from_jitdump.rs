@@ -24,14 +24,14 @@ pub(super) fn add(
         warnings.push(jitdump::FLAGS_OFFSET, why);
     }
     let mut loaded = HashMap::new();
-    let mut lines_for_next_load = None;
+    let (mut lines_for_next_load, mut unwind_for_next_load) = (None, None);
     for frame in dump.frames {
         let Ok(frame) = frame.map_err(|damage| warnings.broke_off(damage)) else { break };
         let Record { time_ns, body } = match jitdump::parse(&frame) {
             Ok(record) => record,
             Err(why) => {
                 warnings.skipped(frame.offset, why);
-                lines_for_next_load = None;
+                (lines_for_next_load, unwind_for_next_load) = (None, None);
                 continue;
             }
         };
@@ -39,8 +39,11 @@ pub(super) fn add(
             Body::DebugInfo { code_address, entries } => {
                 lines_for_next_load = Some((frame.offset, code_address, entries));
             }
+            Body::UnwindingInfo { eh_frame } => {
+                unwind_for_next_load = Some((frame.offset, eh_frame))
+            }
             Body::Load { pid, range, name: TOMBSTONE, .. } => {
-                lines_for_next_load = None;
+                (lines_for_next_load, unwind_for_next_load) = (None, None);
                 history.place(pid, time_ns, None, &[range]);
             }
             Body::Load { pid, code_index, range, name } => {
@@ -55,8 +58,17 @@ pub(super) fn add(
                     }
                     None => Box::default(),
                 };
-                let code =
-                    Code { name: name.into(), source_file: None, lines, inlines: Box::default() };
+                let unwind = unwind_for_next_load.take().and_then(|(offset, eh_frame)| {
+                    let rules = dump.target.rules(eh_frame, &range);
+                    rules.map_err(|why| warnings.skipped(offset, why)).ok()
+                });
+                let code = Code {
+                    name: name.into(),
+                    source_file: None,
+                    lines,
+                    inlines: Box::default(),
+                    unwind: unwind.unwrap_or_default(),
+                };
                 let code = history.add_code(code);
                 loaded.insert((pid, code_index), (code, range.end - range.start));
                 history.place(pid, time_ns, Some(code), &[range]);

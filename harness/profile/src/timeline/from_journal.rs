@@ -17,9 +17,10 @@ pub(super) fn add(
     let mut live: HashMap<u64, (CodeId, Box<[u64]>)> = HashMap::new();
     // Once a load may be missing, records about unknown code are no news.
     let mut has_gap = false;
-    for frame in journal::open(file)? {
+    let (machine, frames) = journal::open(file)?;
+    for frame in frames {
         let Ok(frame) = frame.map_err(|damage| warnings.broke_off(damage)) else { break };
-        let Record { time_ns, pid, body } = match journal::parse(&frame) {
+        let Record { time_ns, pid, body } = match journal::parse(&frame, machine) {
             Ok(record) => record,
             Err(why) => {
                 warnings.skipped(frame.offset, why);
@@ -94,6 +95,7 @@ fn code_of(load: &Load<'_>, history: &mut History) -> Code {
         name: load.name.into(),
         lines: lines.collect(),
         inlines: inlines.collect(),
+        unwind: load.unwind.as_slice().into(),
         source_file: own_file,
     }
 }

@@ -10,6 +10,7 @@ mod from_journal;
 mod history;
 mod index;
 mod replay;
+mod unwind;
 mod warnings;
 
 use std::collections::BTreeMap;

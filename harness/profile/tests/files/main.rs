@@ -5,6 +5,7 @@ mod jitdump;
 mod journal;
 mod model;
 mod recording;
+mod unwind;
 
 use jitproof_profile::Timeline;
 use proptest::test_runner::{Config, RngSeed};

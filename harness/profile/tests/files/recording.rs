@@ -1,6 +1,6 @@
 use std::fs;
 
-use jitproof_profile::{Recording, RecordingError, Sample};
+use jitproof_profile::{Recording, RecordingError, Sample, StackCopy};
 
 const FIXTURE: &[u8] = include_bytes!("../fixtures/v1.samples");
 
@@ -8,6 +8,9 @@ fn example() -> Recording {
     let mut full = Sample::new(1, 3, 200, 0x2000);
     full.register = Some(0xabc);
     full.callers = vec![0x3000, 0x4000];
+    let stack = full.stack.insert(StackCopy::default());
+    (stack.stack_pointer, stack.frame_pointer, stack.link_register) = (0x7000, 0x7008, 0x5000);
+    stack.words = vec![0xa, 0xb];
     let mut recording = Recording::default();
     recording.samples = vec![Sample::new(1, 2, 100, 0x1000), full];
     recording.lost = 5;
@@ -41,9 +44,10 @@ fn a_damaged_field_is_named_with_its_place() {
         (0, b'X', "not a recording"),
         (8, 2, "version 2, but the newest that can be read is 1"),
         (20, 1, "at byte 60: bad value for the sample count"),
-        (27, 0xff, "at byte 116: too few bytes are left for the pid"),
-        (36, 2, "at byte 28: bad value for the flags"),
+        (27, 0xff, "at byte 164: too few bytes are left for the pid"),
+        (36, 4, "at byte 28: bad value for the flags"),
         (75, 0xff, "at byte 60: too few bytes are left for the callers"),
+        (147, 0xff, "at byte 60: too few bytes are left for the stack"),
     ] {
         let mut bytes = FIXTURE.to_vec();
         bytes[at] = byte;

@@ -80,5 +80,6 @@ fn capturing_everything() -> SamplerConfig {
     let mut config = SamplerConfig::default();
     config.capture_register = true;
     config.capture_callers = true;
+    config.stack_bytes = 256;
     config
 }

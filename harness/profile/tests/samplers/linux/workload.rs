@@ -76,6 +76,9 @@ pub(super) fn assert_saw_work_of(recording: &Recording, threads: &[(u32, u32)], 
         assert_eq!(sample.register, Some(sample.tid.into()));
         let inner = sample.callers.iter().take_while(|&&at| at == &raw const descend_return as u64);
         assert_eq!(inner.count(), DEPTH, "{sample:?}");
+        let stack = sample.stack.as_ref().unwrap();
+        let frame = (stack.frame_pointer - stack.stack_pointer) as usize / 8;
+        assert_eq!((stack.words.len(), stack.words[frame + 1]), (32, sample.callers[0]));
     }
     for thread in threads {
         let count = samples.iter().filter(|sample| sample.tid == thread.1).count();

@@ -18,7 +18,7 @@ pub(super) fn wanted_bytes(config: &SamplerConfig, page_bytes: usize) -> usize {
     (bytes_per_second(config) / 2)
         .next_power_of_two()
         .clamp(32 << 10, MAX_RING_BYTES)
-        .max(page_bytes)
+        .max(smallest_bytes(config, page_bytes))
 }
 
 /// How long the reader may sleep: an eighth of the time in which a ring can fill.
@@ -27,16 +27,21 @@ pub(super) fn drain_interval(config: &SamplerConfig, ring_bytes: usize) -> Durat
     (fill / 8).clamp(Duration::from_millis(1), Duration::from_millis(20))
 }
 
+/// A smaller ring would lose every sample.
+pub(super) fn smallest_bytes(config: &SamplerConfig, page_bytes: usize) -> usize {
+    (2 * max_sample_bytes(config)).next_power_of_two().max(page_bytes)
+}
+
 /// Calls `map_all` with ever smaller sizes until the rings fit. Returns them and their size.
 pub(super) fn largest_that_fits<T>(
     mut ring_bytes: usize,
-    page_bytes: usize,
+    smallest_bytes: usize,
     mut map_all: impl FnMut(usize) -> io::Result<T>,
 ) -> io::Result<(T, usize)> {
     loop {
         match map_all(ring_bytes) {
             Err(error)
-                if ring_bytes > page_bytes
+                if ring_bytes > smallest_bytes
                     && matches!(error.raw_os_error(), Some(libc::EPERM | libc::ENOMEM)) =>
             {
                 ring_bytes /= 2;

@@ -7,7 +7,7 @@ use std::os::fd::{AsRawFd, FromRawFd};
 
 use perf_event_open_sys::{bindings as abi, ioctls, perf_event_open};
 
-use crate::sys::chosen::arch::Registers;
+use super::records::register_mask;
 use crate::{Event, SamplerConfig};
 
 #[derive(Debug)]
@@ -87,9 +87,13 @@ fn attributes(config: &SamplerConfig) -> abi::perf_event_attr {
         attr.sample_type |= u64::from(abi::PERF_SAMPLE_CALLCHAIN);
         attr.set_exclude_callchain_kernel(1);
     }
-    if config.capture_register {
+    attr.sample_regs_user = register_mask(config);
+    if attr.sample_regs_user != 0 {
         attr.sample_type |= u64::from(abi::PERF_SAMPLE_REGS_USER);
-        attr.sample_regs_user = 1 << Registers::CAPTURED_PERF_INDEX;
+    }
+    if config.stack_bytes > 0 {
+        attr.sample_type |= u64::from(abi::PERF_SAMPLE_STACK_USER);
+        attr.sample_stack_user = config.stack_bytes;
     }
     attr
 }

@@ -77,7 +77,8 @@ impl Session {
         let page_bytes = host::page_bytes();
         let map_all = |bytes| counters_by_cpu.iter().map(|cpu| Ring::map(&cpu[0], bytes)).collect();
         let wanted_bytes = budget::wanted_bytes(&config, page_bytes);
-        let (rings, ring_bytes) = budget::largest_that_fits(wanted_bytes, page_bytes, map_all)
+        let smallest_bytes = budget::smallest_bytes(&config, page_bytes);
+        let (rings, ring_bytes) = budget::largest_that_fits(wanted_bytes, smallest_bytes, map_all)
             .map_err(diagnose::explain_mapping)?;
         for cpu in &counters_by_cpu {
             let shared = cpu[1..].iter().try_for_each(|counter| counter.share_ring_of(&cpu[0]));

@@ -3,15 +3,25 @@
 use perf_event_open_sys::bindings as abi;
 
 use crate::read::cursor::{ByteOrder, Cursor, Malformed};
-use crate::{Recording, Sample, SamplerConfig};
+use crate::sys::chosen::arch::{PerfIndexes, Registers};
+use crate::{Recording, Sample, SamplerConfig, StackCopy};
 
 const HEADER_BYTES: u16 = 8;
 
 /// The size of the largest sample that `config` can cause.
 pub(super) fn max_sample_bytes(config: &SamplerConfig) -> usize {
     let callchain_words = if config.capture_callers { 3 + Sample::MAX_CALLERS } else { 0 };
-    let register_words = if config.capture_register { 2 } else { 0 };
-    (4 + callchain_words + register_words) * size_of::<u64>()
+    let register_words = 1 + register_mask(config).count_ones() as usize;
+    let stack_words = if config.stack_bytes > 0 { 2 + config.stack_bytes as usize / 8 } else { 0 };
+    (4 + callchain_words + register_words + stack_words) * size_of::<u64>()
+}
+
+/// A bit for each register that `config` needs.
+pub(super) fn register_mask(config: &SamplerConfig) -> u64 {
+    let PerfIndexes { stack_pointer, frame_pointer, link_register, captured } = Registers::PERF;
+    let for_stack = [stack_pointer, frame_pointer].into_iter().chain(link_register);
+    let for_stack = for_stack.filter(|_| config.stack_bytes > 0);
+    for_stack.chain(config.capture_register.then_some(captured)).map(|index| 1 << index).sum()
 }
 
 pub(super) fn decode(
@@ -49,14 +59,34 @@ fn decode_sample(mut body: Cursor<'_>, config: &SamplerConfig) -> Result<Sample,
     let mut sample = Sample::new(body.u32("pid")?, body.u32("tid")?, body.u64("time")?, address);
     if config.capture_callers {
         let count = body.u64("call chain")?;
-        let chain = body.list(count, |body| body.u64("call chain"))?;
+        let chain = body.words(count, "call chain")?;
         // The chain has context markers, and starts with the sampled address itself.
         let frames = chain.iter().copied().filter(|&entry| entry < abi::PERF_CONTEXT_MAX);
         sample.callers = frames.skip(1).take(Sample::MAX_CALLERS).collect();
     }
-    if config.capture_register && body.u64("register ABI")? != abi::PERF_SAMPLE_REGS_ABI_NONE.into()
-    {
-        sample.register = Some(body.u64("register")?);
+    let mask = register_mask(config);
+    if mask == 0 || body.u64("register ABI")? == abi::PERF_SAMPLE_REGS_ABI_NONE.into() {
+        return Ok(sample);
+    }
+    // They come in the order of their bits.
+    let values = body.words(mask.count_ones().into(), "registers")?;
+    let register = |index: u32| values[(mask & ((1 << index) - 1)).count_ones() as usize];
+    sample.register = config.capture_register.then(|| register(Registers::PERF.captured));
+    if config.stack_bytes > 0 {
+        sample.stack = Some(StackCopy {
+            stack_pointer: register(Registers::PERF.stack_pointer),
+            frame_pointer: register(Registers::PERF.frame_pointer),
+            link_register: Registers::PERF.link_register.map_or(0, register),
+            words: decode_stack(body)?,
+        });
     }
     Ok(sample)
+}
+
+/// The room that was set aside, and then how much of it the kernel could fill.
+fn decode_stack(mut body: Cursor<'_>) -> Result<Vec<u64>, Malformed> {
+    match body.u64("stack size")? {
+        0 => Ok(Vec::new()),
+        room_bytes => body.split(room_bytes, "stack")?.words(body.u64("stack size")? / 8, "stack"),
+    }
 }

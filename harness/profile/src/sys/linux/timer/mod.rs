@@ -13,7 +13,7 @@ pub(crate) use signal::ThreadTimer;
 use self::store::Store;
 use crate::{Recording, SamplerConfig, SamplerError};
 
-/// 64 MiB: two million samples without callers.
+/// 64 MiB: a million samples without callers or stacks.
 const STORE_WORDS: usize = 8 << 20;
 
 #[derive(Debug)]
@@ -35,6 +35,6 @@ impl TimerSampler {
     pub(crate) fn finish(&self) -> Recording {
         let store = self.store.of_this_process();
         store.close();
-        store.recording(self.config.capture_register)
+        store.recording(&self.config)
     }
 }

@@ -28,8 +28,9 @@ thread_local! {
 struct Followed {
     store: Arc<Store>,
     tid: u32,
-    /// Empty unless callers are wanted.
+    /// Empty unless callers or a copy are wanted.
     stack: Range<u64>,
+    config: SamplerConfig,
     alarm: Alarm,
     pace: Cell<Pace>,
     cpu_time_at_arming_ns: Cell<u64>,
@@ -51,10 +52,13 @@ impl Followed {
         let mut pace = self.pace.get();
         if pace.interrupted(ran_ns, registers.digest) {
             let mut callers = [0; Sample::MAX_CALLERS];
+            let room = if self.config.capture_callers { &mut callers[..] } else { &mut [] };
             // SAFETY: this is the running thread's own stack, mapped from its stack pointer up.
-            let callers = unsafe { stack::walk(&self.stack, registers, &mut callers) };
-            let address = registers.instruction_pointer;
-            self.store.push(self.tid, time_ns, address, registers.captured, callers);
+            let (callers, top) = unsafe {
+                let top = stack::top(&self.stack, registers.stack_pointer, self.config.stack_bytes);
+                (stack::walk(&self.stack, registers, room), top)
+            };
+            self.store.push(self.tid, time_ns, registers, callers, top);
         }
         self.pace.set(pace);
         self.arm();
@@ -124,7 +128,7 @@ impl ThreadTimer {
         if current.is_some_and(|current| current.store.is_of_this_process()) {
             return Err(SamplerError::Unsupported("this thread is being sampled already".into()));
         }
-        let stack = match config.capture_callers {
+        let stack = match config.capture_callers || config.stack_bytes > 0 {
             true => stack::bounds_of_this_thread()
                 .map_err(|error| failed_to("find this thread's stack", error))?,
             false => 0..0,
@@ -133,6 +137,7 @@ impl ThreadTimer {
             store,
             tid: clock::thread_id(),
             stack,
+            config: config.clone(),
             alarm: Alarm::new(SIGNAL).map_err(|error| failed_to("create a timer", error))?,
             pace: Cell::new(Pace::new(config.frequency_hz)),
             cpu_time_at_arming_ns: Cell::new(0),

@@ -1,4 +1,4 @@
-//! Walks frame pointers without trusting them.
+//! Reads the stack of an interrupted thread, without trusting its registers.
 #![allow(unsafe_code)]
 
 use std::mem::MaybeUninit;
@@ -54,6 +54,23 @@ pub(super) unsafe fn walk<'a>(
     &out[..depth]
 }
 
+/// Up to `max_bytes` of the stack from its pointer, read as they are asked for. Safe in a signal
+/// handler.
+///
+/// # Safety
+/// As for [`walk`], for as long as the iterator lives.
+pub(super) unsafe fn top(
+    stack: &Range<u64>,
+    stack_pointer: u64,
+    max_bytes: u32,
+) -> impl ExactSizeIterator<Item = u64> + use<> {
+    let readable = stack.contains(&stack_pointer) && stack_pointer.is_multiple_of(8);
+    let bytes = if readable { (stack.end - stack_pointer).min(max_bytes.into()) } else { 0 };
+    // SAFETY: each word is aligned, and lies between the stack pointer and the stack's end.
+    (0..bytes as usize / 8)
+        .map(move |index| unsafe { (stack_pointer as *const u64).add(index).read_volatile() })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -68,6 +85,7 @@ mod tests {
             instruction_pointer: 0,
             stack_pointer: stack_pointer(low),
             frame_pointer: low,
+            link_register: 0,
             captured: 0,
             digest: 0,
         };
@@ -83,6 +101,17 @@ mod tests {
             assert_eq!(callers(|low| low.wrapping_add_signed(offset), |low| low), [0xa, 0xb]);
         }
         assert_eq!(callers(|_| u64::MAX - 7, |low| low), [0xa, 0xb]);
+    }
+
+    #[test]
+    fn a_copy_ends_at_its_limit_or_with_the_stack() {
+        let words = [1_u64, 2, 3];
+        let low = words.as_ptr() as u64;
+        // SAFETY: the range is exactly `words`.
+        let copy =
+            |from, max_bytes| Vec::from_iter(unsafe { top(&(low..low + 24), from, max_bytes) });
+        assert_eq!([copy(low, 16), copy(low + 8, 64)], [[1, 2], [2, 3]]);
+        assert_eq!([copy(low - 8, 64), copy(low + 4, 64), copy(low + 24, 64)], [[]; 3]);
     }
 
     #[test]

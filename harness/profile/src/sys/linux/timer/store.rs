@@ -4,11 +4,13 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::{fmt, process, thread};
 
-use crate::{Recording, Sample};
+use crate::sys::chosen::arch::Registers;
+use crate::{Recording, Sample, SamplerConfig, StackCopy};
 
-/// A record is a tag, then the time, address and register, then the callers. The tag holds the
-/// record's length and the thread id. It is written last, and is zero until then.
-const FIXED_WORDS: usize = 4;
+/// A record is a tag, the time, five registers, the number of callers, the callers and the top of
+/// the stack. The tag holds the record's length and the thread id. It is written last, and is zero
+/// until then.
+const FIXED_WORDS: usize = 8;
 
 /// One process's samples.
 pub(super) struct Store {
@@ -62,11 +64,11 @@ impl Store {
         &self,
         tid: u32,
         time_ns: u64,
-        address: u64,
-        register: u64,
+        registers: &Registers,
         callers: &[u64],
+        stack: impl ExactSizeIterator<Item = u64>,
     ) {
-        let len = FIXED_WORDS + callers.len();
+        let len = FIXED_WORDS + callers.len() + stack.len();
         let reserve = |start| Some(start + len).filter(|&end| end <= self.words.len());
         let Ok(start) =
             self.reserved_words.fetch_update(Ordering::Relaxed, Ordering::Relaxed, reserve)
@@ -74,14 +76,23 @@ impl Store {
             self.lost.fetch_add(1, Ordering::Relaxed);
             return;
         };
-        let fixed = [time_ns, address, register];
-        for (word, &value) in self.words[start + 1..].iter().zip(fixed.iter().chain(callers)) {
+        let fixed = [
+            time_ns,
+            registers.instruction_pointer,
+            registers.captured,
+            registers.stack_pointer,
+            registers.frame_pointer,
+            registers.link_register,
+            callers.len() as u64,
+        ];
+        let values = fixed.iter().chain(callers).copied().chain(stack);
+        for (word, value) in self.words[start + 1..].iter().zip(values) {
             word.store(value, Ordering::Relaxed);
         }
         self.words[start].store((len as u64) << 32 | u64::from(tid), Ordering::Release);
     }
 
-    pub(super) fn recording(&self, with_register: bool) -> Recording {
+    pub(super) fn recording(&self, config: &SamplerConfig) -> Recording {
         let value = |word: &AtomicU64| word.load(Ordering::Relaxed);
         let mut rest = &self.words[..self.reserved_words.load(Ordering::Relaxed)];
         let mut samples = Vec::new();
@@ -94,10 +105,18 @@ impl Store {
             }
             let record;
             (record, rest) = rest.split_at((tag >> 32) as usize);
-            let mut sample =
-                Sample::new(self.pid, tag as u32, value(&record[1]), value(&record[2]));
-            sample.register = with_register.then(|| value(&record[3]));
-            sample.callers = record[FIXED_WORDS..].iter().map(value).collect();
+            let (fixed, lists) =
+                record.split_first_chunk::<FIXED_WORDS>().expect("`push` wrote it");
+            let [_, time_ns, address, captured, stack_pointer, frame_pointer, link_register, depth] =
+                fixed.each_ref().map(value);
+            let (callers, stack) = lists.split_at(depth as usize);
+            let mut sample = Sample::new(self.pid, tag as u32, time_ns, address);
+            sample.register = config.capture_register.then_some(captured);
+            sample.callers = callers.iter().map(value).collect();
+            sample.stack = (config.stack_bytes > 0).then(|| {
+                let words = stack.iter().map(value).collect();
+                StackCopy { stack_pointer, frame_pointer, link_register, words }
+            });
             samples.push(sample);
         }
         Recording::sorted(samples, value(&self.lost))
@@ -117,12 +136,17 @@ mod tests {
     #[test]
     fn samples_that_do_not_fit_are_counted_as_lost() {
         let store = Store::new(2 * FIXED_WORDS + 2);
-        store.push(7, 30, 0xa0, 1, &[0xb0, 0xc0]);
-        store.push(7, 40, 0xa1, 1, &[0xb0]);
-        store.push(8, 20, 0xa2, 2, &[]);
-        store.push(8, 50, 0xa3, 2, &[]);
+        let push = |tid, time_ns, instruction_pointer, captured, callers: &[u64]| {
+            let registers = Registers { instruction_pointer, captured, ..Registers::default() };
+            store.push(tid, time_ns, &registers, callers, std::iter::empty());
+        };
+        push(7, 30, 0xa0, 1, &[0xb0, 0xc0]);
+        push(7, 40, 0xa1, 1, &[0xb0]);
+        push(8, 20, 0xa2, 2, &[]);
+        push(8, 50, 0xa3, 2, &[]);
 
-        let recording = store.recording(true);
+        let recording =
+            store.recording(&SamplerConfig { capture_register: true, ..Default::default() });
         let kept = recording.samples.iter().map(|s| (s.tid, s.address, s.register, &s.callers[..]));
         let expected = [(8, 0xa2, Some(2), &[][..]), (7, 0xa0, Some(1), &[0xb0, 0xc0])];
         assert_eq!(kept.collect::<Vec<_>>(), expected);

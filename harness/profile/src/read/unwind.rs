@@ -1,0 +1,131 @@
+//! Unwind rules in one form, and reading them from a jitdump's `.eh_frame`.
+
+use std::ops::Range;
+
+use gimli::{
+    AArch64, BaseAddresses, CfaRule, CieOrFde, EhFrame, Register, RegisterRule, RunTimeEndian,
+    UnwindContext, UnwindSection, UnwindTableRow, X86_64,
+};
+
+use super::cursor::{ByteOrder, Malformed};
+
+/// Each FDE runs its CIE again, so without a limit a small record could take quadratic time.
+const MAX_ENTRIES: usize = 256;
+
+/// Holds from its offset to the next rule's.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Rule {
+    pub(crate) offset: u32,
+    /// `None` where the caller cannot be found.
+    pub(crate) frame: Option<Frame>,
+}
+
+/// Where the caller's registers are. The CFA is the stack pointer from before the call.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Frame {
+    pub(crate) cfa_base: Base,
+    pub(crate) cfa_offset: i64,
+    /// From the CFA. `None` if the register is unchanged.
+    pub(crate) saved_frame_pointer: Option<i64>,
+    /// From the CFA. `None` if it is in the link register.
+    pub(crate) return_address: Option<i64>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Base {
+    StackPointer,
+    FramePointer,
+}
+
+/// A CPU's stack conventions, with DWARF's numbers for its registers.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Machine {
+    stack_pointer: Register,
+    frame_pointer: Register,
+    return_address: Register,
+    call_pushes_bytes: i64,
+}
+
+impl Machine {
+    pub(crate) fn from_elf_number(number: u32) -> Option<Self> {
+        let (stack_pointer, frame_pointer, return_address, call_pushes_bytes) = match number {
+            62 => (X86_64::RSP, X86_64::RBP, X86_64::RA, 8),
+            183 => (AArch64::SP, AArch64::X29, AArch64::X30, 0),
+            _ => return None,
+        };
+        Some(Self { stack_pointer, frame_pointer, return_address, call_pushes_bytes })
+    }
+
+    /// The frame as a call leaves it.
+    pub(crate) fn called(self) -> Frame {
+        Frame {
+            cfa_base: Base::StackPointer,
+            cfa_offset: self.call_pushes_bytes,
+            saved_frame_pointer: None,
+            return_address: (self.call_pushes_bytes > 0).then_some(-self.call_pushes_bytes),
+        }
+    }
+
+    /// `None` if the row needs an expression, or a register that samples lack.
+    fn frame(self, row: &UnwindTableRow<usize>) -> Option<Frame> {
+        let &CfaRule::RegisterAndOffset { register, offset: cfa_offset } = row.cfa() else {
+            return None;
+        };
+        let cfa_base = match register {
+            _ if register == self.stack_pointer => Base::StackPointer,
+            _ if register == self.frame_pointer => Base::FramePointer,
+            _ => return None,
+        };
+        let slot = |register| match row.register(register) {
+            Some(RegisterRule::Offset(offset)) => Some(Some(offset)),
+            None | Some(RegisterRule::SameValue) => Some(None),
+            Some(_) => None,
+        };
+        let (saved_frame_pointer, return_address) =
+            (slot(self.frame_pointer)?, slot(self.return_address)?);
+        let has_link_register = self.call_pushes_bytes == 0;
+        let frame = Frame { cfa_base, cfa_offset, saved_frame_pointer, return_address };
+        (return_address.is_some() || has_link_register).then_some(frame)
+    }
+}
+
+/// The rules for `code`, sorted by offset. The section's relative pointers assume perf's layout:
+/// it follows the code, at the next multiple of 8 bytes.
+pub(crate) fn from_eh_frame(
+    section: &[u8],
+    order: ByteOrder,
+    machine: Machine,
+    code: &Range<u64>,
+) -> Result<Box<[Rule]>, Malformed> {
+    let endian = match order {
+        ByteOrder::Little => RunTimeEndian::Little,
+        ByteOrder::Big => RunTimeEndian::Big,
+    };
+    let mut section = EhFrame::new(section, endian);
+    section.set_address_size(8);
+    let section_address = code.start.wrapping_add((code.end - code.start).next_multiple_of(8));
+    let bases = BaseAddresses::default().set_eh_frame(section_address);
+
+    let invalid = |_| Malformed::Invalid("unwind data");
+    let (mut entries, mut context) = (section.entries(&bases), UnwindContext::new());
+    let mut rules = Vec::new();
+    for _ in 0..MAX_ENTRIES {
+        let Some(entry) = entries.next().map_err(invalid)? else { break };
+        let CieOrFde::Fde(partial) = entry else { continue };
+        let fde = partial.parse(EhFrame::cie_from_offset).map_err(invalid)?;
+        let mut rows = fde.rows(&section, &bases, &mut context).map_err(invalid)?;
+        while let Some(row) = rows.next_row().map_err(invalid)? {
+            let (start, end) =
+                (row.start_address().max(code.start), row.end_address().min(code.end));
+            if start < end {
+                // The code is inside its record, whose size is a u32.
+                rules.push(Rule { offset: (start - code.start) as u32, frame: machine.frame(row) });
+                rules.push(Rule { offset: (end - code.start) as u32, frame: None });
+            }
+        }
+    }
+    // Where one row ends and another starts, the start holds.
+    rules.sort_by_key(|rule| (rule.offset, rule.frame.is_none()));
+    rules.dedup_by_key(|rule| rule.offset);
+    Ok(rules.into())
+}
