@@ -1,10 +1,14 @@
 //! One entry of the matrix, and the words that describe it.
 
 use std::fmt;
+use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-/// How one consumer did on one scenario. The fields are the keys of the JSON report.
+use crate::Error;
+use crate::question::Question;
+
+/// How one consumer did on one scenario, at one level. The fields are the keys of the JSON report.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Cell {
@@ -20,7 +24,7 @@ pub struct Cell {
     pub kind: Kind,
     /// What was asked about each sample.
     pub level: Level,
-    /// Tells apart two ways of using the consumer; empty when there is only one.
+    /// How stacks were found, `fp` or `dwarf`; empty at the other levels.
     pub variant: String,
     /// How the answers were gathered.
     pub method: Method,
@@ -42,11 +46,11 @@ pub struct Cell {
 impl Cell {
     /// The cell's name as a test, such as `reuse::perf-map::function`.
     pub fn name(&self) -> String {
-        let mut name = format!("{}::{}::{}", self.scenario, self.consumer, self.level);
-        if !self.variant.is_empty() {
-            name = format!("{name}::{}", self.variant);
-        }
-        name
+        cell_name(&self.scenario, &self.consumer, self.level, &self.variant)
+    }
+
+    pub(crate) fn answers(&self, question: Question) -> bool {
+        (self.level, &*self.variant) == (question.level(), question.variant())
     }
 
     /// Whether the consumer was put to the test.
@@ -60,6 +64,11 @@ impl Cell {
     }
 }
 
+pub(crate) fn cell_name(scenario: &str, consumer: &str, level: Level, variant: &str) -> String {
+    let separator = if variant.is_empty() { "" } else { "::" };
+    format!("{scenario}::{consumer}::{level}{separator}{variant}")
+}
+
 /// How the samples in generated code fared.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
@@ -70,11 +79,11 @@ pub struct Counts {
     pub right: u64,
     /// The consumer claimed something else.
     pub wrong: u64,
-    /// The consumer reported the sample, and had no name for it.
+    /// The consumer reported the sample, and had no answer, or only part of the stack.
     pub unnamed: u64,
     /// The consumer never reported the sample.
     pub dropped: u64,
-    /// Samples that the level does not judge, counted apart. The function level has none.
+    /// Samples that the level does not judge, counted apart. Only stacks have any.
     pub excluded: u64,
 }
 
@@ -111,20 +120,48 @@ impl fmt::Display for Verdict {
 }
 
 /// What a consumer is asked about each sample.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Level {
     /// The name of the code that was running.
     #[default]
     Function,
+    /// The file and line that it was running.
+    Line,
+    /// The inlined calls that led to that line.
+    Inline,
+    /// The names of the generated frames on the stack.
+    Stack,
+}
+
+impl Level {
+    /// Every level.
+    pub const ALL: &[Self] = &[Self::Function, Self::Line, Self::Inline, Self::Stack];
+
+    /// The name on the command line.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Function => "function",
+            Self::Line => "line",
+            Self::Inline => "inline",
+            Self::Stack => "stack",
+        }
+    }
 }
 
 impl fmt::Display for Level {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Function => "function",
-        })
+        f.pad(self.name())
+    }
+}
+
+impl FromStr for Level {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        let found = Self::ALL.iter().copied().find(|level| level.name() == name);
+        found.ok_or_else(|| Error::Usage(format!("unknown level {name:?}")))
     }
 }
 

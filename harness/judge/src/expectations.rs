@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use crate::{Cell, Error, Kind, Level, Verdict};
+use crate::question::Question;
+use crate::{Cell, Error, Kind, Verdict};
 
 const FORMAT: u32 = 1;
 
@@ -31,10 +32,7 @@ struct Entry {
     scenarios: Vec<String>,
     /// By default, all of the file's.
     versions: Option<Vec<VersionRange>>,
-    #[serde(default)]
-    level: Level,
-    #[serde(default)]
-    variant: String,
+    levels: Vec<Question>,
     verdict: Verdict,
     reason: String,
 }
@@ -67,7 +65,7 @@ impl Expectations {
         }
         let entry = file.expect.iter().find(|entry| {
             entry.scenarios.contains(&cell.scenario)
-                && (entry.level, &entry.variant) == (cell.level, &cell.variant)
+                && entry.levels.iter().any(|&question| cell.answers(question))
                 && entry.versions.as_ref().is_none_or(|ranges| any_contains(ranges, version))
         });
         if let Some(entry) = entry {
@@ -187,6 +185,17 @@ mod tests {
     fn an_entry_can_be_for_some_versions_only() {
         assert_eq!(judged("move", "6.12.3", Fail, false).expected, Fail);
         assert_eq!(judged("move", "6.1.3", Fail, false).expected, Pass);
+    }
+
+    #[test]
+    fn an_entry_is_for_its_levels_and_variants_only() {
+        let expected = |question: Question| {
+            let mut cell = Cell::example("reuse", "perf-map", Fail);
+            (cell.level, cell.variant) = (question.level(), question.variant().into());
+            parse("perf-map", FORMAT_1).unwrap().apply(&mut cell, false);
+            cell.expected
+        };
+        assert_eq!(Question::ALL.map(expected), [Fail, Pass, Pass, Fail, Pass]);
     }
 
     #[test]

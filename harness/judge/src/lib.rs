@@ -1,7 +1,7 @@
 //! Runs profilers on the reference VM and judges every sample.
 //!
 //! A [`Check`] records each [`Scenario`], asks each consumer to name the samples, and holds the
-//! answers against the VM's ledger. Its [`Report`] has a [`Cell`] for each pair.
+//! answers against the VM's ledger. Its [`Report`] has a [`Cell`] for each pair and [`Level`].
 //! `docs/verdicts.md` gives the rules.
 //!
 //! The VM runs in a child process, which is the calling program started again. So a program that
@@ -24,6 +24,7 @@ mod error;
 mod expectations;
 mod host;
 mod process;
+mod question;
 mod record;
 mod report;
 mod scenario;

@@ -27,6 +27,15 @@ pub(crate) fn excerpt(text: &str) -> String {
     }
 }
 
+/// (callee, line of the call), outermost first, as words.
+pub(crate) fn inlining(calls: &[(String, u32)]) -> String {
+    let call = |(name, line): &(String, u32)| format!("`{}` inlined at line {line}", excerpt(name));
+    match calls {
+        [] => "nothing inlined".into(),
+        _ => calls.iter().map(call).collect::<Vec<_>>().join(", and in that "),
+    }
+}
+
 /// `1234567` as `1,234,567`.
 pub(crate) fn grouped(number: u64) -> String {
     match number {

@@ -3,8 +3,9 @@
 use super::{Column, Progress, Session};
 use crate::consumer::Needs;
 use crate::error::Failure;
-use crate::record::{Take, record};
-use crate::score::{Claims, Score, score, shortfall};
+use crate::question::Question;
+use crate::record::{Recorded, Take, record};
+use crate::score::{Score, score, shortfall};
 use crate::truth::Truth;
 use crate::workspace::Folder;
 use crate::{Cell, Error, Oracle, Scenario, Verdict};
@@ -13,85 +14,109 @@ use crate::{Cell, Error, Oracle, Scenario, Verdict};
 const GROWTH: u32 = 4;
 /// ...up to this many times the usual length.
 const MAX_LENGTH: u32 = 16;
+/// How often a recording is made again because the kernel dropped some of its records.
+const MAX_RETAKES: u32 = 3;
 
 pub(super) struct Job<'a> {
     pub(super) scenario: &'a Scenario,
     pub(super) needs: Needs,
-    pub(super) columns: Vec<&'a Column>,
+    /// Those of one column are together.
+    pub(super) asks: Vec<(&'a Column, Question)>,
+}
+
+/// Whether to record again is settled before any consumer is asked, so it can never hide a failure.
+enum Attempt {
+    Judged(Vec<Cell>),
+    TooFewSamples,
+    /// One of them may have told the consumer where the code is.
+    RecordsLost,
 }
 
 impl Job<'_> {
-    pub(super) fn cell_count(&self) -> usize {
-        self.columns.iter().map(|column| column.consumer.info().levels.len()).sum()
-    }
-
     pub(super) fn run(&self, session: &Session) -> Result<(Vec<Cell>, Oracle), Error> {
-        let (mut oracle, mut length) = (Oracle::default(), 1);
+        let Self { scenario, needs, .. } = self;
+        let mut take = Take { scenario, needs, fault: session.check.fault, length: 1 };
+        let (mut oracle, mut retakes) = (Oracle::default(), 0);
         let name = self.folder_name();
         let cells = loop {
-            let folder = session.host.workspace.folder(&name, self.needs.backends)?;
-            match self.attempt(session, &folder, length, &mut oracle) {
-                Ok(Some(cells)) => break cells,
-                Ok(None) => folder.discard(),
-                Err(Failure::Check(error)) => return Err(error),
-                Err(Failure::Cell(reason)) => {
-                    let columns = self.columns.iter();
-                    break columns
-                        .flat_map(|column| self.errors(session, column, &reason))
-                        .collect();
-                }
+            let folder = session.host.workspace.folder(&name, &needs.backends)?;
+            match self.attempt(session, &folder, &take, retakes, &mut oracle) {
+                Ok(Attempt::Judged(cells)) => break cells,
+                Ok(Attempt::TooFewSamples) => take.length *= GROWTH,
+                Ok(Attempt::RecordsLost) => retakes += 1,
+                Err(failure) => break self.errors(session, &self.asks, failure)?,
             }
-            length *= GROWTH;
+            folder.discard();
         };
         cells.iter().for_each(|cell| (session.progress)(Progress::Judged(cell)));
         Ok((cells, oracle))
     }
 
-    /// `None` if there are too few samples and a longer run is allowed. That is settled before
-    /// any consumer is asked, so a retry can never hide a failure.
     fn attempt(
         &self,
         session: &Session,
         folder: &Folder,
-        length: u32,
+        take: &Take,
+        retakes: u32,
         oracle: &mut Oracle,
-    ) -> Result<Option<Vec<Cell>>, Failure> {
-        let Self { scenario, needs, .. } = *self;
-        let take = Take { scenario, needs, fault: session.check.fault, length };
-        let (recorded, ledgers) = record(session.host, &take, folder.path())?;
+    ) -> Result<Attempt, Failure> {
+        let scenario = self.scenario;
+        let (recorded, ledgers) = record(session.host, take, folder.path())?;
         let truth = Truth::establish(&ledgers, &recorded.samples)?;
         *oracle += truth.oracle;
         truth.audit()?;
-        scenario.confirm(truth.stats, &truth.phases_entered)?;
-        if length < MAX_LENGTH && shortfall(&truth.hits, &scenario.phases).is_some() {
-            return Ok(None);
+        scenario.confirm_events(&truth)?;
+        if recorded.lost_records && retakes < MAX_RETAKES {
+            return Ok(Attempt::RecordsLost);
+        }
+        let is_short = |question| shortfall(question, &truth.hits, &scenario.phases).is_some();
+        let too_few = self.asks.iter().any(|&(_, question)| is_short(question));
+        if take.length < MAX_LENGTH && too_few {
+            return Ok(Attempt::TooFewSamples);
+        }
+        if !is_short(Question::Function) {
+            scenario.confirm_samples(&truth.hits)?;
         }
 
         let mut cells = Vec::new();
-        for column in &self.columns {
-            match column.consumer.claims(session.host, &recorded) {
-                Ok(claims) => cells.extend(self.scores(session, column, &truth, &claims)),
-                Err(Failure::Cell(reason)) => cells.extend(self.errors(session, column, &reason)),
-                Err(fatal) => return Err(fatal),
-            }
+        for asks in self.asks.chunk_by(|a, b| std::ptr::eq(a.0, b.0)) {
+            cells.extend(self.ask(session, asks, &recorded, &truth)?);
         }
-        Ok(Some(cells))
+        Ok(Attempt::Judged(cells))
     }
 
-    fn scores(
+    /// Puts its questions to one consumer.
+    fn ask(
         &self,
         session: &Session,
-        column: &Column,
+        asks: &[(&Column, Question)],
+        recorded: &Recorded,
         truth: &Truth,
-        claims: &Claims,
-    ) -> Vec<Cell> {
-        session.cells(self.scenario, column, |level| {
-            score(level, &truth.hits, &self.scenario.phases, claims)
-        })
+    ) -> Result<Vec<Cell>, Error> {
+        let profile = match asks[0].0.consumer.open(session.host, recorded) {
+            Ok(profile) => profile,
+            Err(failure) => return self.errors(session, asks, failure),
+        };
+        let cells = asks.iter().map(|&(column, question)| {
+            let score = match profile.claims(question) {
+                Ok(claims) => score(question, &truth.hits, &self.scenario.phases, &claims),
+                Err(failure) => error_score(failure)?,
+            };
+            Ok(session.cell(self.scenario, column, question, score))
+        });
+        cells.collect()
     }
 
-    fn errors(&self, session: &Session, column: &Column, reason: &str) -> Vec<Cell> {
-        session.cells(self.scenario, column, |_| Score::unjudged(Verdict::Error, reason.into()))
+    fn errors(
+        &self,
+        session: &Session,
+        asks: &[(&Column, Question)],
+        failure: Failure,
+    ) -> Result<Vec<Cell>, Error> {
+        let score = error_score(failure)?;
+        let cell =
+            |&(column, question)| session.cell(self.scenario, column, question, score.clone());
+        Ok(asks.iter().map(cell).collect())
     }
 
     /// Such as `reuse.perf.jitdump`: the scenario, the recorder and the back ends.
@@ -101,5 +126,12 @@ impl Job<'_> {
         let scenario: String = self.scenario.name().chars().take(100).map(plain).collect();
         let backends: Vec<_> = self.needs.backends.iter().map(|backend| backend.name()).collect();
         format!("{scenario}.{}.{}", self.needs.recorder, backends.join("+"))
+    }
+}
+
+fn error_score(failure: Failure) -> Result<Score, Error> {
+    match failure {
+        Failure::Cell(reason) => Ok(Score::unjudged(Verdict::Error, reason)),
+        Failure::Check(error) => Err(error),
     }
 }

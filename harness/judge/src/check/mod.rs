@@ -10,12 +10,16 @@ use std::thread;
 use jitproof_profile::Event;
 use jitproof_vm::Fault;
 
-use crate::consumer::{self, Consumer};
-use crate::host::{self, Host, Obstacle};
+use crate::consumer::{self, Consumer, Needs};
+use crate::host::{self, Host, Lack, Obstacle};
+use crate::question::Question;
 use crate::scenario::Origin;
 use crate::score::Score;
 use crate::{Cell, Error, Expectations, Format, Level, Method, Oracle, Report, Scenario, Verdict};
 use job::Job;
+
+/// Each running job has a buffer on every CPU, and locked memory is scarce.
+const MAX_WORKERS: usize = 8;
 
 /// What to judge. Start from [`Suite::check`](crate::Suite::check) or [`Check::new`], and set fields.
 #[derive(Clone, Debug)]
@@ -26,6 +30,8 @@ pub struct Check {
     /// The consumers to judge, by name. If there is none: all, and those that cannot run here are
     /// skipped without complaint.
     pub consumers: Vec<String>,
+    /// The levels to judge. If there is none: all.
+    pub levels: Vec<Level>,
     /// What each consumer is known to do.
     pub expectations: Expectations,
     /// A mistake to plant in the VM.
@@ -67,6 +73,7 @@ impl Check {
         Self {
             scenarios,
             consumers: Vec::new(),
+            levels: Vec::new(),
             expectations: Expectations::default(),
             fault: None,
             event: Event::default(),
@@ -90,7 +97,7 @@ impl Check {
         let notes = session.notes(&columns);
         notes.iter().for_each(|note| progress(Progress::Note(note)));
         let (jobs, mut cells) = session.plan(&columns);
-        progress(Progress::Planned(jobs.iter().map(Job::cell_count).sum()));
+        progress(Progress::Planned(jobs.iter().map(|job| job.asks.len()).sum()));
         let mut oracle = Oracle::default();
         for (judged, audit) in session.run_all(&jobs)? {
             cells.extend(judged);
@@ -98,10 +105,17 @@ impl Check {
         }
         cells.sort_by_cached_key(|cell| {
             let row = self.scenarios.iter().position(|scenario| scenario.name() == cell.scenario);
-            (row, columns.iter().position(|column| column.consumer.info().name == cell.consumer))
+            let column = columns.iter().position(|c| c.consumer.info().name == cell.consumer);
+            (row, column, Question::ALL.into_iter().find(|&question| cell.answers(question)))
         });
 
-        let report = Report { cells, oracle, notes, consumers_named: !self.consumers.is_empty() };
+        let report = Report {
+            cells,
+            oracle,
+            notes,
+            consumers_named: !self.consumers.is_empty(),
+            fault_planted: self.fault.is_some(),
+        };
         if let Some(dir) = host.workspace.kept_at() {
             let path = dir.join("report.json");
             fs::write(&path, report.render(Format::Json)).map_err(Error::at("write", &path))?;
@@ -130,31 +144,51 @@ impl Session<'_> {
         notes
     }
 
-    /// One job for each recording, and the cells of the consumers that cannot be judged.
+    /// One job for each recording, and the cells that cannot be judged.
     fn plan<'a>(&'a self, columns: &'a [Column]) -> (Vec<Job<'a>>, Vec<Cell>) {
+        let levels = &self.check.levels;
+        let is_chosen =
+            |question: &Question| levels.is_empty() || levels.contains(&question.level());
         let (mut jobs, mut unjudged) = (Vec::new(), Vec::new());
         for scenario in &self.check.scenarios {
             let mut row: Vec<Job> = Vec::new();
             for column in columns {
-                let score = match &column.version {
-                    Err(Obstacle::Lack(lack)) => {
-                        Score::unjudged(Verdict::Skipped, lack.to_string())
-                    }
-                    Err(Obstacle::Broken(why)) => Score::unjudged(Verdict::Error, why.clone()),
-                    Ok(_) => {
-                        let needs = column.consumer.needs();
-                        match row.iter_mut().find(|job| job.needs == needs) {
-                            Some(job) => job.columns.push(column),
-                            None => row.push(Job { scenario, needs, columns: vec![column] }),
+                for question in scenario.questions(column.consumer.info().kind).filter(is_chosen) {
+                    match self.needs(column, question) {
+                        Ok(needs) => {
+                            let shared =
+                                row.iter_mut().position(|job| job.needs.share_with(&needs));
+                            match shared {
+                                Some(index) => row[index].asks.push((column, question)),
+                                None => row.push(Job {
+                                    scenario,
+                                    needs,
+                                    asks: vec![(column, question)],
+                                }),
+                            }
                         }
-                        continue;
+                        Err(score) => unjudged.push(self.cell(scenario, column, question, score)),
                     }
-                };
-                unjudged.extend(self.cells(scenario, column, |_| score.clone()));
+                }
             }
             jobs.append(&mut row);
         }
         (jobs, unjudged)
+    }
+
+    /// The recording that a cell needs, or the verdict that it gets without one.
+    fn needs(&self, column: &Column, question: Question) -> Result<Needs, Score> {
+        let skipped = |lack: &Lack| Score::unjudged(Verdict::Skipped, lack.to_string());
+        let needs = column.consumer.needs(question);
+        match (&column.version, needs) {
+            (Err(Obstacle::Lack(lack)), _) => Err(skipped(lack)),
+            (_, Err(why)) => Err(Score::unjudged(Verdict::Unsupported, why.into())),
+            (Err(Obstacle::Broken(why)), _) => Err(Score::unjudged(Verdict::Error, why.clone())),
+            (Ok(_), Ok(needs)) => match column.consumer.lack(self.host, question) {
+                Some(lack) => Err(skipped(&lack)),
+                None => Ok(needs),
+            },
+        }
     }
 
     /// Runs one job on each core at a time. The first error leaves the rest unstarted.
@@ -170,8 +204,9 @@ impl Session<'_> {
             Ok::<_, Error>(results)
         };
         thread::scope(|scope| {
-            let workers: Vec<_> =
-                (0..host::cores().min(jobs.len())).map(|_| scope.spawn(work)).collect();
+            let workers: Vec<_> = (0..host::cores().min(MAX_WORKERS).min(jobs.len()))
+                .map(|_| scope.spawn(work))
+                .collect();
             let mut results = Vec::new();
             for worker in workers {
                 results.extend(worker.join().unwrap_or_else(|p| std::panic::resume_unwind(p))?);
@@ -180,18 +215,7 @@ impl Session<'_> {
         })
     }
 
-    /// A column's cells for one scenario: one for each level.
-    fn cells(
-        &self,
-        scenario: &Scenario,
-        column: &Column,
-        score: impl Fn(Level) -> Score,
-    ) -> Vec<Cell> {
-        let levels = column.consumer.info().levels.iter();
-        levels.map(|&level| self.cell(scenario, column, level, score(level))).collect()
-    }
-
-    fn cell(&self, scenario: &Scenario, column: &Column, level: Level, score: Score) -> Cell {
+    fn cell(&self, scenario: &Scenario, column: &Column, question: Question, score: Score) -> Cell {
         let info = column.consumer.info();
         let mut cell = Cell {
             host: host::platform(),
@@ -199,8 +223,8 @@ impl Session<'_> {
             consumer: info.name.to_owned(),
             version: column.version.clone().ok(),
             kind: info.kind,
-            level,
-            variant: String::new(),
+            level: question.level(),
+            variant: question.variant().to_owned(),
             method: Method::Samples,
             verdict: score.verdict,
             expected: Verdict::Pass,

@@ -6,14 +6,17 @@ mod perf;
 use jitproof_agent::Backend;
 
 use crate::error::Failure;
-use crate::host::{Host, Obstacle};
+use crate::host::{Host, Lack, Obstacle};
+use crate::question::Question;
 use crate::record::{Recorded, Recorder};
 use crate::score::Claims;
-use crate::{Error, Kind, Level};
+use crate::{Error, Kind};
 
 /// The consumers, in the order of the matrix.
 pub(crate) const ALL: &[&dyn Consumer] =
-    &[&builtin::FromJournal, &builtin::FromJitdump, &perf::WithMap, &perf::WithJitdump];
+    &[&builtin::FROM_JOURNAL, &builtin::FROM_JITDUMP, &perf::WithMap, &perf::WithJitdump];
+
+const JITDUMP_HAS_NO_INLINING: &str = "a jitdump cannot describe inlining";
 
 /// What a consumer is.
 #[derive(Clone, Copy, Debug)]
@@ -25,8 +28,6 @@ pub struct ConsumerInfo {
     pub description: &'static str,
     /// Whose program it is.
     pub kind: Kind,
-    /// The levels that it is judged at.
-    pub levels: &'static [Level],
 }
 
 /// Every consumer, in the order of the matrix.
@@ -34,23 +35,51 @@ pub fn consumers() -> impl Iterator<Item = ConsumerInfo> {
     ALL.iter().map(|consumer| consumer.info())
 }
 
-/// The recording that a consumer needs. Those that need the same one share it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// A recording that a consumer needs.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Needs {
     pub(crate) recorder: Recorder,
-    pub(crate) backends: &'static [Backend],
+    pub(crate) backends: Vec<Backend>,
+}
+
+impl Needs {
+    /// Makes this one recording serve `other` too, if that disturbs neither. perf finds files by
+    /// itself, and ignores a map once it has a jitdump; the built-in profiler reads what it is given.
+    pub(crate) fn share_with(&mut self, other: &Self) -> bool {
+        if (self.recorder, other.recorder) == (Recorder::Builtin, Recorder::Builtin) {
+            self.backends.extend(&other.backends);
+            self.backends.dedup();
+            return true;
+        }
+        self == other
+    }
 }
 
 /// A consumer sees the recording and the back ends' files, and never the truth.
 pub(crate) trait Consumer: Sync {
     fn info(&self) -> ConsumerInfo;
 
-    fn needs(&self) -> Needs;
+    /// The recording that it answers `question` from, or why its format cannot express the answer.
+    fn needs(&self, question: Question) -> Result<Needs, &'static str>;
 
     /// Its version, if it can run here.
     fn version(&self, host: &Host) -> Result<String, Obstacle>;
 
-    fn claims(&self, host: &Host, recorded: &Recorded) -> Result<Claims, Failure>;
+    /// What it lacks here for this one question, though it can run.
+    fn lack(&self, _: &Host, _: Question) -> Option<Lack> {
+        None
+    }
+
+    fn open<'a>(
+        &self,
+        host: &'a Host,
+        recorded: &'a Recorded,
+    ) -> Result<Box<dyn Profile + 'a>, Failure>;
+}
+
+/// A recording, as a consumer has read it.
+pub(crate) trait Profile {
+    fn claims(&self, question: Question) -> Result<Claims, Failure>;
 }
 
 /// The consumers called `names`, or all if there is none.

@@ -1,33 +1,48 @@
-//! How each Linux distribution installs perf.
+//! How each Linux distribution installs what perf needs.
 
-/// The command for this machine, if its distribution is one that we know.
 pub(super) fn install_perf() -> Option<String> {
-    let read = std::fs::read_to_string;
-    let os_release = read("/etc/os-release").or_else(|_| read("/usr/lib/os-release")).ok()?;
-    let sudo = if crate::sys::is_root() { "" } else { "sudo " };
-    Some(format!("{sudo}{}", install_perf_on(&os_release)?))
+    install(|distribution| distribution.perf)
 }
 
-fn install_perf_on(os_release: &str) -> Option<&'static str> {
+pub(super) fn install_binutils() -> Option<String> {
+    install(|_| "binutils")
+}
+
+struct Distribution {
+    installer: &'static str,
+    perf: &'static str,
+}
+
+/// The command for this machine, if its distribution is one that we know.
+fn install(package: fn(&Distribution) -> &'static str) -> Option<String> {
+    let read = std::fs::read_to_string;
+    let os_release = read("/etc/os-release").or_else(|_| read("/usr/lib/os-release")).ok()?;
+    let distribution = identify(&os_release)?;
+    let sudo = if crate::sys::is_root() { "" } else { "sudo " };
+    Some(format!("{sudo}{} {}", distribution.installer, package(&distribution)))
+}
+
+fn identify(os_release: &str) -> Option<Distribution> {
     let value = |key| os_release.lines().find_map(|line| line.strip_prefix(key)).unwrap_or("");
     // The distribution itself comes first, then those that it derives from.
     let mut ids =
         ["ID=", "ID_LIKE="].into_iter().flat_map(|key| value(key).split([' ', '"', '\'']));
-    ids.find_map(|id| match id {
-        "ubuntu" => Some("apt-get install linux-tools-common linux-tools-$(uname -r)"),
-        "debian" => Some("apt-get install linux-perf"),
-        "fedora" | "rhel" | "centos" => Some("dnf install perf"),
-        "arch" => Some("pacman -S perf"),
-        "suse" | "opensuse" => Some("zypper install perf"),
-        "alpine" => Some("apk add perf"),
-        "gentoo" => Some("emerge dev-util/perf"),
+    let (installer, perf) = ids.find_map(|id| match id {
+        "ubuntu" => Some(("apt-get install", "linux-tools-common linux-tools-$(uname -r)")),
+        "debian" => Some(("apt-get install", "linux-perf")),
+        "fedora" | "rhel" | "centos" => Some(("dnf install", "perf")),
+        "arch" => Some(("pacman -S", "perf")),
+        "suse" | "opensuse" => Some(("zypper install", "perf")),
+        "alpine" => Some(("apk add", "perf")),
+        "gentoo" => Some(("emerge", "dev-util/perf")),
         _ => None,
-    })
+    })?;
+    Some(Distribution { installer, perf })
 }
 
 #[cfg(test)]
 mod tests {
-    use super::install_perf_on;
+    use super::*;
 
     #[test]
     fn a_derived_distribution_gets_its_nearest_parents_command() {
@@ -37,8 +52,9 @@ mod tests {
             ("ID=linuxmint\nID_LIKE=\"ubuntu debian\"\n", "linux-tools-$(uname -r)"),
             ("ID=\"rocky\"\nID_LIKE=\"rhel centos fedora\"\n", "dnf install perf"),
         ] {
-            assert!(install_perf_on(os_release).unwrap().ends_with(package), "{os_release}");
+            let Distribution { installer, perf } = identify(os_release).unwrap();
+            assert!(format!("{installer} {perf}").ends_with(package), "{os_release}");
         }
-        assert_eq!(install_perf_on("ID=other\n"), None);
+        assert!(identify("ID=other\n").is_none());
     }
 }

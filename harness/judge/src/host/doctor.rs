@@ -4,6 +4,7 @@ use jitproof_profile::{Event, PerfSampler, SamplerError};
 use jitproof_vm::{Options, Program, Tier};
 
 use super::{Host, Lack, Obstacle};
+use crate::question::Question;
 use crate::{Error, Expectations, Status, consumer};
 
 /// What [`diagnose`] found.
@@ -52,7 +53,8 @@ pub fn diagnose(expectations: &Expectations) -> Result<Diagnosis, Error> {
                 Err(Obstacle::Lack(lack)) => Err(lack),
                 Err(Obstacle::Broken(problem)) => Err(Lack { problem, fix: None }),
             };
-            states.push((name, state));
+            let lacks = Question::ALL.into_iter().filter_map(|level| consumer.lack(host, level));
+            states.extend([state].into_iter().chain(lacks.map(Err)).map(|state| (name, state)));
         }
     }
     Ok(Diagnosis {

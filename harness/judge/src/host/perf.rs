@@ -19,6 +19,9 @@ pub(crate) struct Perf {
     pub(crate) version: String,
     /// `perf inject --jit` exists only in a perf built with libelf.
     pub(crate) has_libelf: bool,
+    /// Otherwise it starts addr2line for lines.
+    has_libbfd: bool,
+    has_unwinder: bool,
     time_limit: Duration,
 }
 
@@ -55,8 +58,29 @@ impl Perf {
             ask("perf record", &trial)?.map_err(|_| Obstacle::Lack(refusal.clone()))?;
         }
         let options = ask("perf version", &["version", "--build-options"].map(OsStr::new))?;
-        let has_libelf = !options.is_ok_and(|options| is_off(&options, "libelf"));
-        Ok(Self { path, version, has_libelf, time_limit: host.time_limit })
+        let has = |feature| !options.as_ref().is_ok_and(|options| is_off(options, feature));
+        let (has_libelf, has_libbfd) = (has("libelf"), has("libbfd"));
+        let has_unwinder = has("libunwind") || has("libdw-dwarf-unwind");
+        Ok(Self {
+            path,
+            version,
+            has_libelf,
+            has_libbfd,
+            has_unwinder,
+            time_limit: host.time_limit,
+        })
+    }
+
+    pub(crate) fn lack_for_lines(&self) -> Option<Lack> {
+        (!self.has_libbfd && which::which("addr2line").is_err()).then(|| Lack {
+            problem: "perf needs addr2line for lines, and it is not on PATH".into(),
+            fix: distribution::install_binutils(),
+        })
+    }
+
+    pub(crate) fn lack_for_unwinding(&self) -> Option<Lack> {
+        let problem = format!("{} was built without libunwind or libdw", self.path.display());
+        (!self.has_unwinder).then_some(Lack { problem, fix: None })
     }
 
     /// Runs perf in `dir`, and gives what it printed.

@@ -5,22 +5,20 @@
 use std::error::Error as StdError;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 use std::{env, fs};
 
-use jitproof_profile::{Event, TimerSampler};
-use jitproof_vm::{CacheSize, Options, Outcome, Program, Repeat, Tier};
+use jitproof_vm::{Options, Program, Repeat};
 use serde::{Deserialize, Serialize};
 
-use super::{SAMPLES, Take, sampler_config};
-use crate::scenario::Origin;
+use super::{Take, timer};
+use crate::scenario::{Origin, Settings};
 use crate::{Error, SourceError};
 
 const MARKER: &str = "--jitproof-child";
 const ENDING: &str = "ending.json";
-/// The copy of the scenario that the child runs.
-pub(super) const PROGRAM: &str = "program.toy";
+/// The copy of the scenario that the child runs, and so the file that its lines are in.
+pub(crate) const PROGRAM: &str = "program.toy";
 /// The CPU time that a user's program gets at first.
 const SOAK: Duration = Duration::from_millis(500);
 
@@ -33,6 +31,7 @@ pub fn enter_if_child() {
     if args.next().is_none_or(|arg| arg != MARKER) {
         return;
     }
+    jitproof_vm::leave_perf_environment();
     let order = args.next().unwrap_or_default();
     let ended = serde_json::from_slice::<Order>(order.as_encoded_bytes())
         .map_err(AnyError::from)
@@ -59,11 +58,10 @@ pub(super) enum Sampling {
 /// What the child is to do, in its working directory.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Order {
-    file_name: String,
     sampling: Sampling,
     soak: bool,
     length: u32,
-    code_cache_bytes: Option<u32>,
+    vm: Settings,
     emit: Vec<String>,
     fault: Option<String>,
 }
@@ -93,11 +91,10 @@ impl Ending {
 impl Order {
     pub(super) fn new(take: &Take, sampling: Sampling) -> Self {
         Self {
-            file_name: take.scenario.file_name.clone(),
             sampling,
             soak: take.scenario.origin == Origin::User,
             length: take.length,
-            code_cache_bytes: take.scenario.code_cache.map(CacheSize::bytes),
+            vm: take.scenario.vm.clone(),
             emit: take.needs.backends.iter().map(ToString::to_string).collect(),
             fault: take.fault.map(|fault| fault.to_string()),
         }
@@ -113,7 +110,7 @@ impl Order {
     }
 
     fn run(&self) -> Result<Ending, AnyError> {
-        let program = match Program::from_bytes(&self.file_name, &fs::read(PROGRAM)?) {
+        let program = match Program::from_bytes(PROGRAM, &fs::read(PROGRAM)?) {
             Ok(program) => program,
             Err(mistake) => return Ok(Ending::Mistake(mistake.into())),
         };
@@ -122,7 +119,7 @@ impl Order {
             io::stdin().read_exact(&mut [0])?;
         }
         let outcome = match self.sampling {
-            Sampling::Timer => run_under_timer(&program, options)?,
+            Sampling::Timer => timer::run(&program, options)?,
             _ => jitproof_vm::run(&program, options, &mut io::sink())?,
         };
         Ok(match (outcome.error, outcome.dropped_events) {
@@ -134,11 +131,7 @@ impl Order {
     }
 
     fn options(&self) -> Result<Options, AnyError> {
-        let mut options = Options::default();
-        options.tier = Tier::Baseline;
-        options.witness = true;
-        options.code_cache =
-            self.code_cache_bytes.and_then(|bytes| CacheSize::from_bytes(bytes.into()));
+        let mut options = self.vm.options();
         options.emit = self.emit.iter().map(|name| name.parse()).collect::<Result<_, _>>()?;
         options.fault = self.fault.as_deref().map(str::parse).transpose()?;
         options.emit_dir = Some(env::current_dir()?);
@@ -147,22 +140,4 @@ impl Order {
             if self.soak { Repeat::Soak(SOAK * self.length) } else { Repeat::Times(self.length) };
         Ok(options)
     }
-}
-
-fn run_under_timer(program: &Program, mut options: Options) -> Result<Outcome, AnyError> {
-    let sampler = Arc::new(TimerSampler::start(&sampler_config(Event::CpuClock))?);
-    let first_error = Arc::new(OnceLock::new());
-    options.thread_hook = Some(Arc::new({
-        let (sampler, first_error) = (sampler.clone(), first_error.clone());
-        move || {
-            let guard = sampler.follow_current_thread();
-            Box::new(guard.map_err(|error| first_error.set(error.to_string())))
-        }
-    }));
-    let outcome = jitproof_vm::run(program, options, &mut io::sink())?;
-    if let Some(error) = first_error.get() {
-        return Err(error.as_str().into());
-    }
-    sampler.finish().write_to(SAMPLES)?;
-    Ok(outcome)
 }

@@ -2,9 +2,10 @@
 
 mod child;
 mod perf;
+mod timer;
 
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{fmt, fs};
 
@@ -12,6 +13,7 @@ use jitproof_profile::{Event, PerfSampler, Recording, Sample, SamplerConfig};
 use jitproof_vm::Fault;
 use jitproof_vm::ledger::{self, Entry};
 
+pub(crate) use child::PROGRAM;
 pub use child::enter_if_child;
 use child::{Ending, Order, Sampling};
 pub(crate) use perf::PERF_DATA;
@@ -20,8 +22,9 @@ use crate::consumer::Needs;
 use crate::error::Failure;
 use crate::host::Host;
 use crate::process::Process;
+use crate::question::STACK_COPY_BYTES;
 use crate::scenario::Origin;
-use crate::{Error, Scenario};
+use crate::{Error, Scenario, SourceError};
 
 const SAMPLES: &str = "samples.bin";
 const FREQUENCY_HZ: u32 = 4000;
@@ -31,8 +34,10 @@ const FREQUENCY_HZ: u32 = 4000;
 pub(crate) enum Recorder {
     /// Our own sampler, or the timer where that is refused.
     Builtin,
-    /// `perf record`.
+    /// `perf record`, with stacks by frame pointers.
     Perf,
+    /// `perf record`, with copies of the stack. It takes one kind of stack or the other.
+    PerfDwarf,
 }
 
 impl fmt::Display for Recorder {
@@ -40,6 +45,7 @@ impl fmt::Display for Recorder {
         f.pad(match self {
             Self::Builtin => "builtin",
             Self::Perf => "perf",
+            Self::PerfDwarf => "perf-dwarf",
         })
     }
 }
@@ -47,7 +53,7 @@ impl fmt::Display for Recorder {
 /// One recording to make.
 pub(crate) struct Take<'a> {
     pub(crate) scenario: &'a Scenario,
-    pub(crate) needs: Needs,
+    pub(crate) needs: &'a Needs,
     pub(crate) fault: Option<Fault>,
     /// How many times the scenario's usual length.
     pub(crate) length: u32,
@@ -58,6 +64,8 @@ pub(crate) struct Recorded<'a> {
     pub(crate) dir: &'a Path,
     pub(crate) pids: Vec<u32>,
     pub(crate) samples: Vec<Sample>,
+    /// The kernel dropped records that need not have been samples.
+    pub(crate) lost_records: bool,
 }
 
 /// Makes a recording in `dir`, and gives it with the ledger of each process.
@@ -66,39 +74,51 @@ pub(crate) fn record<'a>(
     take: &Take,
     dir: &'a Path,
 ) -> Result<(Recorded<'a>, Vec<Vec<Entry>>), Failure> {
-    let program = dir.join(child::PROGRAM);
+    let program = dir.join(PROGRAM);
     fs::write(&program, &take.scenario.source).map_err(Error::at("write", &program))?;
     let sampling = match take.needs.recorder {
-        Recorder::Perf => Sampling::Inherited,
+        Recorder::Perf | Recorder::PerfDwarf => Sampling::Inherited,
         Recorder::Builtin if host.refusal.is_some() => Sampling::Timer,
         Recorder::Builtin => Sampling::Attached,
     };
     let command_line = Order::new(take, sampling).command_line()?;
     match take.needs.recorder {
-        Recorder::Perf => perf::record(host, &command_line, dir)?,
         Recorder::Builtin => record_builtin(host, &command_line, sampling, dir)?,
+        recorder => perf::record(host, recorder, &command_line, dir)?,
     }
 
     match Ending::take_from(dir)? {
         Ending::Finished => {}
-        Ending::Mistake(error) if take.scenario.origin == Origin::User => {
-            return Err(Error::Program(error).into());
+        Ending::Mistake(error) => {
+            let error = SourceError { file: take.scenario.file_name.clone(), ..error };
+            return Err(match take.scenario.origin {
+                Origin::User => Error::Program(error).into(),
+                Origin::Suite => format!("the scenario failed: {error}").into(),
+            });
         }
-        Ending::Mistake(error) => return Err(format!("the scenario failed: {error}").into()),
         Ending::Failed(why) => return Err(format!("the VM failed: {why}").into()),
     }
-    let samples = match take.needs.recorder {
-        Recorder::Perf => perf::read_samples(dir)?,
-        Recorder::Builtin => {
-            Recording::read_from(dir.join(SAMPLES)).map_err(|error| error.to_string())?.samples
-        }
-    };
     let (mut pids, mut ledgers) = (Vec::new(), Vec::new());
     for (pid, path) in ledger::find(dir).map_err(Error::at("read", dir))? {
         pids.push(pid);
         ledgers.push(ledger::read(&path).map_err(|error| error.to_string())?);
     }
-    Ok((Recorded { dir, pids, samples }, ledgers))
+    let (samples, lost_records) = match sampling {
+        Sampling::Inherited => perf::read_samples(dir)?,
+        Sampling::Attached => (read_samples([dir.join(SAMPLES)])?, false),
+        Sampling::Timer => {
+            (read_samples(pids.iter().map(|&pid| timer::samples_path(dir, pid)))?, false)
+        }
+    };
+    Ok((Recorded { dir, pids, samples, lost_records }, ledgers))
+}
+
+fn read_samples(files: impl IntoIterator<Item = PathBuf>) -> Result<Vec<Sample>, String> {
+    let mut samples = Vec::new();
+    for file in files {
+        samples.extend(Recording::read_from(file).map_err(|error| error.to_string())?.samples);
+    }
+    Ok(samples)
 }
 
 fn record_builtin(
@@ -130,5 +150,7 @@ fn sampler_config(event: Event) -> SamplerConfig {
     config.event = event;
     config.frequency_hz = FREQUENCY_HZ;
     config.capture_register = true;
+    config.capture_callers = true;
+    config.stack_bytes = STACK_COPY_BYTES;
     config
 }

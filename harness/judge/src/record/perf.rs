@@ -6,14 +6,16 @@ use std::io::BufReader;
 use std::path::Path;
 
 use jitproof_profile::Sample;
-use linux_perf_data::linux_perf_event_reader::EventRecord;
 use linux_perf_data::linux_perf_event_reader::constants::{PERF_REG_ARM64_X21, PERF_REG_X86_R15};
+use linux_perf_data::linux_perf_event_reader::{EventRecord, RecordType};
 use linux_perf_data::{PerfFileReader, PerfFileRecord};
 
-use super::FREQUENCY_HZ;
 use super::child::CommandLine;
+use super::{FREQUENCY_HZ, Recorder};
 use crate::error::Failure;
-use crate::host::{self, Host};
+use crate::host::Host;
+use crate::question::STACK_COPY_BYTES;
+use crate::sys;
 
 /// The recording's name in its folder.
 pub(crate) const PERF_DATA: &str = "perf.data";
@@ -25,17 +27,25 @@ const WITNESS: (&str, u64) = if cfg!(target_arch = "aarch64") {
     ("r15", PERF_REG_X86_R15)
 };
 
-pub(super) fn record(host: &Host, vm: &CommandLine, dir: &Path) -> Result<(), Failure> {
-    // perf's default buffer takes a user's whole allowance of locked memory, and several
-    // recordings run at once.
-    let pages_per_cpu = if host::cores() <= 32 { 32 } else { 16 };
+pub(super) fn record(
+    host: &Host,
+    recorder: Recorder,
+    vm: &CommandLine,
+    dir: &Path,
+) -> Result<(), Failure> {
+    let stacks = match recorder {
+        // This takes every register, and naming the witness would leave it the only one.
+        Recorder::PerfDwarf => ["--call-graph".into(), format!("dwarf,{STACK_COPY_BYTES}")],
+        _ => ["--call-graph=fp".into(), format!("--user-regs={}", WITNESS.0)],
+    };
     let options = [
         "record",
         "--clockid=mono",
         &format!("--event={}:u", host.event),
         &format!("--freq={FREQUENCY_HZ}"),
-        &format!("--user-regs={}", WITNESS.0),
-        &format!("--mmap-pages={pages_per_cpu}"),
+        &stacks[0],
+        &stacks[1],
+        &format!("--mmap-pages={}", ring_pages(sys::locked_bytes_per_cpu())),
         // Watching for BPF programs makes perf wait up to a second at its end.
         "--no-bpf-event",
         "--no-buildid",
@@ -50,18 +60,25 @@ pub(super) fn record(host: &Host, vm: &CommandLine, dir: &Path) -> Result<(), Fa
     host.perf()?.run("perf record", &args, dir).map(drop)
 }
 
-/// The samples as the kernel gave them. They are read without perf's help, so that one which
-/// `perf script` leaves out is seen to be dropped.
-pub(super) fn read_samples(dir: &Path) -> Result<Vec<Sample>, String> {
+/// perf's default buffer takes a user's whole allowance of locked memory, and several recordings
+/// run at once. So this counts only on the process's own limit, and on half of that.
+fn ring_pages(locked_bytes_per_cpu: u64) -> u64 {
+    1 << (locked_bytes_per_cpu / 2 / 4096).clamp(16, 512).ilog2()
+}
+
+/// The samples as the kernel gave them, and whether it lost any records. They are read without
+/// perf's help, so that one which `perf script` leaves out is seen to be dropped.
+pub(super) fn read_samples(dir: &Path) -> Result<(Vec<Sample>, bool), String> {
     parse(&dir.join(PERF_DATA)).map_err(|error| format!("cannot read {PERF_DATA}: {error}"))
 }
 
-fn parse(path: &Path) -> Result<Vec<Sample>, Box<dyn std::error::Error>> {
+fn parse(path: &Path) -> Result<(Vec<Sample>, bool), Box<dyn std::error::Error>> {
     let PerfFileReader { mut perf_file, mut record_iter } =
         PerfFileReader::parse_file(BufReader::new(File::open(path)?))?;
-    let mut samples = Vec::new();
+    let (mut samples, mut lost_records) = (Vec::new(), false);
     while let Some(record) = record_iter.next_record(&mut perf_file)? {
         let PerfFileRecord::EventRecord { record, .. } = record else { continue };
+        lost_records |= record.record_type == RecordType::LOST;
         let EventRecord::Sample(raw) = record.parse()? else { continue };
         let (Some(pid), Some(tid), Some(time_ns), Some(address)) =
             (raw.pid, raw.tid, raw.timestamp, raw.ip)
@@ -72,5 +89,5 @@ fn parse(path: &Path) -> Result<Vec<Sample>, Box<dyn std::error::Error>> {
         sample.register = raw.user_regs.and_then(|registers| registers.get(WITNESS.1));
         samples.push(sample);
     }
-    Ok(samples)
+    Ok((samples, lost_records))
 }

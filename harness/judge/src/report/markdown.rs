@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::matrix::Matrix;
+use super::matrix::{Entry, Matrix, Row};
 use super::prose;
 use crate::{Cell, Report, printable};
 
@@ -12,22 +12,10 @@ impl fmt::Display for Markdown<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self(report) = self;
         let matrix = Matrix::new(&report.cells);
-        write!(f, "| scenario |")?;
-        for Cell { consumer, version, .. } in &matrix.columns {
-            let title = format!("{consumer} {}", version.as_deref().unwrap_or_default());
-            write!(f, " {} |", escape(title.trim_end()))?;
-        }
-        writeln!(f, "\n|{}", "---|".repeat(matrix.columns.len() + 1))?;
-        for (title, cells) in &matrix.rows {
-            write!(f, "| {} |", escape(title))?;
-            for cell in cells {
-                match cell {
-                    Some(cell) if cell.is_unexpected() => write!(f, " **{}** |", cell.label())?,
-                    Some(cell) => write!(f, " {} |", cell.label())?,
-                    None => write!(f, " |")?,
-                }
-            }
+        write_table(f, "scenario", &matrix.columns, &matrix.scenarios)?;
+        if !matrix.levels.is_empty() {
             writeln!(f)?;
+            write_table(f, "passes by level", &matrix.columns, &matrix.levels)?;
         }
 
         prose::legend(report).iter().try_for_each(|legend| writeln!(f, "\n{legend}"))?;
@@ -40,6 +28,34 @@ impl fmt::Display for Markdown<'_> {
         let lines = prose::closing_lines(report);
         lines.iter().try_for_each(|line| writeln!(f, "\n{}", escape_prose(line)))
     }
+}
+
+fn write_table(
+    f: &mut fmt::Formatter<'_>,
+    corner: &str,
+    columns: &[&Cell],
+    rows: &[Row],
+) -> fmt::Result {
+    write!(f, "| {corner} |")?;
+    for Cell { consumer, version, .. } in columns {
+        let title = format!("{consumer} {}", version.as_deref().unwrap_or_default());
+        write!(f, " {} |", escape(title.trim_end()))?;
+    }
+    writeln!(f, "\n|{}", "---|".repeat(columns.len() + 1))?;
+    for Row { title, entries } in rows {
+        write!(f, "| {} |", escape(title))?;
+        for entry in entries {
+            match entry {
+                Some(Entry { label, worst }) if worst.is_unexpected() => {
+                    write!(f, " **{label}** |")?
+                }
+                Some(Entry { label, .. }) => write!(f, " {label} |")?,
+                None => write!(f, " |")?,
+            }
+        }
+        writeln!(f)?;
+    }
+    Ok(())
 }
 
 /// Text that means nothing to Markdown or HTML, wherever in a line it stands.

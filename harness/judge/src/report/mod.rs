@@ -29,6 +29,7 @@ pub struct Report {
     /// What was unusual about the run, such as a planted fault or the fallback sampler.
     pub notes: Vec<String>,
     pub(crate) consumers_named: bool,
+    pub(crate) fault_planted: bool,
 }
 
 /// What a command's result comes to.
@@ -57,7 +58,11 @@ impl Status {
 impl Report {
     /// Whether the check did what was asked, and found what was expected.
     pub fn status(&self) -> Status {
-        let skipped = self.cells.iter().find(|cell| cell.verdict == Verdict::Skipped);
+        let ran = |consumer| self.cells.iter().any(|cell| cell.ran() && cell.consumer == consumer);
+        let skipped = self
+            .cells
+            .iter()
+            .find(|cell| cell.verdict == Verdict::Skipped && !ran(&*cell.consumer));
         if let Some(Cell { consumer, reason, .. }) = skipped.filter(|_| self.consumers_named) {
             Status::CannotRun(format!("{consumer} cannot run here: {reason}"))
         } else if !self.cells.iter().any(Cell::ran) {

@@ -1,8 +1,8 @@
 //! The words under the matrix, whatever the format.
 
-use super::matrix::row_title;
+use super::matrix::{groups, level_title};
 use crate::text::grouped;
-use crate::{Cell, Report, Verdict};
+use crate::{Cell, Level, Report, Verdict};
 
 /// Cells of one standing, explained.
 pub(super) struct Section {
@@ -15,16 +15,12 @@ pub(super) struct Section {
 pub(super) fn sections(report: &Report) -> Vec<Section> {
     let explained = |wanted: fn(&Cell) -> bool| {
         let cells = report.cells.iter().filter(move |cell| wanted(cell));
-        cells.map(|cell| (format!("{} on {}", cell.consumer, row_title(cell)), cell.explanation()))
+        groups(cells, |cell| cause(report, cell)).into_iter().map(|cells| explain(&cells))
     };
-    // A consumer that cannot run is one item, however many cells it has.
-    let mut not_run = Vec::new();
-    for cell in report.cells.iter().filter(|cell| !cell.ran()) {
-        let item = (cell.consumer.clone(), cell.reason.clone());
-        if !not_run.contains(&item) {
-            not_run.push(item);
-        }
-    }
+    let not_run = report.cells.iter().filter(|cell| !cell.ran());
+    let not_run = groups(not_run, |cell| (&cell.consumer, &cell.reason)).into_iter();
+    let not_run =
+        not_run.map(|cells| (cells[0].consumer.clone(), cells[0].reason.clone())).collect();
     let sections = [
         ("Not run", not_run),
         ("Expected failures", explained(is_expected_failure).collect()),
@@ -33,6 +29,43 @@ pub(super) fn sections(report: &Report) -> Vec<Section> {
     ];
     let present = sections.into_iter().filter(|(_, items)| !items.is_empty());
     present.map(|(heading, items)| Section { heading, items }).collect()
+}
+
+/// Cells with the same cause are explained together.
+fn cause<'a>(report: &Report, cell: &'a Cell) -> impl PartialEq + use<'a> {
+    // Code with a wrong name has wrong lines and stacks too.
+    let is_misnamed = report.cells.iter().any(|other| {
+        (&other.scenario, &other.consumer) == (&cell.scenario, &cell.consumer)
+            && (other.level, other.verdict) == (Level::Function, Verdict::Fail)
+            && other.expected == Verdict::Pass
+    });
+    let own = match cell.verdict {
+        _ if cell.verdict == cell.expected => String::new(),
+        Verdict::Fail if report.fault_planted => String::new(),
+        Verdict::Fail if is_misnamed => cell.scenario.clone(),
+        Verdict::Fail => cell.name(),
+        _ => cell.reason.clone(),
+    };
+    (&cell.consumer, cell.verdict, &cell.expected_reason, own)
+}
+
+/// Names them all, and explains the first.
+fn explain(cells: &[&Cell]) -> (String, String) {
+    let first = cells[0];
+    let list = |groups: Vec<Vec<&Cell>>, title: fn(&Cell) -> String| {
+        groups.iter().map(|group| title(group[0])).collect::<Vec<_>>().join(", ")
+    };
+    let cells = || cells.iter().copied();
+    let scenarios = list(groups(cells(), |cell| &cell.scenario), |cell| cell.scenario.clone());
+    let levels = list(groups(cells(), |cell| (cell.level, &cell.variant)), level_title);
+    let subject = format!("{} on {scenarios} ({levels})", first.consumer);
+    let which = match first.verdict {
+        Verdict::Pass | Verdict::Fail if cells().len() > 1 => {
+            format!("at the {} level of {}, ", level_title(first), first.scenario)
+        }
+        _ => String::new(),
+    };
+    (subject, which + &first.explanation())
 }
 
 pub(super) fn is_expected_failure(cell: &Cell) -> bool {
@@ -64,7 +97,10 @@ impl Cell {
 
 pub(super) fn legend(report: &Report) -> Option<&'static str> {
     let any_failed = report.cells.iter().any(|cell| cell.verdict == Verdict::Fail);
-    any_failed.then_some("A percentage is the share of samples that got the right name.")
+    any_failed.then_some(
+        "A failure names its levels, unless it is at all that were judged. A percentage is the \
+         share of samples that were right, at the first of them.",
+    )
 }
 
 /// The notes, the witness's audit and the totals, a sentence each.
@@ -86,7 +122,8 @@ pub(super) fn closing_lines(report: &Report) -> Vec<String> {
         (count(|cell| cell.verdict == Verdict::Pass && !cell.is_unexpected()), "passed"),
         (count(is_expected_failure), "failed as expected"),
         (count(|cell| cell.excused), "excused"),
-        (count(|cell| !cell.ran()), "not run"),
+        (count(|cell| cell.verdict == Verdict::Unsupported), "unsupported"),
+        (count(|cell| cell.verdict == Verdict::Skipped), "skipped"),
     ];
     let totals = totals.iter().filter(|(count, _)| *count > 0);
     let totals: String = totals.map(|(count, what)| format!("{count} {what}, ")).collect();

@@ -6,7 +6,7 @@ use anstyle::{AnsiColor, Style};
 use textwrap::core::display_width;
 use textwrap::{Options, WordSplitter};
 
-use super::matrix::Matrix;
+use super::matrix::{Entry, Matrix, Row};
 use super::prose;
 use crate::{Cell, Report, Verdict, printable};
 
@@ -21,7 +21,7 @@ impl fmt::Display for Table<'_> {
         let Self(report) = self;
         write_aligned(f, &grid(&Matrix::new(&report.cells)))?;
         if let Some(legend) = prose::legend(report) {
-            writeln!(f, "\n{}", paint(DIM, legend))?;
+            writeln!(f, "\n{DIM}{}{DIM:#}", fill(legend, "", ""))?;
         }
         for section in prose::sections(report) {
             writeln!(f, "\n{}", paint(BOLD, section.heading))?;
@@ -42,15 +42,23 @@ fn grid(matrix: &Matrix) -> Vec<Vec<String>> {
         names.push(paint(BOLD, &column.consumer));
         versions.push(paint(DIM, column.version.as_deref().unwrap_or("-")));
     }
-    let rows = matrix.rows.iter().map(|(title, cells)| {
-        let labels = cells.iter().map(|cell| cell.map(|cell| paint(colour(cell), &cell.label())));
-        [printable(title)].into_iter().chain(labels.map(Option::unwrap_or_default)).collect()
-    });
-    [names, versions].into_iter().chain(rows).collect()
+    let line = |Row { title, entries }: &Row| {
+        let painted = |Entry { label, worst }: &Entry| paint(colour(worst), label);
+        let labels = entries.iter().map(|entry| entry.as_ref().map(painted).unwrap_or_default());
+        [printable(title)].into_iter().chain(labels).collect()
+    };
+    let mut grid = vec![names, versions];
+    grid.extend(matrix.scenarios.iter().map(line));
+    if !matrix.levels.is_empty() {
+        grid.extend([vec![], vec![paint(BOLD, "passes by level")]]);
+        grid.extend(matrix.levels.iter().map(line));
+    }
+    grid
 }
 
 fn write_aligned(f: &mut fmt::Formatter<'_>, grid: &[Vec<String>]) -> fmt::Result {
-    let width = |column: usize| grid.iter().map(|row| display_width(&row[column])).max();
+    let width =
+        |column: usize| grid.iter().filter_map(|row| Some(display_width(row.get(column)?))).max();
     for row in grid {
         let mut line = String::new();
         for (column, text) in row.iter().enumerate() {

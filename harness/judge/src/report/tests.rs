@@ -1,6 +1,7 @@
 use super::*;
 use crate::Counts;
-use crate::Verdict::{Fail, Inconclusive, Pass, Skipped};
+use crate::Verdict::{Fail, Inconclusive, Pass, Skipped, Unsupported};
+use crate::question::Question;
 
 fn cell(scenario: &str, consumer: &str, verdict: Verdict, reason: &str) -> Cell {
     let mut cell = Cell::example(scenario, consumer, verdict);
@@ -15,7 +16,13 @@ fn cell(scenario: &str, consumer: &str, verdict: Verdict, reason: &str) -> Cell 
 }
 
 fn report(cells: Vec<Cell>) -> Report {
-    Report { cells, oracle: Oracle::default(), notes: Vec::new(), consumers_named: false }
+    Report {
+        cells,
+        oracle: Oracle::default(),
+        notes: Vec::new(),
+        consumers_named: false,
+        fault_planted: false,
+    }
 }
 
 /// One cell of each standing.
@@ -55,6 +62,35 @@ fn each_format_shows_every_standing() {
     }
 }
 
+/// `verdicts` are for the levels in their order.
+fn at_each_level(scenario: &str, consumer: &str, verdicts: [Verdict; 5]) -> Vec<Cell> {
+    let cells = Question::ALL.into_iter().zip(verdicts).map(|(question, verdict)| {
+        let reason = if verdict == Unsupported { "no inlining" } else { "one went wrong" };
+        let (level, variant) = (question.level(), question.variant().into());
+        Cell { level, variant, ..cell(scenario, consumer, verdict, reason) }
+    });
+    cells.collect()
+}
+
+#[test]
+fn levels_share_an_entry_and_failures_with_one_cause_share_an_explanation() {
+    let mut cells = [
+        at_each_level("static", "builtin", [Pass; 5]),
+        at_each_level("static", "perf-jitdump", [Pass, Pass, Unsupported, Pass, Fail]),
+        at_each_level("reuse", "builtin", [Pass, Fail, Pass, Pass, Fail]),
+        at_each_level("reuse", "perf-jitdump", [Fail, Fail, Unsupported, Fail, Fail]),
+        at_each_level("move", "builtin", [Fail; 5]),
+    ]
+    .concat();
+    for cell in cells.iter_mut().filter(|cell| cell.consumer != "builtin" && cell.verdict == Fail) {
+        (cell.expected, cell.expected_reason) = (Fail, "It forgets nothing.".into());
+    }
+    let mut report = report(cells);
+    insta::assert_snapshot!("levels", plain(&report.render(Format::Table)));
+    report.fault_planted = true;
+    assert_eq!(report.render(Format::Markdown).matches("**builtin on ").count(), 1);
+}
+
 #[test]
 fn names_stay_text_in_every_format() {
     let name = "<b>|*a*\x1b[2J\n[x](y)";
@@ -86,6 +122,8 @@ fn a_skip_exits_2_only_if_its_consumer_was_named_or_nothing_ran() {
     assert_eq!(both.status(), Status::AsExpected);
     both.consumers_named = true;
     assert_eq!(both.status(), Status::CannotRun("perf-map cannot run here: absent".into()));
+    both.cells.push(cell("a", "perf-map", Pass, ""));
+    assert_eq!(both.status(), Status::AsExpected, "it lacks something for one level only");
     assert_eq!(report(vec![skipped]).status().exit_code(), 2);
     assert_eq!(report(vec![]).status().exit_code(), 2);
 }

@@ -1,7 +1,7 @@
 use super::*;
 use crate::Verdict::{Fail, Inconclusive, Pass};
 use crate::truth::Truth;
-use crate::truth::tests::{ledger, load, phase, sample};
+use crate::truth::tests::{ledger, load, path, phase, sample};
 
 #[derive(Clone, Copy)]
 enum Answer {
@@ -24,15 +24,15 @@ fn judge(announced: bool, phases: &[&str], answers: &[(usize, Answer)]) -> Score
         let sample = sample(time_ns, 0x1010, 1);
         let tid = sample.tid;
         match answer {
-            Name(name) => claims.insert((tid, time_ns), Claim { function: Some(name.into()) }),
-            Nothing => claims.insert((tid, time_ns), Claim::default()),
+            Name(name) => claims.insert((tid, time_ns), Claim::Function(Some(name.into()))),
+            Nothing => claims.insert((tid, time_ns), Claim::Function(None)),
             // The right name for another thread's sample does not stand in for this one.
-            Silence => claims.insert((tid + 1, time_ns), Claim { function: Some("f1".into()) }),
+            Silence => claims.insert((tid + 1, time_ns), Claim::Function(Some("f1".into()))),
         };
         samples.push(sample);
     }
     let phases: Vec<_> = phases.iter().map(|&phase| phase.to_owned()).collect();
-    score(Level::Function, &Truth::establish(&ledgers, &samples).unwrap().hits, &phases, &claims)
+    score(Question::Function, &Truth::establish(&ledgers, &samples).unwrap().hits, &phases, &claims)
 }
 
 fn verdict(answers: &[(usize, Answer)]) -> Verdict {
@@ -96,4 +96,90 @@ fn a_failure_counts_each_kind_and_shows_the_first_of_the_worst() {
          example, at time 0.000000004 and address 0x1010, `f1` was running and the consumer said \
          `old\\u{1b}`"
     );
+}
+
+/// Scores one claim about 500 samples at `offset` in `f1`, which has `depth` frames of `f2` under it.
+fn judge_at(question: Question, offset: u64, depth: u32, claim: &Claim) -> Score {
+    let mut changes = vec![load(0, 1, &[(0x1000, 0x1100)]), load(0, 2, &[(0x1100, 0x1200)])];
+    changes.extend((1..=depth).map(|id| path(id, id - 1, 2)));
+    let witness = match offset {
+        ..4 => u64::from(depth - 1) << 32 | 2,
+        _ => u64::from(depth) << 32 | 1,
+    };
+    let samples: Vec<_> =
+        (0..500).map(|time_ns| sample(time_ns, 0x1000 + offset, witness)).collect();
+    let claims = samples.iter().map(|s| ((s.tid, s.time_ns), claim.clone())).collect();
+    score(question, &Truth::establish(&ledger(&changes), &samples).unwrap().hits, &[], &claims)
+}
+
+#[track_caller]
+fn assert_fails(score: Score, wrong: u64, example: &str) {
+    assert_eq!((score.verdict, score.counts.wrong), (Fail, wrong));
+    assert!(score.reason.ends_with(example), "{}", score.reason);
+}
+
+fn stack(names: &[&str]) -> Claim {
+    Claim::Stack(names.iter().map(|&name| (name != "?").then(|| name.into())).collect())
+}
+
+#[test]
+fn a_line_needs_its_file_and_code_without_lines_must_get_none() {
+    let judge = |offset, place: Option<(&str, u32)>| {
+        let claim = Claim::Line(place.map(|(file, line)| (file.into(), line)));
+        judge_at(Question::Line, offset, 1, &claim)
+    };
+    assert_eq!(judge(0x1f, Some(("/a/program.toy", 7))).verdict, Pass);
+    assert_eq!(judge(0x20, Some(("program.toy", 3))).verdict, Pass);
+    assert_eq!(judge(0xf, None).verdict, Pass);
+    let example = "`f1` was running line 7 and the consumer said `program.toy:8`";
+    assert_fails(judge(0x10, Some(("program.toy", 8))), 500, example);
+    assert_fails(judge(0x10, Some(("my-program.toy", 7))), 500, "`my-program.toy:7`");
+    assert_fails(judge(0x10, None), 0, "had no line for it");
+    assert_fails(judge(0xf, Some(("program.toy", 7))), 500, "`program.toy:7`");
+}
+
+#[test]
+fn an_inline_chain_must_be_whole_with_the_line_of_each_call() {
+    let judge = |offset, calls: &[(&str, u32)]| {
+        let calls = calls.iter().map(|&(name, line)| (name.into(), line)).collect();
+        judge_at(Question::Inline, offset, 1, &Claim::Inlined(Some(calls)))
+    };
+    assert_eq!(judge(0x20, &[("middle", 8), ("inner", 5)]).verdict, Pass);
+    assert_eq!(judge(0x10, &[]).verdict, Pass);
+    let example = "with `middle` inlined at line 8, and in that `inner` inlined at line 5, and the \
+                   consumer had nothing inlined";
+    assert_fails(judge(0x20, &[]), 500, example);
+    assert_fails(judge(0x20, &[("middle", 8), ("inner", 6)]), 500, "at line 6");
+    assert_fails(judge(0x10, &[("middle", 8)]), 500, "at line 8");
+}
+
+#[test]
+fn a_stack_is_judged_as_far_as_the_true_one_goes() {
+    let judge = |names: &[&str]| judge_at(Question::StackFp, 0x10, 2, &stack(names));
+    assert_eq!(judge(&["f1", "f2", "f2", "?", "main"]).verdict, Pass);
+    let example = "the stack was `f1`, from `f2`, from `f2`, and the consumer said only `f1`";
+    assert_fails(judge(&["f1"]), 0, example);
+    assert_fails(judge(&["f1", "?", "f2"]), 0, "said `f1`, from no name, from `f2`");
+    assert_fails(judge(&["f1", "f2", "main"]), 500, "from `main`");
+    assert_fails(judge(&[]), 0, "said nothing");
+}
+
+#[test]
+fn a_stack_may_be_cut_at_the_stated_depth_and_no_sooner() {
+    for question in [Question::StackFp, Question::StackDwarf] {
+        let mut names = [vec!["f1"], vec!["f2"; question.depth() - 2]].concat();
+        for (next, verdict) in [("f2", Fail), ("f1", Pass), ("", Fail)] {
+            assert_eq!(judge_at(question, 0x10, 150, &stack(&names)).verdict, verdict);
+            names.push(next);
+        }
+    }
+}
+
+#[test]
+fn frame_pointers_exclude_a_prologue_and_dwarf_does_not() {
+    let by_frame_pointers = judge_at(Question::StackFp, 3, 2, &stack(&["f1", "f2"]));
+    assert_eq!(by_frame_pointers.counts, Counts { excluded: 500, ..Counts::default() });
+    assert_eq!(by_frame_pointers.verdict, Inconclusive);
+    assert_eq!(judge_at(Question::StackDwarf, 3, 2, &stack(&["f1", "f2"])).verdict, Fail);
+    assert_eq!(judge_at(Question::StackDwarf, 3, 2, &stack(&["f1", "f2", "f2"])).verdict, Pass);
 }

@@ -7,4 +7,6 @@ mod imp;
 #[path = "portable.rs"]
 mod imp;
 
-pub(crate) use imp::{Group, SignalDeferral, interrupted, is_own_file, is_root};
+pub(crate) use imp::{
+    Group, SignalDeferral, interrupted, is_own_file, is_root, locked_bytes_per_cpu,
+};

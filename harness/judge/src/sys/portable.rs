@@ -8,6 +8,10 @@ pub(crate) fn is_root() -> bool {
     false
 }
 
+pub(crate) fn locked_bytes_per_cpu() -> u64 {
+    0
+}
+
 pub(crate) fn is_own_file(metadata: &Metadata) -> bool {
     metadata.is_file()
 }

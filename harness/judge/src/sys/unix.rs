@@ -11,13 +11,21 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use rustix::process::{
-    Pid, Signal, WaitId, WaitIdOptions, geteuid, kill_process_group, test_kill_process_group,
-    waitid,
+    Pid, Resource, Signal, WaitId, WaitIdOptions, geteuid, getrlimit, kill_process_group,
+    test_kill_process_group, waitid,
 };
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 pub(crate) fn is_root() -> bool {
     geteuid().is_root()
+}
+
+/// The memory that a process may lock, shared among all the CPUs, even those that it cannot use.
+#[allow(unsafe_code)]
+pub(crate) fn locked_bytes_per_cpu() -> u64 {
+    // SAFETY: the call takes no pointer and changes nothing.
+    let cpus = unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) };
+    getrlimit(Resource::Memlock).current.unwrap_or(u64::MAX) / cpus.max(1) as u64
 }
 
 pub(crate) fn is_own_file(metadata: &Metadata) -> bool {

@@ -3,13 +3,17 @@
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
+use jitproof_profile::Sample;
 use jitproof_vm::ledger::{Code, Entry};
+
+use super::Hit;
 
 pub(super) struct Cache<'a> {
     future: &'a [Entry],
     now_ns: u64,
     phase: Option<&'a str>,
     live: HashMap<u32, (&'a Code, &'a [Range<u64>])>,
+    loaded_at_ns: HashMap<u32, u64>,
     /// By (start, id): halfway through a change, two pieces of code may share a start.
     spans: BTreeMap<(u64, u32), Span<'a>>,
 }
@@ -23,8 +27,8 @@ struct Span<'a> {
 
 impl<'a> Cache<'a> {
     pub(super) fn new(changes: &'a [Entry]) -> Self {
-        let (live, spans) = Default::default();
-        Self { future: changes, now_ns: 0, phase: None, live, spans }
+        let (live, loaded_at_ns, spans) = Default::default();
+        Self { future: changes, now_ns: 0, phase: None, live, loaded_at_ns, spans }
     }
 
     /// Applies every entry up to and including `until_ns`.
@@ -49,7 +53,10 @@ impl<'a> Cache<'a> {
             }
             (self.future, self.now_ns) = (rest, time_ns);
             match entry {
-                Entry::Load { code, ranges, .. } => self.place(code, ranges),
+                Entry::Load { code, ranges, .. } => {
+                    self.loaded_at_ns.insert(code.id, time_ns);
+                    self.place(code, ranges);
+                }
                 Entry::Move { id, ranges, .. } => {
                     let code = self.vacate(*id)?;
                     self.place(code, ranges);
@@ -62,14 +69,19 @@ impl<'a> Cache<'a> {
         Ok(())
     }
 
-    /// The code at `address` now, and the address's offset in it.
-    pub(super) fn owner(&self, address: u64) -> Option<(&'a Code, u64)> {
-        let (&(start, _), span) = self.spans.range(..=(address, u32::MAX)).next_back()?;
-        (address < span.end).then(|| (span.code, span.offset + (address - start)))
-    }
-
-    pub(super) fn phase(&self) -> Option<&'a str> {
-        self.phase
+    /// What the ledger says of `sample`, which was taken now. It does not tell the stack.
+    pub(super) fn hit(&self, sample: &'a Sample) -> Option<Hit<'a>> {
+        let address = sample.address;
+        let (&(start, id), span) = self.spans.range(..=(address, u32::MAX)).next_back()?;
+        (address < span.end).then(|| Hit {
+            sample,
+            code: span.code,
+            offset: span.offset + (address - start),
+            is_cold: span.offset > 0,
+            age_ns: sample.time_ns - self.loaded_at_ns[&id],
+            phase: self.phase,
+            stack: None,
+        })
     }
 
     fn place(&mut self, code: &'a Code, ranges: &'a [Range<u64>]) {

@@ -3,6 +3,8 @@
 //! This shares no code with the profiler's timeline, where the same mistake would cancel out.
 
 mod cache;
+mod hit;
+mod paths;
 #[cfg(test)]
 pub(crate) mod tests;
 
@@ -10,11 +12,13 @@ use std::ops::AddAssign;
 
 use jitproof_profile::Sample;
 use jitproof_vm::Stats;
-use jitproof_vm::ledger::{Code, Entry};
+use jitproof_vm::ledger::Entry;
 use serde::Serialize;
 
 use crate::text::{excerpt, grouped};
 use cache::Cache;
+pub(crate) use hit::Hit;
+use paths::Paths;
 
 /// How the witness's audit of the ledger went.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -34,14 +38,6 @@ impl AddAssign for Oracle {
         self.exempt += other.exempt;
         self.disagreed += other.disagreed;
     }
-}
-
-/// A sample in generated code, and the truth about it.
-#[derive(Debug)]
-pub(crate) struct Hit<'a> {
-    pub(crate) sample: &'a Sample,
-    pub(crate) code: &'a Code,
-    pub(crate) phase: Option<&'a str>,
 }
 
 /// The truth about one recording.
@@ -90,6 +86,8 @@ impl<'a> Truth<'a> {
         self.stats.moves += stats.moves;
         self.stats.frees += stats.frees;
         self.stats.reuses += stats.reuses;
+        self.stats.optimisations += stats.optimisations;
+        self.stats.deoptimisations += stats.deoptimisations;
         self.phases_entered.extend(changes.iter().filter_map(|entry| match entry {
             Entry::Phase { name, .. } => Some(name.clone()),
             _ => None,
@@ -100,29 +98,34 @@ impl<'a> Truth<'a> {
             .filter(|sample| sample.pid == *pid && bounds.contains(&sample.address))
             .collect();
         samples.sort_by_key(|sample| sample.time_ns);
-        let mut cache = Cache::new(changes);
+        let (mut cache, paths) = (Cache::new(changes), Paths::new(changes));
         for sample in samples {
             cache.advance_to(sample.time_ns)?;
-            let Some((code, offset)) = cache.owner(sample.address) else {
+            let Some(mut hit) = cache.hit(sample) else {
                 self.disagree(sample, "code was running where the ledger has none".into());
                 continue;
             };
             if let Some(register) = sample.register.filter(|_| *witness) {
-                self.cross_examine(sample, register, code, offset);
+                self.cross_examine(&mut hit, register, &paths);
             }
-            self.hits.push(Hit { sample, code, phase: cache.phase() });
+            self.hits.push(hit);
         }
         Ok(())
     }
 
-    fn cross_examine(&mut self, sample: &Sample, register: u64, code: &Code, offset: u64) {
-        let mut hand_overs = code.hand_overs.iter().map(|hand_over| &hand_over.offsets);
-        if hand_overs.any(|range| (range.start.into()..range.end.into()).contains(&offset)) {
+    /// Takes the stack from the witness, and holds the witness against the ledger.
+    fn cross_examine(&mut self, hit: &mut Hit<'a>, register: u64, paths: &Paths<'a>) {
+        let Hit { sample, code, offset, .. } = *hit;
+        let hand_over = code.hand_overs.iter().find(|over| hit::covers(&over.offsets, offset));
+        hit.stack = paths.stack(code, register, hand_over.map(|over| over.holder));
+        let witnessed_id = if hand_over.is_some() {
             self.oracle.exempt += 1;
-            return;
-        }
-        self.oracle.witnessed += 1;
-        let witnessed_id = register as u32;
+            // Just after a call has returned, the witness's path still names this code.
+            hit.stack.as_ref().map_or(code.id, |stack| stack.first().map_or(0, |top| top.id))
+        } else {
+            self.oracle.witnessed += 1;
+            register as u32
+        };
         if witnessed_id != code.id {
             let (name, id) = (excerpt(&code.name), code.id);
             let detail = format!(

@@ -1,3 +1,4 @@
+use jitproof_vm::ledger::Code;
 use serde_json::{Value, json};
 
 use super::*;
@@ -14,12 +15,21 @@ pub(crate) fn ledger(changes: &[Value]) -> [Vec<Entry>; 1] {
     [serde_json::from_value(entries.into()).unwrap()]
 }
 
-/// Loads `f<id>`, whose offsets 0..4 are a hand-over.
+/// Loads `f<id>`, whose offsets 0..4 are a frameless hand-over. From offset 0x10 it is on line 7, and
+/// from 0x20 on line 3 of `inner`, which `middle` inlines at line 5, and that at line 8.
 pub(crate) fn load(time_ns: u64, id: u32, at: &[(u64, u64)]) -> Value {
-    let hand_overs = ranges(&[(0, 4)]);
-    let code =
-        json!({"id": id, "name": format!("f{id}"), "announced": true, "hand_overs": hand_overs});
+    let prologue = ranges(&[(0, 4)]);
+    let code = json!({
+        "id": id, "name": format!("f{id}"), "announced": true,
+        "hand_overs": [{"offsets": prologue[0], "holder": "caller"}], "frameless": prologue,
+        "lines": [{"offset": 0x10, "line": 7}, {"offset": 0x20, "line": 3, "inline": 1}],
+        "inlines": [{"name": "middle", "call_line": 8}, {"name": "inner", "call_line": 5, "parent": 0}],
+    });
     json!({"entry": "load", "time_ns": time_ns, "code": code, "ranges": ranges(at)})
+}
+
+pub(crate) fn path(id: u32, parent: u32, code: u32) -> Value {
+    json!({"entry": "path", "id": id, "parent": parent, "code": code})
 }
 
 pub(crate) fn phase(time_ns: u64, name: &str) -> Value {
@@ -95,6 +105,30 @@ fn only_hand_overs_are_exempt_and_offsets_count_through_the_ranges() {
     let samples = [sample(5, 0x1801, 9), sample(6, 0x1001, 9), sample(7, 0x1002, 9)];
     let (ids, oracle, _) = owners(&changes, &samples);
     assert_eq!((ids, oracle), (vec![1; 3], Oracle { witnessed: 1, exempt: 2, disagreed: 1 }));
+}
+
+#[test]
+fn the_witness_gives_the_stack_at_every_kind_of_hand_over() {
+    let witness = |path: u64, id: u64| path << 32 | id;
+    let stack = |holder: &str, address, register| {
+        let mut running = load(1, 3, &[(0x1200, 0x1300)]);
+        running["code"]["hand_overs"][0]["holder"] = holder.into();
+        let (entry, caller) = (load(1, 1, &[(0x1000, 0x1100)]), load(1, 2, &[(0x1100, 0x1200)]));
+        let ledgers =
+            ledger(&[entry, caller, running, path(1, 0, 1), path(2, 1, 2), path(3, 2, 3)]);
+        let samples = [sample(5, address, register)];
+        let truth = Truth::establish(&ledgers, &samples).unwrap();
+        let ids = |stack: &Vec<&Code>| stack.iter().map(|code| code.id).collect::<Vec<_>>();
+        truth.audit().map(|()| truth.hits[0].stack.as_ref().map(ids))
+    };
+    let whole = Ok(Some(vec![3, 2, 1]));
+    assert_eq!(stack("caller", 0x1210, witness(2, 3)), whole);
+    assert_eq!(stack("caller", 0x1200, witness(1, 2)), whole);
+    assert_eq!(stack("sibling", 0x1200, witness(2, 9)), whole);
+    assert_eq!(stack("callee", 0x1200, witness(3, 9)), whole);
+    assert_eq!(stack("host", 0x1200, u64::MAX), Ok(Some(vec![3])));
+    assert_eq!(stack("caller", 0x1210, witness(99, 3)), Ok(None));
+    assert!(stack("callee", 0x1200, witness(2, 9)).is_err());
 }
 
 #[test]

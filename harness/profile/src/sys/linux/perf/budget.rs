@@ -13,12 +13,11 @@ fn bytes_per_second(config: &SamplerConfig) -> usize {
     max_sample_bytes(config) * config.frequency_hz as usize
 }
 
-/// Room for half a second of samples, so that a starved reader loses none.
-pub(super) fn wanted_bytes(config: &SamplerConfig, page_bytes: usize) -> usize {
-    (bytes_per_second(config) / 2)
-        .next_power_of_two()
-        .clamp(32 << 10, MAX_RING_BYTES)
-        .max(smallest_bytes(config, page_bytes))
+/// Room for half a second of samples, so that a starved reader loses none; but no more than lets
+/// eight samplers share what the process may lock.
+pub(super) fn wanted_bytes(config: &SamplerConfig, lockable_bytes_per_cpu: usize) -> usize {
+    let share_bytes = 1 << (lockable_bytes_per_cpu / 8).clamp(64 << 10, MAX_RING_BYTES).ilog2();
+    (bytes_per_second(config) / 2).next_power_of_two().clamp(32 << 10, share_bytes)
 }
 
 /// How long the reader may sleep: an eighth of the time in which a ring can fill.

@@ -45,6 +45,15 @@ pub(super) fn cpus() -> Vec<i32> {
         .unwrap_or_else(|| (0..sysconf(libc::_SC_NPROCESSORS_CONF) as i32).collect())
 }
 
+/// How much memory this process may lock, beyond the user's allowance for perf events.
+#[allow(unsafe_code)]
+pub(super) fn lockable_bytes() -> usize {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: `limit` is valid for writing.
+    unsafe { libc::getrlimit(libc::RLIMIT_MEMLOCK, &mut limit) };
+    limit.rlim_cur.try_into().unwrap_or(usize::MAX)
+}
+
 pub(super) fn page_bytes() -> usize {
     sysconf(libc::_SC_PAGESIZE) as usize
 }

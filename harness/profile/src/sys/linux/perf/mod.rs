@@ -76,8 +76,9 @@ impl Session {
 
         let page_bytes = host::page_bytes();
         let map_all = |bytes| counters_by_cpu.iter().map(|cpu| Ring::map(&cpu[0], bytes)).collect();
-        let wanted_bytes = budget::wanted_bytes(&config, page_bytes);
         let smallest_bytes = budget::smallest_bytes(&config, page_bytes);
+        let wanted_bytes =
+            budget::wanted_bytes(&config, host::lockable_bytes() / cpus.len()).max(smallest_bytes);
         let (rings, ring_bytes) = budget::largest_that_fits(wanted_bytes, smallest_bytes, map_all)
             .map_err(diagnose::explain_mapping)?;
         for cpu in &counters_by_cpu {

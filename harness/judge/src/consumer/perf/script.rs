@@ -1,0 +1,140 @@
+//! Reads what `perf script` prints. Output that is not understood is an error, never a dropped
+//! sample.
+
+use crate::score::{Claim, Claims, Name};
+use crate::text::excerpt;
+
+/// Each sample is `TID TIME: ADDRESS NAME`.
+pub(super) fn names(output: &[u8]) -> Result<Claims, String> {
+    parse(output, |rest| frame(rest).map(Claim::Function), |_, _| None)
+}
+
+/// Each sample is `TID TIME: ADDRESS`, and may have a second line that says where it is.
+pub(super) fn lines(output: &[u8]) -> Result<Claims, String> {
+    parse(
+        output,
+        |rest| frame(rest).map(|_| Claim::Line(None)),
+        |claim, line| {
+            *claim = Claim::Line(file_and_line(line.strip_prefix(b"  ")?));
+            Some(())
+        },
+    )
+}
+
+/// Each sample is `TID TIME:`, and then a line for each frame.
+pub(super) fn stacks(output: &[u8]) -> Result<Claims, String> {
+    parse(
+        output,
+        |rest| rest.trim_ascii().is_empty().then(|| Claim::Stack(Vec::new())),
+        |claim, line| {
+            let Claim::Stack(names) = claim else { return None };
+            names.push(frame(line.strip_prefix(b"\t")?)?);
+            Some(())
+        },
+    )
+}
+
+/// `start` gets what follows a sample's time, and `extend` each line up to the next sample.
+fn parse(
+    output: &[u8],
+    start: fn(&[u8]) -> Option<Claim>,
+    extend: fn(&mut Claim, &[u8]) -> Option<()>,
+) -> Result<Claims, String> {
+    let mut claims = Vec::new();
+    for line in output.split(|&byte| byte == b'\n').filter(|line| !line.is_empty()) {
+        let understood = match heading(line) {
+            Some((key, rest)) => start(rest).map(|claim| claims.push((key, claim))),
+            None => claims.last_mut().and_then(|(_, claim)| extend(claim, line)),
+        };
+        understood.ok_or_else(|| {
+            let line = excerpt(&String::from_utf8_lossy(line));
+            format!("perf script printed a line that is not a sample: `{line}`")
+        })?;
+    }
+    Ok(claims.into_iter().collect())
+}
+
+/// `   TID SECONDS.NANOSECONDS: `, and the rest.
+fn heading(line: &[u8]) -> Option<((u32, u64), &[u8])> {
+    if line.starts_with(b"\t") {
+        return None;
+    }
+    let (tid, rest) = word(line)?;
+    let (time, rest) = word(rest)?;
+    let (seconds, nanoseconds) = time.strip_suffix(':')?.split_once('.')?;
+    if nanoseconds.len() != 9 {
+        return None;
+    }
+    Some(((tid.parse().ok()?, format!("{seconds}{nanoseconds}").parse().ok()?), rest))
+}
+
+/// `   ADDRESS NAME`, where the name is all of the rest.
+fn frame(text: &[u8]) -> Option<Name> {
+    let (address, name) = word(text)?;
+    u64::from_str_radix(address, 16).ok()?;
+    Some((name != b"[unknown]").then(|| name.to_owned()))
+}
+
+/// Without a line, perf prints `FILE[ADDRESS]`, `SYMBOL+OFFSET` or line 0.
+fn file_and_line(text: &[u8]) -> Option<(Vec<u8>, u32)> {
+    let colon = text.iter().rposition(|&byte| byte == b':')?;
+    let line = str::from_utf8(&text[colon + 1..]).ok()?.parse().ok().filter(|&line| line != 0)?;
+    Some((text[..colon].to_owned(), line))
+}
+
+/// The next word, and what follows the one space after it.
+fn word(text: &[u8]) -> Option<(&str, &[u8])> {
+    let mut parts = text.trim_ascii_start().splitn(2, |&byte| byte == b' ');
+    Some((str::from_utf8(parts.next()?).ok()?, parts.next().unwrap_or_default()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_is_the_whole_rest_of_its_line() {
+        for name in [&b"fib#3"[..], b"JS: a  b (c.js:1)", b" padded ", b"12 3.4: ff x", b"\xff\r"] {
+            let line = [b" 5579   748.011668508:      7fb1528f3c47 ", name, b"\n"].concat();
+            let claim = &names(&line).unwrap()[&(5579, 748_011_668_508)];
+            assert_eq!(*claim, Claim::Function(Some(name.into())));
+        }
+    }
+
+    #[test]
+    fn unknown_is_no_name() {
+        assert_eq!(
+            names(b"1 0.000000002: ff [unknown]\n").unwrap()[&(1, 2)],
+            Claim::Function(None)
+        );
+    }
+
+    #[test]
+    fn only_a_file_with_a_line_is_a_line() {
+        let claim = |place: &str| {
+            let output = format!("1 0.000000002:  ff\n{place}\n1 0.000000003:  ff\n  b.toy:9\n");
+            lines(output.as_bytes()).unwrap()[&(1, 2)].clone()
+        };
+        assert_eq!(claim("  a: b.toy:12"), Claim::Line(Some((b"a: b.toy".into(), 12))));
+        for place in ["", "  ??:0", "  jitted-1-2.so[9f]", "  stub:entry#1+12", "  :?"] {
+            assert_eq!(claim(place), Claim::Line(None), "{place}");
+        }
+    }
+
+    #[test]
+    fn a_stack_is_the_indented_lines_under_its_sample() {
+        let output = b"1 0.000000002: \n\t  12 1.000000000: x\n\tff [unknown]\n\n1 0.000000003: \n";
+        let claims = stacks(output).unwrap();
+        assert_eq!(claims[&(1, 2)], Claim::Stack(vec![Some(b"1.000000000: x".into()), None]));
+        assert_eq!(claims[&(1, 3)], Claim::Stack(vec![]));
+    }
+
+    #[test]
+    fn output_that_is_not_understood_is_an_error_and_not_a_dropped_sample() {
+        for line in ["Segmentation fault", "1 748.511668: ff f", "1 0.000000002: name only", "1"] {
+            for read in [names, lines, stacks] {
+                assert!(read(line.as_bytes()).unwrap_err().contains(line));
+            }
+        }
+    }
+}

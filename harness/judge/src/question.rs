@@ -1,0 +1,51 @@
+//! What a consumer is asked about each sample: a level, in one of its variants.
+
+use serde::Deserialize;
+
+use crate::Level;
+
+/// How much of the stack each sample holds for unwinding: 256 bytes for each frame that is judged.
+pub(crate) const STACK_COPY_BYTES: u32 = 4096;
+
+/// Scenarios and expectations name these under `levels`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Question {
+    Function,
+    Line,
+    Inline,
+    StackFp,
+    StackDwarf,
+}
+
+impl Question {
+    pub(crate) const ALL: [Self; 5] =
+        [Self::Function, Self::Line, Self::Inline, Self::StackFp, Self::StackDwarf];
+
+    pub(crate) fn level(self) -> Level {
+        match self {
+            Self::Function => Level::Function,
+            Self::Line => Level::Line,
+            Self::Inline => Level::Inline,
+            Self::StackFp | Self::StackDwarf => Level::Stack,
+        }
+    }
+
+    pub(crate) fn variant(self) -> &'static str {
+        match self {
+            Self::StackFp => "fp",
+            Self::StackDwarf => "dwarf",
+            _ => "",
+        }
+    }
+
+    /// The number of frames at which a consumer may cut a stack.
+    pub(crate) fn depth(self) -> usize {
+        match self {
+            // The kernel's default limit.
+            Self::StackFp => 127,
+            Self::StackDwarf => 16,
+            _ => 1,
+        }
+    }
+}

@@ -1,0 +1,191 @@
+//! A toy program to judge consumers on, and what it promises to do.
+
+mod promises;
+mod settings;
+#[cfg(test)]
+mod tests;
+
+use std::path::Path;
+
+use jitproof_vm::Program;
+use serde::Deserialize;
+
+use crate::cell::cell_name;
+use crate::question::Question;
+use crate::truth::{Hit, Truth};
+use crate::{Error, Kind, SourceError, consumer};
+use promises::{AtLeast, Hot};
+pub(crate) use settings::Settings;
+
+/// A toy program to judge consumers on.
+#[derive(Clone, Debug)]
+pub struct Scenario {
+    name: String,
+    summary: String,
+    pub(crate) file_name: String,
+    pub(crate) source: Vec<u8>,
+    pub(crate) origin: Origin,
+    pub(crate) phases: Vec<String>,
+    pub(crate) vm: Settings,
+    questions: Vec<Question>,
+    /// Those of the questions on which another consumer's verdict would be a matter of chance.
+    builtin_only: Vec<Question>,
+    at_least: AtLeast,
+    hot: Vec<Hot>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Origin {
+    /// Written as a scenario: it steers the code cache and paces itself.
+    Suite,
+    /// Any program. The VM stirs the code cache and sets the pace.
+    User,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+struct FrontMatter {
+    phases: Vec<String>,
+    vm: Settings,
+    levels: Option<Vec<Question>>,
+    builtin_only: Vec<Question>,
+    at_least: AtLeast,
+    hot: Vec<Hot>,
+}
+
+impl FrontMatter {
+    /// By default, all that the VM's settings allow but `inline`.
+    fn questions(&self) -> Result<Vec<Question>, String> {
+        let obstacle = |question| match question {
+            Question::StackFp | Question::StackDwarf if !self.vm.witness => {
+                Some("stacks have no truth without the witness")
+            }
+            Question::StackFp if !self.vm.frame_pointers => Some("stack-fp needs frame pointers"),
+            _ => None,
+        };
+        let is_chosen = |&question: &Question| match &self.levels {
+            Some(levels) => levels.contains(&question),
+            None => question != Question::Inline && obstacle(question).is_none(),
+        };
+        let questions: Vec<_> = Question::ALL.into_iter().filter(is_chosen).collect();
+        match questions.iter().copied().find_map(obstacle) {
+            Some(why) => Err(why.into()),
+            None if questions.is_empty() => Err("`levels` is empty".into()),
+            None => Ok(questions),
+        }
+    }
+}
+
+impl Scenario {
+    /// Reads a scenario file. Its leading `//` lines say what it tests, and its `//!` lines are
+    /// TOML front matter.
+    pub fn parse(name: &str, text: &str) -> Result<Self, Error> {
+        let file_name = format!("{name}.toy");
+        let invalid = |message: String| Error::Data { file: file_name.clone(), message };
+
+        // Blanking all else keeps the lines and columns of TOML's errors true.
+        let front_matter: String = text
+            .lines()
+            .map(|line| line.strip_prefix("//!").map_or("\n".into(), |toml| format!("   {toml}\n")))
+            .collect();
+        let front_matter: FrontMatter = toml::from_str(&front_matter)
+            .map_err(|error| invalid(crate::suite::describe(&error, &front_matter)))?;
+        let questions = front_matter.questions().map_err(invalid)?;
+        let FrontMatter { phases, vm, builtin_only, at_least, hot, .. } = front_matter;
+        if let Some(phase) = hot.iter().flat_map(|hot| &hot.phase).find(|p| !phases.contains(p)) {
+            return Err(invalid(format!("`hot` names the phase {phase:?}, and `phases` does not")));
+        }
+        let summary = first_sentence(text)
+            .ok_or_else(|| invalid("start with a // comment that says what it tests".into()))?;
+
+        let (name, source, origin) = (name.to_owned(), text.into(), Origin::Suite);
+        Ok(Self {
+            name,
+            summary,
+            file_name,
+            source,
+            origin,
+            phases,
+            vm,
+            questions,
+            builtin_only,
+            at_least,
+            hot,
+        })
+    }
+
+    /// Makes a scenario of any toy program, named after its file. It runs again and again under a
+    /// small code cache, and every consumer is expected to pass.
+    pub fn from_program(file_name: &str, source: &[u8]) -> Result<Self, Error> {
+        Program::from_bytes(file_name, source).map_err(SourceError::from)?;
+        let stem = Path::new(file_name).file_stem().and_then(|stem| stem.to_str());
+        Ok(Self {
+            name: stem.unwrap_or("program").to_owned(),
+            summary: String::new(),
+            file_name: file_name.to_owned(),
+            source: source.to_owned(),
+            origin: Origin::User,
+            phases: Vec::new(),
+            vm: Settings::default(),
+            questions: Question::ALL.into(),
+            // Code of every shape passes over the same addresses.
+            builtin_only: vec![Question::StackDwarf],
+            at_least: AtLeast::default(),
+            hot: Vec::new(),
+        })
+    }
+
+    /// The name in the matrix.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// What it tests, in one sentence; empty for a user's program.
+    pub fn summary(&self) -> &str {
+        &self.summary
+    }
+
+    /// The [name](crate::Cell::name) of each cell that `consumer` is judged in. Those that its
+    /// format cannot express are left out.
+    pub fn cell_names(&self, consumer: &str) -> Vec<String> {
+        let Some(known) = consumer::ALL.iter().find(|known| known.info().name == consumer) else {
+            return Vec::new();
+        };
+        let questions = self.questions(known.info().kind).filter(|&q| known.needs(q).is_ok());
+        questions.map(|q| cell_name(&self.name, consumer, q.level(), q.variant())).collect()
+    }
+
+    pub(crate) fn questions(&self, of: Kind) -> impl Iterator<Item = Question> {
+        let questions = self.questions.iter().copied();
+        questions
+            .filter(move |question| of == Kind::Builtin || !self.builtin_only.contains(question))
+    }
+
+    /// Checks that the VM did what the front matter says.
+    pub(crate) fn confirm_events(&self, truth: &Truth) -> Result<(), String> {
+        if let Some(phase) = self.phases.iter().find(|phase| !truth.phases_entered.contains(phase))
+        {
+            return Err(format!("the scenario declares the phase {phase:?} and never entered it"));
+        }
+        self.at_least.confirm_events(truth)
+    }
+
+    /// Checks that the samples fell where the front matter says.
+    pub(crate) fn confirm_samples(&self, hits: &[Hit]) -> Result<(), String> {
+        self.at_least.confirm_samples(hits)?;
+        self.hot.iter().try_for_each(|hot| hot.confirm(hits))
+    }
+}
+
+fn first_sentence(text: &str) -> Option<String> {
+    let comment = text.lines().filter(|line| !line.starts_with("//!"));
+    let words = comment.map_while(|line| line.strip_prefix("//")).flat_map(str::split_whitespace);
+    let mut sentence = Vec::new();
+    for word in words {
+        sentence.push(word);
+        if word.ends_with(['.', '?']) {
+            break;
+        }
+    }
+    (!sentence.is_empty()).then(|| sentence.join(" "))
+}

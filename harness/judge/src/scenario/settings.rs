@@ -1,0 +1,61 @@
+//! How a scenario has the VM set up.
+
+use std::fmt::Display;
+use std::str::FromStr;
+
+use jitproof_vm::{CacheSize, MemoryLayout, Options, Tier};
+use serde::{Deserialize, Serialize};
+
+/// The front matter's table `vm`, which also passes to the child.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub(crate) struct Settings {
+    pub(super) tier: Named<Tier>,
+    code_cache: Option<Named<CacheSize>>,
+    memory: Named<MemoryLayout>,
+    pub(super) witness: bool,
+    pub(super) frame_pointers: bool,
+    move_records: bool,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            tier: Named(Tier::Baseline),
+            code_cache: None,
+            memory: Named(MemoryLayout::default()),
+            witness: true,
+            frame_pointers: true,
+            move_records: false,
+        }
+    }
+}
+
+impl Settings {
+    pub(crate) fn options(&self) -> Options {
+        let mut options = Options::default();
+        options.tier = self.tier.0;
+        options.code_cache = self.code_cache.map(|size| size.0);
+        options.memory = self.memory.0;
+        options.witness = self.witness;
+        options.omit_frame_pointers = !self.frame_pointers;
+        options.move_records = self.move_records;
+        options
+    }
+}
+
+/// A value that is written as on the command line.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Named<T>(pub(super) T);
+
+impl<T: Display> Serialize for Named<T> {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&self.0)
+    }
+}
+
+impl<'de, T: FromStr<Err: Display>> Deserialize<'de> for Named<T> {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map(Self).map_err(serde::de::Error::custom)
+    }
+}
