@@ -12,7 +12,41 @@ macro_rules! embed {
 pub const SCENARIOS: &[(&str, &str)] = embed!(
     "scenarios",
     "toy",
-    ["static", "reuse", "reuse-partial", "move", "compact", "free", "churn"]
+    [
+        "static",
+        "reuse",
+        "reuse-partial",
+        "move",
+        "compact",
+        "free",
+        "churn",
+        "fresh-code",
+        "identical-bytes",
+        "move-record",
+        "move-lines",
+        "move-on-stack",
+        "tier-up",
+        "osr",
+        "deopt",
+        "inlining",
+        "inlined-access",
+        "inline-caches",
+        "stubs",
+        "out-of-line",
+        "deep-recursion",
+        "tiny-calls",
+        "no-frame-pointers",
+        "dense",
+        "reshape",
+        "threads",
+        "fork",
+        "memory-private",
+        "memory-rwx",
+        "memory-shared",
+        "memory-memfd",
+        "short-names",
+        "awkward-names"
+    ]
 );
 
 /// The name of each consumer that is someone else's program, and its expectations as TOML.

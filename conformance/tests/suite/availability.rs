@@ -37,6 +37,10 @@ impl Availability {
         self.lack(consumer).is_none()
     }
 
+    pub(crate) fn requires(&self, consumer: &str) -> bool {
+        self.required.contains(&consumer)
+    }
+
     pub(crate) fn trial(
         &self,
         name: String,
@@ -46,7 +50,7 @@ impl Availability {
         let Some(lack) = self.lack(consumer).map(Lack::to_string) else {
             return Trial::ignorable_test(name, test);
         };
-        if self.required.contains(&consumer) {
+        if self.requires(consumer) {
             return Trial::test(name, move || Err(format!("{REQUIRE} names it: {lack}").into()));
         }
         // nextest takes any clean exit for a pass. It gets here only when told to run ignored tests.

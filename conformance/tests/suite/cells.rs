@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use jitproof_conformance::{EXPECTATIONS, SCENARIOS};
-use jitproof_judge::{Cell, Level, Oracle, Report, Suite, consumers};
+use jitproof_judge::{Cell, Oracle, Report, Suite, Verdict, consumers};
 use jitproof_vm::Fault;
 use libtest_mimic::{Completion, Failed, Trial};
 
@@ -14,13 +14,15 @@ const MIN_WITNESSED: u64 = 10_000;
 
 pub(crate) fn trials(availability: &Availability) -> Vec<Trial> {
     let (mut trials, mut runnable) = (Vec::new(), Vec::new());
-    for &(scenario, _) in SCENARIOS {
-        for consumer in consumers() {
-            let name = consumer.name;
-            runnable.extend(availability.has(name).then_some((scenario, name)));
-            trials.extend(consumer.levels.iter().map(|&level| {
-                let test = move || is_as_expected(&cell(scenario, name, level)?);
-                availability.trial(format!("{scenario}::{name}::{level}"), name, test)
+    let suite = Suite::parse(SCENARIOS, EXPECTATIONS).expect("the suite is well-formed");
+    for (&(name, _), scenario) in SCENARIOS.iter().zip(suite.scenarios()) {
+        for consumer in consumers().map(|consumer| consumer.name) {
+            runnable.extend(availability.has(consumer).then_some((name, consumer)));
+            let is_required = availability.requires(consumer);
+            trials.extend(scenario.cell_names(consumer).into_iter().map(|cell_name| {
+                availability.trial(cell_name.clone(), consumer, move || {
+                    is_as_expected(&named(report(name, consumer)?, &cell_name)?, is_required)
+                })
             }));
         }
     }
@@ -28,7 +30,10 @@ pub(crate) fn trials(availability: &Availability) -> Vec<Trial> {
     trials
 }
 
-fn is_as_expected(cell: &Cell) -> Result<Completion, Failed> {
+fn is_as_expected(cell: &Cell, is_required: bool) -> Result<Completion, Failed> {
+    if cell.verdict == Verdict::Skipped && !is_required {
+        return Ok(Completion::ignored_with(&cell.reason));
+    }
     if cell.excused {
         return Ok(Completion::ignored_with(format!("excused: {}", cell.explanation())));
     }
@@ -55,14 +60,18 @@ fn audit(matrix: &[(&'static str, &'static str)]) -> Result<(), Failed> {
     Ok(())
 }
 
-/// A cell with no fault planted.
+/// A cell with no fault planted. `level` is as in its name, such as `stack::fp`.
 pub(crate) fn cell(
     scenario: &'static str,
     consumer: &'static str,
-    level: Level,
+    level: &str,
 ) -> Result<Cell, Failed> {
-    let mut cells = report(scenario, consumer)?.cells.into_iter();
-    cells.find(|cell| cell.level == level).ok_or_else(|| "the report lacks the cell".into())
+    named(report(scenario, consumer)?, &format!("{scenario}::{consumer}::{level}"))
+}
+
+pub(crate) fn named(report: Report, name: &str) -> Result<Cell, Failed> {
+    let mut cells = report.cells.into_iter();
+    cells.find(|cell| cell.name() == name).ok_or_else(|| "the report lacks the cell".into())
 }
 
 /// Tests in one process share the work.

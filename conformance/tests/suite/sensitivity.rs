@@ -1,26 +1,35 @@
 //! A judge that cannot fail is worthless. These tests see it fail.
 
-use jitproof_judge::{Check, Level, Scenario, Status, Verdict};
+use jitproof_conformance::SCENARIOS;
+use jitproof_judge::{Check, Scenario, Status, Verdict};
 use jitproof_vm::Fault;
 use libtest_mimic::{Completion, Failed, Trial};
 
 use crate::availability::Availability;
-use crate::cells::{cell, check};
+use crate::cells::{cell, check, named};
 
-const FAULTS: [(Fault, &str); 4] = [
-    (Fault::DropMove, "move"),
-    (Fault::DropFree, "free"),
-    (Fault::LateLoad, "reuse"),
-    (Fault::ShortSize, "static"),
+const BY_NAME: &[&str] = &["builtin", "builtin-jitdump", "perf-jitdump"];
+
+/// Each fault, with a scenario and a level that catch it, and for which consumers.
+const FAULTS: [(Fault, &str, &str, &[&str]); 9] = [
+    (Fault::DropMove, "move", "function", BY_NAME),
+    (Fault::DropFree, "free", "function", BY_NAME),
+    (Fault::LateLoad, "reuse", "function", BY_NAME),
+    (Fault::ShortSize, "static", "function", BY_NAME),
+    (Fault::DropStubs, "stubs", "function", BY_NAME),
+    (Fault::DropStubs, "static", "stack::fp", &["builtin", "perf-map"]),
+    (Fault::ShiftLines, "static", "line", BY_NAME),
+    (Fault::DropInlines, "inlining", "inline", &["builtin"]),
+    (Fault::BadUnwind, "no-frame-pointers", "stack::dwarf", BY_NAME),
 ];
 
 pub(crate) fn trials(availability: &Availability) -> Vec<Trial> {
     let mut trials = Vec::new();
-    for (fault, scenario) in FAULTS {
-        for consumer in ["builtin", "builtin-jitdump", "perf-jitdump"] {
-            let name = format!("fault::{fault}::{consumer}");
+    for (fault, scenario, level, consumers) in FAULTS {
+        for &consumer in consumers {
+            let name = format!("fault::{fault}::{consumer}::{level}");
             trials.push(availability.trial(name, consumer, move || {
-                turns_a_pass_into_a_failure(fault, scenario, consumer)
+                turns_a_pass_into_a_failure(fault, scenario, consumer, level)
             }));
         }
     }
@@ -28,6 +37,7 @@ pub(crate) fn trials(availability: &Availability) -> Vec<Trial> {
     trials.extend([
         availability.trial(control.into(), "perf-map", a_map_names_reused_addresses_wrongly),
         Trial::test("judge::a_broken_promise_is_an_error", a_broken_promise_is_an_error),
+        Trial::test("judge::the_ledger_is_held_against_the_source", a_wrong_statement_is_an_error),
         Trial::test("judge::a_short_scenario_runs_longer", a_short_scenario_runs_longer),
         Trial::test("judge::an_idle_scenario_is_inconclusive", an_idle_scenario_is_inconclusive),
     ]);
@@ -38,20 +48,25 @@ fn turns_a_pass_into_a_failure(
     fault: Fault,
     scenario: &'static str,
     consumer: &'static str,
+    level: &str,
 ) -> Result<Completion, Failed> {
-    let sound = cell(scenario, consumer, Level::Function)?;
+    let sound = cell(scenario, consumer, level)?;
+    if sound.verdict == Verdict::Skipped {
+        return Ok(Completion::ignored_with(sound.reason));
+    }
     if sound.excused {
         return Ok(Completion::ignored_with("this version fails without the fault"));
     }
     assert_eq!(sound.verdict, Verdict::Pass, "{sound:?}");
     let faulty = check(scenario, consumer, Some(fault))?;
-    assert_eq!(faulty.cells[0].verdict, Verdict::Fail, "{faulty:?}");
     assert_eq!((faulty.status(), faulty.oracle.disagreed), (Status::Finding, 0), "{faulty:?}");
+    let cell = named(faulty, &sound.name())?;
+    assert_eq!(cell.verdict, Verdict::Fail, "{cell:?}");
     Ok(Completion::Completed)
 }
 
 fn a_map_names_reused_addresses_wrongly() -> Result<Completion, Failed> {
-    let cell = cell("reuse", "perf-map", Level::Function)?;
+    let cell = cell("reuse", "perf-map", "function")?;
     assert!(cell.verdict == Verdict::Fail && cell.counts.wrong > 0, "{cell:?}");
     Ok(Completion::Completed)
 }
@@ -62,6 +77,23 @@ fn a_broken_promise_is_an_error() -> Result<(), Failed> {
         (cell.verdict, &*cell.reason),
         (Verdict::Error, "the scenario promises 5 moves and made 0")
     );
+    Ok(())
+}
+
+/// To the judge, a wrong statement and a mistake in the compiler's tables look alike.
+fn a_wrong_statement_is_an_error() -> Result<(), Failed> {
+    let (_, source) = SCENARIOS.iter().find(|(name, _)| *name == "inlining").ok_or("it is gone")?;
+    for (right, wrong) in [("line = 20", "line = 21"), ("[\"middle\", 28]", "[\"middle\", 27]")] {
+        assert!(source.contains(right));
+        let cell = judge_whole(&source.replacen(right, wrong, 1))?;
+        assert_eq!(cell.verdict, Verdict::Error, "{cell:?}");
+        let truth = "on line 20 with `outer` inlined at line 38, and in that `middle` inlined at \
+                     line 28, and in that `inner` inlined at line 24";
+        assert!(
+            cell.reason.contains("the ledger puts") && cell.reason.ends_with(truth),
+            "{cell:?}"
+        );
+    }
     Ok(())
 }
 
@@ -84,7 +116,11 @@ fn an_idle_scenario_is_inconclusive() -> Result<(), Failed> {
 }
 
 fn judge(source: &str) -> Result<jitproof_judge::Cell, Failed> {
-    let mut check = Check::new(vec![Scenario::parse("test", &format!("// A test.\n{source}"))?]);
+    judge_whole(&format!("// A test.\n{source}"))
+}
+
+fn judge_whole(text: &str) -> Result<jitproof_judge::Cell, Failed> {
+    let mut check = Check::new(vec![Scenario::parse("test", text)?]);
     check.consumers = vec!["builtin".into()];
     Ok(check.run(&|_| {})?.cells.remove(0))
 }

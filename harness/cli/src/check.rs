@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use jitproof_judge::{Check, Error, Format, Scenario, Status};
+use jitproof_judge::{Check, Error, Format, Level, Scenario, Status};
 use jitproof_profile::Event;
 use jitproof_vm::Fault;
 
@@ -21,6 +21,10 @@ pub(crate) struct Args {
     /// Judge only this consumer, which must be able to run; may be repeated
     #[arg(long = "consumer", value_name = "NAME", value_delimiter = ',')]
     consumers: Vec<String>,
+    /// Judge only at this level; may be repeated
+    #[arg(long = "level", value_name = "LEVEL", value_delimiter = ',')]
+    #[arg(value_parser = one_of(Level::ALL, Level::name))]
+    levels: Vec<Level>,
     /// Score this program instead of the scenarios, under a small code cache
     #[arg(long, value_name = "FILE.toy", conflicts_with = "scenarios")]
     program: Option<PathBuf>,
@@ -48,6 +52,7 @@ pub(crate) fn main(args: Args) -> Result<Status> {
         },
     };
     check.consumers = args.consumers;
+    check.levels = args.levels;
     check.fault = args.fault;
     check.event = args.event;
     check.out_dir = args.out;

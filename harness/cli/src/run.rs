@@ -4,9 +4,9 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use jitproof_agent::Backend;
+use jitproof_agent::{Backend, LineTarget};
 use jitproof_judge::Status;
-use jitproof_vm::{CacheSize, Error, Options, Program, Tier};
+use jitproof_vm::{CacheSize, Error, MemoryLayout, Options, Program, Tier};
 
 use crate::source::Source;
 use crate::{Result, one_of, output};
@@ -16,7 +16,7 @@ pub(crate) struct Args {
     /// The program
     #[arg(value_name = "FILE.toy")]
     file: PathBuf,
-    /// Which code is compiled: hot functions, none, or all before their first call
+    /// Which code is compiled: hot functions, none, or all at one tier before their first call
     #[arg(long, default_value_t, value_parser = one_of(Tier::ALL, Tier::name))]
     tier: Tier,
     /// Room for generated code, in bytes or with k or m [default: 16m]
@@ -29,6 +29,17 @@ pub(crate) struct Args {
     /// Where the back ends write; created if missing. The perf map always goes to /tmp
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+    /// What line tables point at; a listing is written beside the back ends' files
+    #[arg(long, value_name = "TARGET", default_value_t)]
+    #[arg(value_parser = one_of(LineTarget::ALL, LineTarget::name))]
+    lines: LineTarget,
+    /// How the memory for generated code is mapped
+    #[arg(long, value_name = "LAYOUT", default_value_t)]
+    #[arg(value_parser = one_of(MemoryLayout::ALL, MemoryLayout::name))]
+    memory: MemoryLayout,
+    /// Compile baseline functions without frame pointers, so that stacks need unwind data
+    #[arg(long)]
+    no_frame_pointers: bool,
     /// Make generated code keep its id in a register; with --out, also write the ledger
     #[arg(long)]
     witness: bool,
@@ -38,6 +49,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn main(args: Args) -> Result<Status> {
+    jitproof_vm::leave_perf_environment();
     let source = Source::read(&args.file)?;
     let program = match Program::from_bytes(&source.name, &source.bytes) {
         Ok(program) => program,
@@ -53,6 +65,9 @@ pub(crate) fn main(args: Args) -> Result<Status> {
     options.tier = args.tier;
     options.code_cache = args.code_cache;
     options.witness = args.witness;
+    options.line_target = args.lines;
+    options.memory = args.memory;
+    options.omit_frame_pointers = args.no_frame_pointers;
     options.emit = args.emit;
     options.ledger_dir = args.out.clone().filter(|_| args.witness);
     options.emit_dir = args.out;

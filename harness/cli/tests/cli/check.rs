@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 
 use crate::sandbox::{Sandbox, assert_has, names_in};
 
-const ONE_CELL: &str = "check --scenario static --consumer builtin";
+const ONE_CELL: &str = "check --scenario static --consumer builtin --level function";
 
 #[test]
 fn json_has_the_promised_keys_and_progress_stays_off_stdout() {
@@ -38,7 +38,7 @@ fn a_planted_fault_exits_1_and_is_explained_with_an_example() {
 #[test]
 fn a_missing_consumer_is_skipped_unless_it_was_asked_for() {
     let sandbox = Sandbox::new();
-    let report = sandbox.exits(0, "check --scenario static --format json").json();
+    let report = sandbox.exits(0, "check --scenario static --level function --format json").json();
     let verdicts: Vec<_> =
         report["cells"].as_array().unwrap().iter().map(|c| &c["verdict"]).collect();
     assert_eq!(verdicts, ["pass", "pass", "skipped", "skipped"]);
@@ -46,6 +46,15 @@ fn a_missing_consumer_is_skipped_unless_it_was_asked_for() {
 
     let printed = sandbox.exits(2, "check --consumer perf-map");
     assert_has(&printed.stderr, "error: perf-map cannot run here: perf is not installed");
+}
+
+#[test]
+fn a_level_that_a_format_cannot_express_is_unsupported() {
+    let args = "check --scenario inlining --consumer builtin-jitdump --level inline";
+    let printed = Sandbox::new().exits(2, args);
+    assert_has(&printed.stdout, "inlining unsupported");
+    assert_has(&printed.stdout, "a jitdump cannot describe inlining");
+    assert_has(&printed.stderr, "no cell ran");
 }
 
 #[test]
@@ -57,6 +66,7 @@ fn bad_usage_exits_2_and_names_the_cause() {
         ("--scenario [", "bad pattern"),
         ("--consumer nobody", "unknown consumer \"nobody\"; choose from builtin"),
         ("--fault none", "drop-move"),
+        ("--level none", "inline"),
         ("--event none", "unknown event"),
         ("--format yaml", "markdown"),
         ("--program absent.toy", "cannot read absent.toy"),
@@ -91,7 +101,11 @@ fn a_program_that_never_ends_is_scored_and_its_output_discarded() {
                    fn main() { print(\"hello\"); let n = 0; while true { n = step(n); } }";
     sandbox.write("spin.toy", program);
     let report = sandbox.exits(0, "check --program spin.toy --format json").json();
-    for cell in &report["cells"].as_array().unwrap()[..2] {
+    let cells = report["cells"].as_array().unwrap();
+    let builtin: Vec<_> = cells.iter().filter(|cell| cell["consumer"] == "builtin").collect();
+    let levels: Vec<_> = builtin.iter().map(|cell| &cell["level"]).collect();
+    assert_eq!(levels, ["function", "line", "inline", "stack", "stack"]);
+    for cell in builtin {
         assert_eq!([&cell["scenario"], &cell["verdict"]], ["spin", "pass"]);
     }
 }

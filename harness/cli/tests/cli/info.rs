@@ -67,3 +67,18 @@ fn doctor_knows_an_unlisted_version_and_a_perf_that_cannot_inject() {
     assert_has(&stdout, "ok perf-map version 99.1, which has no expectations");
     assert_has(&stdout, "built without libelf");
 }
+
+#[cfg(unix)]
+#[test]
+fn a_perf_that_lacks_something_for_one_level_skips_that_level() {
+    let sandbox = Sandbox::new();
+    sandbox.fake_perf(
+        "echo 'perf version 6.1.0'
+         for feature in libbfd libunwind libdw-dwarf-unwind; do echo \"$feature: [ OFF ]\"; done",
+    );
+    let stdout = sandbox.exits(0, "doctor").stdout;
+    assert_has(&stdout, "no perf-jitdump perf needs addr2line for lines");
+    assert_has(&stdout, "built without libunwind or libdw");
+    let printed = sandbox.exits(2, "check --consumer perf-jitdump --level line");
+    assert_has(&printed.stderr, "needs addr2line");
+}

@@ -24,7 +24,8 @@ fn with_perf_event_open_refused(test: fn(&Sandbox)) {
 #[test]
 fn the_timer_gives_real_verdicts_and_check_says_so() {
     with_perf_event_open_refused(|sandbox| {
-        let printed = sandbox.exits(0, "check --scenario reuse --scenario move --format json");
+        let printed = sandbox
+            .exits(0, "check --scenario reuse --scenario move --level function --format json");
         let report = printed.json();
         assert_has(&printed.stderr, "fall back to sampling with a timer signal");
         assert_has(report["notes"][0].as_str().unwrap(), "timer signal");
@@ -35,6 +36,17 @@ fn the_timer_gives_real_verdicts_and_check_says_so() {
         assert_has(reason, "perf_event_open is refused");
         assert_has(reason, "to fix it: ");
         assert!(report["oracle"]["witnessed"].as_u64().unwrap() >= 1000);
+    });
+}
+
+#[test]
+fn the_timer_passes_every_scenario_at_every_level() {
+    with_perf_event_open_refused(|sandbox| {
+        let report = sandbox.exits(0, "check --consumer builtin --format json").json();
+        assert_has(report["notes"][0].as_str().unwrap(), "timer signal");
+        let cells = report["cells"].as_array().unwrap();
+        assert!(cells.iter().all(|cell| cell["verdict"] == "pass"));
+        assert!(cells.iter().any(|cell| cell["scenario"] == "fork" && cell["variant"] == "dwarf"));
     });
 }
 

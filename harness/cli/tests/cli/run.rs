@@ -16,7 +16,17 @@ fn stats(sandbox: &Sandbox) -> serde_json::Value {
 #[test]
 fn every_tier_prints_the_same_and_nothing_else() {
     let sandbox = with_program(FIB);
-    for flags in ["", "--tier interp", "--tier baseline --witness", "--code-cache 1k"] {
+    for flags in [
+        "",
+        "--tier interp",
+        "--tier baseline --witness",
+        "--code-cache 1k",
+        "--tier opt --lines ir",
+        "--tier baseline --no-frame-pointers",
+        "--memory rwx",
+        "--memory shared",
+        "--memory memfd",
+    ] {
         let printed = sandbox.exits(0, &format!("run p.toy {flags}"));
         assert_eq!([printed.stdout, printed.stderr], ["6765\n", ""], "{flags}");
     }
@@ -86,6 +96,8 @@ fn bad_usage_exits_2_before_the_program_runs() {
         ("absent.toy", "cannot read absent.toy"),
         ("home", "cannot read home"),
         ("p.toy --tier fast", "baseline"),
+        ("p.toy --memory flash", "memfd"),
+        ("p.toy --lines tea", "bytecode"),
         ("p.toy --code-cache 4g", "is not a size"),
         ("p.toy --code-cache 9999m", "limit"),
         ("p.toy --emit jitdump,paper", "paper"),
