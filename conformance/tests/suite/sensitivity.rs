@@ -98,10 +98,10 @@ fn a_wrong_statement_is_an_error() -> Result<(), Failed> {
 }
 
 fn a_short_scenario_runs_longer() -> Result<(), Failed> {
-    // 60 ms gives at most 240 samples, and 16 times as long gives plenty.
+    // 30 ms gives at most 240 samples, and 16 times as long gives plenty.
     let cell = judge(
         "fn main() {
-           let end = cpu_us() + 60000;
+           let end = cpu_us() + 30000;
            while cpu_us() < end { let i = 0; while i < 100000 { i = i + 1; } }
          }",
     )?;

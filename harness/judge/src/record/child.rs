@@ -31,7 +31,6 @@ pub fn enter_if_child() {
     if args.next().is_none_or(|arg| arg != MARKER) {
         return;
     }
-    jitproof_vm::leave_perf_environment();
     let order = args.next().unwrap_or_default();
     let ended = serde_json::from_slice::<Order>(order.as_encoded_bytes())
         .map_err(AnyError::from)
@@ -110,6 +109,7 @@ impl Order {
     }
 
     fn run(&self) -> Result<Ending, AnyError> {
+        jitproof_vm::leave_perf_environment()?;
         let program = match Program::from_bytes(PROGRAM, &fs::read(PROGRAM)?) {
             Ok(program) => program,
             Err(mistake) => return Ok(Ending::Mistake(mistake.into())),

@@ -27,7 +27,7 @@ use crate::scenario::Origin;
 use crate::{Error, Scenario, SourceError};
 
 const SAMPLES: &str = "samples.bin";
-const FREQUENCY_HZ: u32 = 4000;
+const FREQUENCY_HZ: u32 = 8000;
 
 /// Who takes the samples.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -19,7 +19,7 @@ pub(super) fn sections(report: &Report) -> Vec<Section> {
     };
     let not_run = report.cells.iter().filter(|cell| !cell.ran());
     let not_run = groups(not_run, |cell| (&cell.consumer, &cell.reason)).into_iter();
-    let not_run =
+    let not_run: Vec<_> =
         not_run.map(|cells| (cells[0].consumer.clone(), cells[0].reason.clone())).collect();
     let sections = [
         ("Not run", not_run),
@@ -46,7 +46,9 @@ fn cause<'a>(report: &Report, cell: &'a Cell) -> impl PartialEq + use<'a> {
         Verdict::Fail => cell.name(),
         _ => cell.reason.clone(),
     };
-    (&cell.consumer, cell.verdict, &cell.expected_reason, own)
+    // What goes wrong with a scenario or the VM is the same for every consumer.
+    let consumer = matches!(cell.verdict, Verdict::Pass | Verdict::Fail).then_some(&cell.consumer);
+    (consumer, cell.verdict, &cell.expected_reason, own)
 }
 
 /// Names them all, and explains the first.
@@ -58,7 +60,8 @@ fn explain(cells: &[&Cell]) -> (String, String) {
     let cells = || cells.iter().copied();
     let scenarios = list(groups(cells(), |cell| &cell.scenario), |cell| cell.scenario.clone());
     let levels = list(groups(cells(), |cell| (cell.level, &cell.variant)), level_title);
-    let subject = format!("{} on {scenarios} ({levels})", first.consumer);
+    let consumers = list(groups(cells(), |cell| &cell.consumer), |cell| cell.consumer.clone());
+    let subject = format!("{consumers} on {scenarios} ({levels})");
     let which = match first.verdict {
         Verdict::Pass | Verdict::Fail if cells().len() > 1 => {
             format!("at the {} level of {}, ", level_title(first), first.scenario)

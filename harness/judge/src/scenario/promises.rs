@@ -30,7 +30,8 @@ pub(super) struct AtLeast {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub(super) struct Hot {
-    /// The least share of the samples in generated code.
+    /// The least share of the samples in generated code. Even with 0, there must be some.
+    #[serde(default)]
     percent: u8,
     pub(super) phase: Option<String>,
     /// The start of the code's name.
@@ -88,16 +89,20 @@ impl Hot {
     pub(super) fn confirm(&self, hits: &[Hit]) -> Result<(), String> {
         let in_phase = |hit: &&Hit| self.phase.is_none() || hit.phase == self.phase.as_deref();
         let hits: Vec<_> = hits.iter().filter(in_phase).collect();
-        let percent = 100 * hits.iter().filter(|hit| self.fits(hit)).count() / hits.len().max(1);
-        if percent >= self.percent.into() {
+        let fitting = hits.iter().filter(|hit| self.fits(hit)).count();
+        if fitting > 0 && 100 * fitting >= usize::from(self.percent) * hits.len() {
             return Ok(());
         }
+        let share = match self.percent {
+            0 => "some".into(),
+            percent => format!("at least {percent}%"),
+        };
         let places = tally(hits.iter().map(|hit| Self::at(hit).to_string()));
         let hottest = places.into_iter().max_by(|a, b| (a.1, &a.0).cmp(&(b.1, &b.0)));
         Err(format!(
-            "the scenario states that at least {}% of the samples fall{self}, and the ledger puts \
-             {percent}% there. The most are{}",
-            self.percent,
+            "the scenario states that {share} of the samples fall{self}, and the ledger puts \
+             {fitting} of {} there. The most are{}",
+            hits.len(),
             hottest.map_or(" nowhere".into(), |(place, _)| place)
         ))
     }

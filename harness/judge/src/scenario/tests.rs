@@ -100,7 +100,7 @@ fn samples_must_fall_where_the_scenario_says() {
         ("percent = 26, line = 7", false),
         ("percent = 76, cold = true", false),
         ("percent = 1, line = 7, phase = 'late'", false),
-        ("percent = 1, code = 'f2'", false),
+        ("code = 'f2'", false),
         ("percent = 1, depth = 2", false),
         ("percent = 1, inlined = [['middle', 8]]", false),
     ] {

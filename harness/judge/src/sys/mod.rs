@@ -8,5 +8,5 @@ mod imp;
 mod imp;
 
 pub(crate) use imp::{
-    Group, SignalDeferral, interrupted, is_own_file, is_root, locked_bytes_per_cpu,
+    Group, SignalDeferral, interrupted, is_own_file, is_root, locked_bytes_per_cpu, symlink,
 };

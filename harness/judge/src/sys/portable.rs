@@ -2,6 +2,7 @@
 
 use std::fs::Metadata;
 use std::io;
+use std::path::Path;
 use std::process::{Child, ChildStdin, Command, ExitStatus};
 
 pub(crate) fn is_root() -> bool {
@@ -10,6 +11,10 @@ pub(crate) fn is_root() -> bool {
 
 pub(crate) fn locked_bytes_per_cpu() -> u64 {
     0
+}
+
+pub(crate) fn symlink(_target: &Path, _link: &Path) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
 }
 
 pub(crate) fn is_own_file(metadata: &Metadata) -> bool {

@@ -2,10 +2,12 @@
 
 mod script;
 
+use std::ffi::OsStr;
 use std::fs;
 use std::path::Path;
 
 use jitproof_agent::Backend;
+use tempfile::TempDir;
 
 use super::{Consumer, ConsumerInfo, JITDUMP_HAS_NO_INLINING, Needs, Profile};
 use crate::error::Failure;
@@ -13,7 +15,7 @@ use crate::host::{Host, Lack, Obstacle, Perf};
 use crate::question::Question;
 use crate::record::{PERF_DATA, Recorded, Recorder};
 use crate::score::Claims;
-use crate::{Error, Kind};
+use crate::{Error, Kind, sys};
 
 const INJECTED: &str = "injected.data";
 
@@ -46,7 +48,7 @@ impl Consumer for WithMap {
         host: &'a Host,
         recorded: &'a Recorded,
     ) -> Result<Box<dyn Profile + 'a>, Failure> {
-        Ok(Box::new(Opened { perf: host.perf()?, dir: recorded.dir, input: PERF_DATA }))
+        Opened::at(host, recorded.dir, PERF_DATA)
     }
 }
 
@@ -99,7 +101,7 @@ impl Consumer for WithJitdump {
     ) -> Result<Box<dyn Profile + 'a>, Failure> {
         let (perf, dir) = (host.perf()?, recorded.dir);
         perf.run("perf inject", &["inject", "--jit", "-i", PERF_DATA, "-o", INJECTED], dir)?;
-        Ok(Box::new(Opened { perf, dir, input: INJECTED }))
+        Opened::at(host, dir, INJECTED)
     }
 }
 
@@ -107,6 +109,9 @@ struct Opened<'a> {
     perf: &'a Perf,
     dir: &'a Path,
     input: &'static str,
+    /// A root in which perf finds the recording's folder and nothing else. Loading the symbols of
+    /// the VM itself, which are not judged, would take most of its time.
+    symbol_root: TempDir,
 }
 
 impl Profile for Opened<'_> {
@@ -126,7 +131,22 @@ impl Profile for Opened<'_> {
     }
 }
 
-impl Opened<'_> {
+impl<'a> Opened<'a> {
+    fn at(
+        host: &'a Host,
+        dir: &'a Path,
+        input: &'static str,
+    ) -> Result<Box<dyn Profile + 'a>, Failure> {
+        let symbol_root = host.workspace.scratch()?;
+        let linked = dir.canonicalize().and_then(|dir| {
+            let link = symbol_root.path().join(dir.strip_prefix("/").unwrap_or(&dir));
+            link.parent().map_or(Ok(()), fs::create_dir_all)?;
+            sys::symlink(&dir, &link)
+        });
+        linked.map_err(Error::at("link to", dir))?;
+        Ok(Box::new(Self { perf: host.perf()?, dir, input, symbol_root }))
+    }
+
     /// perf is asked only about samples that it puts in a file from `perf inject`. For the rest it
     /// would have addr2line read the VM's own debug data, which takes seconds.
     fn lines(&self) -> Result<Claims, Failure> {
@@ -155,6 +175,8 @@ impl Opened<'_> {
         options: &[&str],
     ) -> Result<Vec<u8>, Failure> {
         let script = ["script", "-i", self.input, "--ns", "--no-inline", "-F", fields];
-        self.perf.run(label, &[&script, options].concat(), self.dir)
+        let mut args: Vec<_> = script.iter().chain(options).map(OsStr::new).collect();
+        args.extend([OsStr::new("--symfs"), self.symbol_root.path().as_os_str()]);
+        self.perf.run(label, &args, self.dir)
     }
 }
