@@ -12,12 +12,12 @@ use libtest_mimic::{Arguments, Completion, Failed, Trial};
 
 const CONSUMER: &str = "perf-jitdump";
 
-/// Dividing is slow, so most samples belong to line 4, and to its remainders in the listings.
+/// Dividing is slow, so most samples belong to line 4. The listings name it in their comments.
 const PROGRAM: &str = "\
 fn work(n) {
   let x = 0;
   while n > 0 {
-    x = ((x + 123456789) % n + 987654321) % n;
+    x = ((x + 123456789) % n + 987654321) % n * 5 & 0xffff;
     n = n - 1;
   }
   return x;
@@ -31,10 +31,10 @@ fn main() {
 /// (tier, `--lines`, the extension of the file that perf must name, text on a hot line of it)
 const CASES: [(&str, &str, &str, &str); 5] = [
     ("baseline", "source", "toy", "987654321"),
-    ("baseline", "bytecode", "bytecode", "%"),
+    ("baseline", "bytecode", "bytecode", "line 4"),
     ("opt", "source", "toy", "987654321"),
-    ("opt", "bytecode", "bytecode", "%"),
-    ("opt", "ir", "ir", " = "),
+    ("opt", "bytecode", "bytecode", "line 4"),
+    ("opt", "ir", "ir", "line 4"),
 ];
 
 fn main() -> ExitCode {

@@ -111,6 +111,21 @@ fn a_program_that_never_ends_is_scored_and_its_output_discarded() {
 }
 
 #[test]
+fn a_stack_of_large_frames_may_end_with_the_copy() {
+    let sandbox = Sandbox::new();
+    let values = || (0..60).map(|index| format!("v{index}"));
+    let lets: String =
+        values().map(|name| format!("let {name} = n * n % (n + {}); ", &name[1..])).collect();
+    let sum = values().collect::<Vec<_>>().join(" + ");
+    let program = format!(
+        "fn deep(n) {{ if n == 0 {{ return 0; }} {lets} return deep(n - 1) + {sum}; }}
+         fn main() {{ deep(50); }}"
+    );
+    sandbox.write("large.toy", program);
+    sandbox.exits(0, "check --program large.toy --consumer builtin --level stack");
+}
+
+#[test]
 fn a_mistake_in_the_program_exits_1_with_its_place() {
     let sandbox = Sandbox::new();
     for line in ["  let = 1;", "  print(1 / len(array(0, 0)));"] {

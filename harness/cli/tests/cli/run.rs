@@ -39,7 +39,7 @@ fn stats_count_what_the_code_cache_did() {
     sandbox.exits(0, "run p.toy --tier interp --stats stats.json");
     assert_eq!(
         stats(&sandbox),
-        serde_json::json!({"loads": 0, "moves": 0, "frees": 0, "reuses": 0})
+        serde_json::json!({"loads": 0, "moves": 0, "frees": 0, "reuses": 0, "optimisations": 0, "deoptimisations": 0})
     );
     sandbox.exits(0, "run p.toy --tier baseline --stats stats.json");
     assert!(stats(&sandbox)["loads"].as_u64().unwrap() >= 2);

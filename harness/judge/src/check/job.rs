@@ -5,8 +5,9 @@ use crate::consumer::Needs;
 use crate::error::Failure;
 use crate::question::Question;
 use crate::record::{Recorded, Take, record};
+use crate::scenario::Origin;
 use crate::score::{Score, score, shortfall};
-use crate::truth::Truth;
+use crate::truth::{Hit, Truth};
 use crate::workspace::Folder;
 use crate::{Cell, Error, Oracle, Scenario, Verdict};
 
@@ -62,7 +63,11 @@ impl Job<'_> {
     ) -> Result<Attempt, Failure> {
         let scenario = self.scenario;
         let (recorded, ledgers) = record(session.host, take, folder.path())?;
-        let truth = Truth::establish(&ledgers, &recorded.samples)?;
+        let mut truth = Truth::establish(&ledgers, &recorded.samples)?;
+        if scenario.origin == Origin::User {
+            // Its frames may be of any size.
+            truth.hits.iter_mut().for_each(Hit::measure_copy);
+        }
         *oracle += truth.oracle;
         truth.audit()?;
         scenario.confirm_events(&truth)?;

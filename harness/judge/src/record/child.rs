@@ -58,8 +58,7 @@ pub(super) enum Sampling {
 #[derive(Serialize, Deserialize)]
 pub(super) struct Order {
     sampling: Sampling,
-    soak: bool,
-    length: u32,
+    soak: Option<Duration>,
     vm: Settings,
     emit: Vec<String>,
     fault: Option<String>,
@@ -91,8 +90,7 @@ impl Order {
     pub(super) fn new(take: &Take, sampling: Sampling) -> Self {
         Self {
             sampling,
-            soak: take.scenario.origin == Origin::User,
-            length: take.length,
+            soak: (take.scenario.origin == Origin::User).then(|| SOAK * take.length),
             vm: take.scenario.vm.clone(),
             emit: take.needs.backends.iter().map(ToString::to_string).collect(),
             fault: take.fault.map(|fault| fault.to_string()),
@@ -136,8 +134,7 @@ impl Order {
         options.fault = self.fault.as_deref().map(str::parse).transpose()?;
         options.emit_dir = Some(env::current_dir()?);
         options.ledger_dir = options.emit_dir.clone();
-        options.repeat =
-            if self.soak { Repeat::Soak(SOAK * self.length) } else { Repeat::Times(self.length) };
+        options.repeat = self.soak.map_or_else(Repeat::default, Repeat::Soak);
         Ok(options)
     }
 }

@@ -75,7 +75,7 @@ pub(crate) fn record<'a>(
     dir: &'a Path,
 ) -> Result<(Recorded<'a>, Vec<Vec<Entry>>), Failure> {
     let program = dir.join(PROGRAM);
-    fs::write(&program, &take.scenario.source).map_err(Error::at("write", &program))?;
+    fs::write(&program, take.scenario.source(take.length)).map_err(Error::at("write", &program))?;
     let sampling = match take.needs.recorder {
         Recorder::Perf | Recorder::PerfDwarf => Sampling::Inherited,
         Recorder::Builtin if host.refusal.is_some() => Sampling::Timer,

@@ -101,8 +101,8 @@ impl Cell {
 pub(super) fn legend(report: &Report) -> Option<&'static str> {
     let any_failed = report.cells.iter().any(|cell| cell.verdict == Verdict::Fail);
     any_failed.then_some(
-        "A failure names its levels, unless it is at all that were judged. A percentage is the \
-         share of samples that were right, at the first of them.",
+        "A failure that names no level is at every level judged. A percentage is the share of \
+         samples that were right, at the first level that failed.",
     )
 }
 

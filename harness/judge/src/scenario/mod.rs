@@ -23,7 +23,7 @@ pub struct Scenario {
     name: String,
     summary: String,
     pub(crate) file_name: String,
-    pub(crate) source: Vec<u8>,
+    source: Vec<u8>,
     pub(crate) origin: Origin,
     pub(crate) phases: Vec<String>,
     pub(crate) vm: Settings,
@@ -126,7 +126,7 @@ impl Scenario {
             source: source.to_owned(),
             origin: Origin::User,
             phases: Vec::new(),
-            vm: Settings::default(),
+            vm: Settings::with_every_tier(),
             questions: Question::ALL.into(),
             // Code of every shape passes over the same addresses.
             builtin_only: vec![Question::StackDwarf],
@@ -153,6 +153,16 @@ impl Scenario {
         };
         let questions = self.questions(known.info().kind).filter(|&q| known.needs(q).is_ok());
         questions.map(|q| cell_name(&self.name, consumer, q.level(), q.variant())).collect()
+    }
+
+    /// The program for a run of `length` times the usual. A scenario's clock is slowed: to run it
+    /// again would reuse every address, and so test something else.
+    pub(crate) fn source(&self, length: u32) -> Vec<u8> {
+        if self.origin == Origin::User || length == 1 {
+            return self.source.clone();
+        }
+        let slowed = format!("(cpu_us() / {length})");
+        String::from_utf8_lossy(&self.source).replace("cpu_us()", &slowed).into()
     }
 
     pub(crate) fn questions(&self, of: Kind) -> impl Iterator<Item = Question> {

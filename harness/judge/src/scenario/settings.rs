@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub(crate) struct Settings {
-    pub(super) tier: Named<Tier>,
+    tier: Named<Tier>,
     code_cache: Option<Named<CacheSize>>,
     memory: Named<MemoryLayout>,
     pub(super) witness: bool,
@@ -32,6 +32,11 @@ impl Default for Settings {
 }
 
 impl Settings {
+    /// For a user's program, which gets every tier.
+    pub(super) fn with_every_tier() -> Self {
+        Self { tier: Named(Tier::Auto), ..Self::default() }
+    }
+
     pub(crate) fn options(&self) -> Options {
         let mut options = Options::default();
         options.tier = self.tier.0;
@@ -46,7 +51,7 @@ impl Settings {
 
 /// A value that is written as on the command line.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Named<T>(pub(super) T);
+struct Named<T>(T);
 
 impl<T: Display> Serialize for Named<T> {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {

@@ -112,7 +112,9 @@ fn grade_name(code: &Code, name: &Name) -> Grade {
 
 /// What the consumer says beyond the true stack is about the runtime, and is not judged.
 fn grade_frames(question: Question, hit: &Hit, names: &[Name]) -> impl Iterator<Item = Grade> {
-    let frames = hit.stack.iter().flatten().take(question.depth().max(names.len())).enumerate();
+    let in_copy = hit.frames_in_copy.filter(|_| question == Question::StackDwarf);
+    let depth = question.depth().min(in_copy.unwrap_or(usize::MAX));
+    let frames = hit.stack.iter().flatten().take(depth.max(names.len())).enumerate();
     frames.map(|(at, code)| names.get(at).map_or(Grade::Unnamed, |name| grade_name(code, name)))
 }
 
@@ -133,12 +135,12 @@ fn shown(name: &Name) -> String {
 fn frames_around(frames: &[Name], index: usize) -> String {
     let (first, end) = (index.saturating_sub(CONTEXT_FRAMES), index + CONTEXT_FRAMES);
     let before = (first > 0).then(|| format!("{first} frames"));
-    let after = (frames.len() > end).then(|| "...".to_owned());
     let near = frames.iter().take(end).skip(first).map(shown);
-    let parts: Vec<_> = before.into_iter().chain(near).chain(after).collect();
+    let parts: Vec<_> = before.into_iter().chain(near).collect();
     match parts.join(", from ") {
         _ if frames.is_empty() => "nothing".into(),
         text if frames.len() <= index => format!("only {text}"),
+        text if frames.len() > end => format!("{text} and so on"),
         text => text,
     }
 }

@@ -81,6 +81,7 @@ impl<'a> Cache<'a> {
             age_ns: sample.time_ns - self.loaded_at_ns[&id],
             phase: self.phase,
             stack: None,
+            frames_in_copy: None,
         })
     }
 

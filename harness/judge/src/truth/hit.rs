@@ -19,6 +19,9 @@ pub(crate) struct Hit<'a> {
     pub(crate) phase: Option<&'a str>,
     /// From the running code to the nearest entry trampoline, if the witness tells.
     pub(crate) stack: Option<Vec<&'a Code>>,
+    /// How many of its frames the sample's copy of the stack reaches, if that is known to be too few
+    /// to reach them all.
+    pub(crate) frames_in_copy: Option<usize>,
 }
 
 impl Hit<'_> {
@@ -41,6 +44,19 @@ impl Hit<'_> {
     /// Whether the frame pointer is still, or again, the caller's.
     pub(crate) fn is_frameless(&self) -> bool {
         self.code.frameless.iter().any(|offsets| covers(offsets, self.offset))
+    }
+
+    /// Fills in [`Self::frames_in_copy`]. Every caller must keep a frame pointer.
+    pub(crate) fn measure_copy(&mut self) {
+        let Some(copy) = &self.sample.stack else { return };
+        let record = |address: u64| {
+            let index = usize::try_from(address.checked_sub(copy.stack_pointer)? / 8).ok()?;
+            copy.words.get(index..)?.first_chunk().map(|&[next, _return_address]| next)
+        };
+        let records = iter::successors(record(copy.frame_pointer), |&next| record(next));
+        let depth = self.stack.as_ref().map_or(0, Vec::len);
+        let reached = 1 + usize::from(self.is_frameless()) + records.take(depth).count();
+        self.frames_in_copy = (reached < depth).then_some(reached);
     }
 
     fn line_entry(&self) -> Option<&Line> {
