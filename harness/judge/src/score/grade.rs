@@ -134,7 +134,7 @@ fn shown(name: &Name) -> String {
 
 fn frames_around(frames: &[Name], index: usize) -> String {
     let (first, end) = (index.saturating_sub(CONTEXT_FRAMES), index + CONTEXT_FRAMES);
-    let before = (first > 0).then(|| format!("{first} frames"));
+    let before = (first > 0).then(|| format!("{first} inner frames"));
     let near = frames.iter().take(end).skip(first).map(shown);
     let parts: Vec<_> = before.into_iter().chain(near).collect();
     match parts.join(", from ") {
