@@ -1,6 +1,7 @@
 //! The jitproof suite as plain text: the scenarios, and what each consumer makes of them today.
 //!
-//! `jitproof_judge::Suite::parse` reads both. `docs/verdicts.md` gives their formats.
+//! `jitproof_judge::Suite::parse` reads both. `docs/scenarios.md` and `docs/verdicts.md` give their
+//! formats.
 
 macro_rules! embed {
     ($dir:literal, $extension:literal, [$($name:literal),* $(,)?]) => {

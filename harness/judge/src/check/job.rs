@@ -76,11 +76,13 @@ impl Job<'_> {
         }
         let is_short = |question| shortfall(question, &truth.hits, &scenario.phases).is_some();
         let too_few = self.asks.iter().any(|&(_, question)| is_short(question));
-        if take.length < MAX_LENGTH && too_few {
+        // Chance, or samples lost on a busy machine, can leave a stated place short too.
+        let confirmed = scenario.confirm_samples(&truth.hits);
+        if take.length < MAX_LENGTH && (too_few || confirmed.is_err()) {
             return Ok(Attempt::TooFewSamples);
         }
         if !is_short(Question::Function) {
-            scenario.confirm_samples(&truth.hits)?;
+            confirmed?;
         }
 
         let mut cells = Vec::new();

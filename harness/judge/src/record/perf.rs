@@ -45,6 +45,8 @@ pub(super) fn record(
         &format!("--freq={FREQUENCY_HZ}"),
         &stacks[0],
         &stacks[1],
+        // Otherwise an ordinary user is refused, though the event is for user space alone.
+        "--user-callchains",
         &format!("--mmap-pages={}", ring_pages(sys::locked_bytes_per_cpu())),
         // Watching for BPF programs makes perf wait up to a second at its end.
         "--no-bpf-event",
