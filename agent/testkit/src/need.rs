@@ -29,7 +29,7 @@ pub enum Need {
 }
 
 impl Need {
-    /// What `JITPROOF_REQUIRE` knows it by.
+    /// What `JITPROOF_REQUIRE_TOOLS` knows it by.
     pub(crate) fn name(self) -> String {
         match self {
             Self::Perf => "perf-record".into(),

@@ -9,7 +9,7 @@ use libtest_mimic::{Arguments, Completion, Trial};
 
 use crate::Need;
 
-const REQUIRE: &str = "JITPROOF_REQUIRE";
+const REQUIRE: &str = "JITPROOF_REQUIRE_TOOLS";
 const WORKLOAD: &str = "JITPROOF_TEST_WORKLOAD";
 
 /// The tests of one test program, and the workloads that they run in processes of their own.
