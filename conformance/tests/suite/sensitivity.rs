@@ -67,7 +67,10 @@ fn turns_a_pass_into_a_failure(
 
 fn a_map_names_reused_addresses_wrongly() -> Result<Completion, Failed> {
     let cell = cell("reuse", "perf-map", "function")?;
-    assert!(cell.verdict == Verdict::Fail && cell.counts.wrong > 0, "{cell:?}");
+    assert!(
+        cell.verdict == Verdict::Fail && cell.counts.is_some_and(|counts| counts.wrong > 0),
+        "{cell:?}"
+    );
     Ok(Completion::Completed)
 }
 

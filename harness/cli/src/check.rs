@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use jitproof_judge::{Check, Error, Format, Level, Scenario, Status};
+use jitproof_judge::{Check, Error, Format, Level, Scenario, Status, Tool};
 use jitproof_profile::Event;
 use jitproof_vm::Fault;
 
@@ -21,6 +21,9 @@ pub(crate) struct Args {
     /// Judge only this consumer, which must be able to run; may be repeated
     #[arg(long = "consumer", value_name = "NAME", value_delimiter = ',')]
     consumers: Vec<String>,
+    /// Use this program for a tool, such as perf=/opt/perf; repeat it to compare versions
+    #[arg(long = "tool", value_name = "NAME=PATH")]
+    tools: Vec<Tool>,
     /// Judge only at this level; may be repeated
     #[arg(long = "level", value_name = "LEVEL", value_delimiter = ',')]
     #[arg(value_parser = one_of(Level::ALL, Level::name))]
@@ -52,6 +55,7 @@ pub(crate) fn main(args: Args) -> Result<Status> {
         },
     };
     check.consumers = args.consumers;
+    check.tools = args.tools;
     check.levels = args.levels;
     check.fault = args.fault;
     check.event = args.event;

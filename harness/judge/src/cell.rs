@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
 use crate::Error;
 use crate::question::Question;
@@ -24,7 +24,8 @@ pub struct Cell {
     pub kind: Kind,
     /// What was asked about each sample.
     pub level: Level,
-    /// How stacks were found, `fp` or `dwarf`; empty at the other levels.
+    /// How stacks were found, `fp` or `dwarf`; or which of its setups the consumer ran in. Often
+    /// empty.
     pub variant: String,
     /// How the answers were gathered.
     pub method: Method,
@@ -32,10 +33,10 @@ pub struct Cell {
     pub verdict: Verdict,
     /// What should have happened.
     pub expected: Verdict,
-    /// How the samples fared. All zero when none was judged.
-    #[serde(flatten)]
-    pub counts: Counts,
-    /// Why the verdict is not `pass`, in plain words; otherwise empty.
+    /// How the samples fared. All zero when none was judged, and `None` under [`Method::Shares`].
+    #[serde(flatten, serialize_with = "counts_or_nulls")]
+    pub counts: Option<Counts>,
+    /// Why the verdict is not `pass`, in plain words, and what a model assumes; otherwise empty.
     pub reason: String,
     /// Why `expected` is not `pass`; otherwise empty.
     pub expected_reason: String,
@@ -49,8 +50,12 @@ impl Cell {
         cell_name(&self.scenario, &self.consumer, self.level, &self.variant)
     }
 
+    pub(crate) fn question(&self) -> Question {
+        Question::at(self.level, &self.variant)
+    }
+
     pub(crate) fn answers(&self, question: Question) -> bool {
-        (self.level, &*self.variant) == (question.level(), question.variant())
+        self.question() == question
     }
 
     /// Whether the consumer was put to the test.
@@ -85,6 +90,14 @@ pub struct Counts {
     pub dropped: u64,
     /// Samples that the level does not judge, counted apart. Only stacks have any.
     pub excluded: u64,
+}
+
+fn counts_or_nulls<S: Serializer>(counts: &Option<Counts>, to: S) -> Result<S::Ok, S::Error> {
+    const KEYS: [&str; 6] = ["samples", "right", "wrong", "unnamed", "dropped", "excluded"];
+    match counts {
+        Some(counts) => counts.serialize(to),
+        None => to.collect_map(KEYS.map(|key| (key, ()))),
+    }
 }
 
 /// A cell's result.
@@ -174,6 +187,8 @@ pub enum Kind {
     Real,
     /// jitproof's own profiler.
     Builtin,
+    /// jitproof's rendering of a closed tool's documented rules. It says nothing certain of the tool.
+    Model,
 }
 
 /// How a consumer's answers are gathered.
@@ -183,6 +198,10 @@ pub enum Kind {
 pub enum Method {
     /// One answer for each sample of a recording.
     Samples,
+    /// One answer for each time that a debugger stopped the program.
+    Probes,
+    /// Only each function's total, which is held against its share of the CPU time.
+    Shares,
 }
 
 #[cfg(test)]
@@ -200,7 +219,7 @@ impl Cell {
             method: Method::Samples,
             verdict,
             expected: Verdict::Pass,
-            counts: Counts::default(),
+            counts: Some(Counts::default()),
             reason: String::new(),
             expected_reason: String::new(),
             excused: false,

@@ -33,6 +33,8 @@ struct Entry {
     /// By default, all of the file's.
     versions: Option<Vec<VersionRange>>,
     levels: Vec<Question>,
+    /// Of a consumer that runs in several setups; by default, all of them.
+    variants: Option<Vec<String>>,
     verdict: Verdict,
     reason: String,
 }
@@ -66,6 +68,7 @@ impl Expectations {
         let entry = file.expect.iter().find(|entry| {
             entry.scenarios.contains(&cell.scenario)
                 && entry.levels.iter().any(|&question| cell.answers(question))
+                && entry.variants.as_ref().is_none_or(|variants| variants.contains(&cell.variant))
                 && entry.versions.as_ref().is_none_or(|ranges| any_contains(ranges, version))
         });
         if let Some(entry) = entry {

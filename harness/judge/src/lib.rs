@@ -40,7 +40,7 @@ pub use check::{Check, Progress};
 pub use consumer::{ConsumerInfo, consumers};
 pub use error::{Error, SourceError};
 pub use expectations::Expectations;
-pub use host::{Diagnosis, Finding, Lack, diagnose, unavailable_consumers};
+pub use host::{Diagnosis, Finding, Lack, Tool, diagnose, unavailable_consumers};
 pub use record::enter_if_child;
 pub use report::{Format, Report, Status};
 pub use scenario::Scenario;

@@ -38,7 +38,7 @@ pub(crate) fn time_limit() -> Result<Duration, Error> {
 pub(crate) struct Process {
     /// `None` once it has ended.
     group: Option<Group>,
-    label: &'static str,
+    label: String,
     stdout: PathBuf,
     stderr: PathBuf,
     started: Instant,
@@ -47,7 +47,7 @@ pub(crate) struct Process {
 
 /// A program that exited by itself.
 pub(crate) struct Exit {
-    label: &'static str,
+    label: String,
     status: ExitStatus,
     stdout: PathBuf,
     stderr: PathBuf,
@@ -56,7 +56,7 @@ pub(crate) struct Exit {
 impl Process {
     /// `label` names it in messages, as in "perf inject timed out".
     pub(crate) fn start(
-        label: &'static str,
+        label: &str,
         command: &mut Command,
         dir: &Path,
         limit: Duration,
@@ -72,6 +72,7 @@ impl Process {
             .stderr(File::create(&stderr).map_err(Error::at("create", &stderr))?);
         let group =
             Group::spawn(command).map_err(|error| format!("cannot start {label}: {error}"))?;
+        let label = label.to_owned();
         Ok(Self { group: Some(group), label, stdout, stderr, started: Instant::now(), limit })
     }
 
@@ -84,7 +85,7 @@ impl Process {
     }
 
     pub(crate) fn wait(mut self) -> Result<Exit, Failure> {
-        let label = self.label;
+        let label = self.label.clone();
         loop {
             if sys::interrupted() {
                 return Err(Error::Interrupted.into());

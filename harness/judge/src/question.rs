@@ -22,6 +22,17 @@ impl Question {
     pub(crate) const ALL: [Self; 5] =
         [Self::Function, Self::Line, Self::Inline, Self::StackFp, Self::StackDwarf];
 
+    /// The question of a cell.
+    pub(crate) fn at(level: Level, variant: &str) -> Self {
+        match level {
+            Level::Function => Self::Function,
+            Level::Line => Self::Line,
+            Level::Inline => Self::Inline,
+            Level::Stack if variant == Self::StackFp.variant() => Self::StackFp,
+            Level::Stack => Self::StackDwarf,
+        }
+    }
+
     pub(crate) fn level(self) -> Level {
         match self {
             Self::Function => Level::Function,

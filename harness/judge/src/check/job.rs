@@ -1,5 +1,6 @@
 //! One recording, from making it to the verdicts of the consumers that share it.
 
+use super::column::Setup;
 use super::{Column, Progress, Session};
 use crate::consumer::Needs;
 use crate::error::Failure;
@@ -22,7 +23,7 @@ pub(super) struct Job<'a> {
     pub(super) scenario: &'a Scenario,
     pub(super) needs: Needs,
     /// Those of one column are together.
-    pub(super) asks: Vec<(&'a Column, Question)>,
+    pub(super) asks: Vec<(&'a Column<'a>, Question)>,
 }
 
 /// Whether to record again is settled before any consumer is asked, so it can never hide a failure.
@@ -34,6 +35,10 @@ enum Attempt {
 }
 
 impl Job<'_> {
+    pub(super) fn setup(&self) -> &Setup<'_> {
+        self.asks[0].0.setup
+    }
+
     pub(super) fn run(&self, session: &Session) -> Result<(Vec<Cell>, Oracle), Error> {
         let Self { scenario, needs, .. } = self;
         let mut take = Take { scenario, needs, fault: session.check.fault, length: 1 };
@@ -62,7 +67,7 @@ impl Job<'_> {
         oracle: &mut Oracle,
     ) -> Result<Attempt, Failure> {
         let scenario = self.scenario;
-        let (recorded, ledgers) = record(session.host, take, folder.path())?;
+        let (recorded, ledgers) = record(&self.setup().host, take, folder.path())?;
         let mut truth = Truth::establish(&ledgers, &recorded.samples)?;
         if scenario.origin == Origin::User {
             // Its frames may be of any size.
@@ -100,7 +105,7 @@ impl Job<'_> {
         recorded: &Recorded,
         truth: &Truth,
     ) -> Result<Vec<Cell>, Error> {
-        let profile = match asks[0].0.consumer.open(session.host, recorded) {
+        let profile = match asks[0].0.consumer.open(&self.setup().host, recorded) {
             Ok(profile) => profile,
             Err(failure) => return self.errors(session, asks, failure),
         };
@@ -132,7 +137,11 @@ impl Job<'_> {
         let plain = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
         let scenario: String = self.scenario.name().chars().take(100).map(plain).collect();
         let backends: Vec<_> = self.needs.backends.iter().map(|backend| backend.name()).collect();
-        format!("{scenario}.{}.{}", self.needs.recorder, backends.join("+"))
+        let name = format!("{scenario}.{}.{}", self.needs.recorder, backends.join("+"));
+        match self.setup().number {
+            1 => name,
+            number => format!("{name}.{number}"),
+        }
     }
 }
 

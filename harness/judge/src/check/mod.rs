@@ -1,5 +1,6 @@
 //! A whole check: plans the recordings, runs them side by side, and gathers the cells.
 
+mod column;
 mod job;
 
 use std::fs;
@@ -10,12 +11,15 @@ use std::thread;
 use jitproof_profile::Event;
 use jitproof_vm::Fault;
 
-use crate::consumer::{self, Consumer, Needs};
+use crate::consumer::{self, Needs};
 use crate::host::{self, Host, Lack, Obstacle};
 use crate::question::Question;
 use crate::scenario::Origin;
 use crate::score::Score;
-use crate::{Cell, Error, Expectations, Format, Level, Method, Oracle, Report, Scenario, Verdict};
+use crate::{
+    Cell, Error, Expectations, Format, Level, Method, Oracle, Report, Scenario, Tool, Verdict,
+};
+use column::Column;
 use job::Job;
 
 /// Each running job has a buffer on every CPU, and locked memory is scarce.
@@ -30,6 +34,8 @@ pub struct Check {
     /// The consumers to judge, by name. If there is none: all, and those that cannot run here are
     /// skipped without complaint.
     pub consumers: Vec<String>,
+    /// Programs to use in place of those on `PATH`. Several for one tool get a column each.
+    pub tools: Vec<Tool>,
     /// The levels to judge. If there is none: all.
     pub levels: Vec<Level>,
     /// What each consumer is known to do.
@@ -54,12 +60,6 @@ pub enum Progress<'a> {
     Judged(&'a Cell),
 }
 
-/// A column of the matrix.
-struct Column {
-    consumer: &'static dyn Consumer,
-    version: Result<String, Obstacle>,
-}
-
 /// What the jobs of one check share.
 struct Session<'a> {
     check: &'a Check,
@@ -73,6 +73,7 @@ impl Check {
         Self {
             scenarios,
             consumers: Vec::new(),
+            tools: Vec::new(),
             levels: Vec::new(),
             expectations: Expectations::default(),
             fault: None,
@@ -89,10 +90,8 @@ impl Check {
         let consumers = consumer::choose(&self.consumers)?;
         let host = Host::survey(self.event, self.out_dir.as_deref())?;
         let session = Session { check: self, host: &host, progress };
-        let columns: Vec<_> = consumers
-            .into_iter()
-            .map(|consumer| Column { consumer, version: consumer.version(&host) })
-            .collect();
+        let setups = column::setups(&host, &self.tools);
+        let columns = column::columns(&consumers, &setups)?;
 
         let notes = session.notes(&columns);
         notes.iter().for_each(|note| progress(Progress::Note(note)));
@@ -105,8 +104,7 @@ impl Check {
         }
         cells.sort_by_cached_key(|cell| {
             let row = self.scenarios.iter().position(|scenario| scenario.name() == cell.scenario);
-            let column = columns.iter().position(|c| c.consumer.info().name == cell.consumer);
-            (row, column, Question::ALL.into_iter().find(|&question| cell.answers(question)))
+            (row, columns.iter().position(|column| column.holds(cell)), cell.question())
         });
 
         let report = Report {
@@ -145,7 +143,7 @@ impl Session<'_> {
     }
 
     /// One job for each recording, and the cells that cannot be judged.
-    fn plan<'a>(&'a self, columns: &'a [Column]) -> (Vec<Job<'a>>, Vec<Cell>) {
+    fn plan<'a>(&'a self, columns: &'a [Column<'a>]) -> (Vec<Job<'a>>, Vec<Cell>) {
         let levels = &self.check.levels;
         let is_chosen =
             |question: &Question| levels.is_empty() || levels.contains(&question.level());
@@ -154,10 +152,12 @@ impl Session<'_> {
             let mut row: Vec<Job> = Vec::new();
             for column in columns {
                 for question in scenario.questions(column.consumer.info().kind).filter(is_chosen) {
-                    match self.needs(column, question) {
+                    match self.needs(scenario, column, question) {
                         Ok(needs) => {
-                            let shared =
-                                row.iter_mut().position(|job| job.needs.share_with(&needs));
+                            let shared = row.iter_mut().position(|job| {
+                                job.setup().number == column.setup.number
+                                    && job.needs.share_with(&needs)
+                            });
                             match shared {
                                 Some(index) => row[index].asks.push((column, question)),
                                 None => row.push(Job {
@@ -177,14 +177,20 @@ impl Session<'_> {
     }
 
     /// The recording that a cell needs, or the verdict that it gets without one.
-    fn needs(&self, column: &Column, question: Question) -> Result<Needs, Score> {
+    fn needs(
+        &self,
+        scenario: &Scenario,
+        column: &Column,
+        question: Question,
+    ) -> Result<Needs, Score> {
         let skipped = |lack: &Lack| Score::unjudged(Verdict::Skipped, lack.to_string());
         let needs = column.consumer.needs(question);
+        let needs = needs.and_then(|needs| needs.is_possible(scenario).map(|()| needs));
         match (&column.version, needs) {
             (Err(Obstacle::Lack(lack)), _) => Err(skipped(lack)),
             (_, Err(why)) => Err(Score::unjudged(Verdict::Unsupported, why.into())),
             (Err(Obstacle::Broken(why)), _) => Err(Score::unjudged(Verdict::Error, why.clone())),
-            (Ok(_), Ok(needs)) => match column.consumer.lack(self.host, question) {
+            (Ok(_), Ok(needs)) => match column.consumer.lack(&column.setup.host, question) {
                 Some(lack) => Err(skipped(&lack)),
                 None => Ok(needs),
             },
@@ -216,7 +222,7 @@ impl Session<'_> {
     }
 
     fn cell(&self, scenario: &Scenario, column: &Column, question: Question, score: Score) -> Cell {
-        let info = column.consumer.info();
+        let (info, method) = (column.consumer.info(), column.consumer.method());
         let mut cell = Cell {
             host: host::platform(),
             scenario: scenario.name().to_owned(),
@@ -224,15 +230,19 @@ impl Session<'_> {
             version: column.version.clone().ok(),
             kind: info.kind,
             level: question.level(),
-            variant: question.variant().to_owned(),
-            method: Method::Samples,
+            variant: column.consumer.cell_variant(question).to_owned(),
+            method,
             verdict: score.verdict,
             expected: Verdict::Pass,
-            counts: score.counts,
+            counts: (method != Method::Shares).then_some(score.counts),
             reason: score.reason,
             expected_reason: String::new(),
             excused: false,
         };
+        if let Some(assumption) = column.consumer.assumes().filter(|_| cell.ran()) {
+            let stop = if cell.reason.is_empty() { "" } else { ". " };
+            cell.reason += &format!("{stop}{}", assumption.trim_end_matches('.'));
+        }
         if scenario.origin == Origin::Suite {
             self.check.expectations.apply(&mut cell, self.check.fault.is_some());
         }

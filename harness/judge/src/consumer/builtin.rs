@@ -37,7 +37,7 @@ pub(super) const FROM_JITDUMP: Builtin = Builtin {
 };
 
 impl Consumer for Builtin {
-    fn info(&self) -> ConsumerInfo {
+    fn info(&self) -> ConsumerInfo<'_> {
         ConsumerInfo { name: self.name, description: self.description, kind: Kind::Builtin }
     }
 

@@ -10,9 +10,9 @@ use crate::host::{Host, Lack, Obstacle};
 use crate::question::Question;
 use crate::record::{Recorded, Recorder};
 use crate::score::Claims;
-use crate::{Error, Kind};
+use crate::{Error, Kind, Method, Scenario};
 
-/// The consumers, in the order of the matrix.
+/// The consumers, in the order of the matrix. The variants of one stand together.
 pub(crate) const ALL: &[&dyn Consumer] =
     &[&builtin::FROM_JOURNAL, &builtin::FROM_JITDUMP, &perf::WithMap, &perf::WithJitdump];
 
@@ -21,18 +21,23 @@ const JITDUMP_HAS_NO_INLINING: &str = "a jitdump cannot describe inlining";
 /// What a consumer is.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
-pub struct ConsumerInfo {
+pub struct ConsumerInfo<'a> {
     /// The name on the command line.
-    pub name: &'static str,
+    pub name: &'a str,
     /// What runs, as one clause.
-    pub description: &'static str,
+    pub description: &'a str,
     /// Whose program it is.
     pub kind: Kind,
 }
 
 /// Every consumer, in the order of the matrix.
-pub fn consumers() -> impl Iterator<Item = ConsumerInfo> {
-    ALL.iter().map(|consumer| consumer.info())
+pub fn consumers() -> impl Iterator<Item = ConsumerInfo<'static>> {
+    distinct().map(Consumer::info)
+}
+
+/// The first variant of each consumer.
+pub(crate) fn distinct() -> impl Iterator<Item = &'static dyn Consumer> {
+    ALL.chunk_by(|a, b| a.info().name == b.info().name).map(|variants| variants[0])
 }
 
 /// A recording that a consumer needs.
@@ -43,12 +48,24 @@ pub(crate) struct Needs {
 }
 
 impl Needs {
+    /// Why `scenario` cannot be recorded in this way, if it cannot.
+    pub(crate) fn is_possible(&self, scenario: &Scenario) -> Result<(), &'static str> {
+        if self.backends.contains(&Backend::Image) && !scenario.vm.has_private_memory() {
+            return Err("code that runs from an image has no memory layout of its own");
+        }
+        Ok(())
+    }
+
     /// Makes this one recording serve `other` too, if that disturbs neither. perf finds files by
     /// itself, and ignores a map once it has a jitdump; the built-in profiler reads what it is given.
     pub(crate) fn share_with(&mut self, other: &Self) -> bool {
-        if (self.recorder, other.recorder) == (Recorder::Builtin, Recorder::Builtin) {
-            self.backends.extend(&other.backends);
-            self.backends.dedup();
+        // An image changes the memory that the code runs from.
+        let can_mix = |needs: &Self| {
+            needs.recorder == Recorder::Builtin && !needs.backends.contains(&Backend::Image)
+        };
+        if can_mix(self) && can_mix(other) {
+            let missing = other.backends.iter().filter(|backend| !self.backends.contains(backend));
+            self.backends.extend(missing.collect::<Vec<_>>());
             return true;
         }
         self == other
@@ -57,7 +74,26 @@ impl Needs {
 
 /// A consumer sees the recording and the back ends' files, and never the truth.
 pub(crate) trait Consumer: Sync {
-    fn info(&self) -> ConsumerInfo;
+    fn info(&self) -> ConsumerInfo<'_>;
+
+    fn method(&self) -> Method {
+        Method::Samples
+    }
+
+    /// Which of its setups this is, if it is listed once for each.
+    fn variant(&self) -> &'static str {
+        ""
+    }
+
+    /// What a model assumes of the real tool, as a sentence.
+    fn assumes(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// The program whose version it has, as `--tool` names it.
+    fn tool(&self) -> Option<&'static str> {
+        None
+    }
 
     /// The recording that it answers `question` from, or why its format cannot express the answer.
     fn needs(&self, question: Question) -> Result<Needs, &'static str>;
@@ -75,6 +111,13 @@ pub(crate) trait Consumer: Sync {
         host: &'a Host,
         recorded: &'a Recorded,
     ) -> Result<Box<dyn Profile + 'a>, Failure>;
+}
+
+impl dyn Consumer + '_ {
+    /// The `variant` of its cell for `question`.
+    pub(crate) fn cell_variant(&self, question: Question) -> &'static str {
+        if question.variant().is_empty() { self.variant() } else { question.variant() }
+    }
 }
 
 /// A recording, as a consumer has read it.

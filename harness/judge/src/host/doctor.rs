@@ -43,7 +43,7 @@ pub fn diagnose(expectations: &Expectations) -> Result<Diagnosis, Error> {
 
     if let Ok(host) = &host {
         states.extend([("sampling", sampling(host)), ("hardware events", hardware_events())]);
-        for consumer in consumer::ALL {
+        for consumer in consumer::distinct() {
             let name = consumer.info().name;
             let state = match consumer.version(host) {
                 Ok(version) if expectations.is_unlisted(name, &version) => Ok(format!(

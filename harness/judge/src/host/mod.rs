@@ -3,16 +3,19 @@
 mod distribution;
 mod doctor;
 mod perf;
+mod tools;
 
+use std::collections::BTreeMap;
 use std::fmt;
-use std::path::Path;
-use std::sync::OnceLock;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use jitproof_profile::{Event, PerfSampler, SamplerError};
 
 pub use doctor::{Diagnosis, Finding, diagnose};
 pub(crate) use perf::Perf;
+pub use tools::Tool;
 
 use crate::error::Failure;
 use crate::workspace::Workspace;
@@ -64,11 +67,13 @@ impl From<Obstacle> for Failure {
 
 /// The machine, as one check finds it, and the check's folder on it.
 pub(crate) struct Host {
-    pub(crate) workspace: Workspace,
+    pub(crate) workspace: Arc<Workspace>,
     pub(crate) event: Event,
     pub(crate) time_limit: Duration,
     /// Why `perf_event_open` cannot be used, if it cannot.
     pub(crate) refusal: Option<Lack>,
+    /// The programs that the user chose over those on `PATH`.
+    tools: BTreeMap<String, PathBuf>,
     perf: OnceLock<Result<Perf, Obstacle>>,
 }
 
@@ -85,8 +90,9 @@ impl Host {
             Err(error) => return Err(error.into()),
         };
         let time_limit = process::time_limit()?;
-        let workspace = Workspace::create(keep_in)?;
-        Ok(Self { workspace, event, time_limit, refusal, perf: OnceLock::new() })
+        let workspace = Arc::new(Workspace::create(keep_in)?);
+        let tools = BTreeMap::new();
+        Ok(Self { workspace, event, time_limit, refusal, tools, perf: OnceLock::new() })
     }
 
     pub(crate) fn perf(&self) -> Result<&Perf, Obstacle> {
@@ -97,7 +103,7 @@ impl Host {
 /// The consumers whose cells would be `skipped` here, and why. It records nothing, so it is quick.
 pub fn unavailable_consumers() -> Result<Vec<(&'static str, Lack)>, Error> {
     let host = Host::survey(Event::default(), None)?;
-    let lacks = consumer::ALL.iter().filter_map(|consumer| match consumer.version(&host) {
+    let lacks = consumer::distinct().filter_map(|consumer| match consumer.version(&host) {
         Err(Obstacle::Lack(lack)) => Some((consumer.info().name, lack)),
         _ => None,
     });

@@ -2,16 +2,13 @@
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::Duration;
 
-use super::{Host, Lack, Obstacle, distribution};
+use super::{Host, Lack, Obstacle, distribution, tools};
+use crate::Error;
 use crate::error::Failure;
-use crate::process::{Exit, Process};
 use crate::text::excerpt;
-
-/// perf answers a question about itself at once, or never.
-const MAX_PROBE_LIMIT: Duration = Duration::from_secs(20);
 
 /// A perf that can record here.
 pub(crate) struct Perf {
@@ -32,19 +29,9 @@ impl Perf {
             let problem = format!("{problem}{}", refusal.unwrap_or_default());
             Obstacle::Lack(Lack { problem, fix: distribution::install_perf() })
         };
-        let path = which::which("perf")
-            .ok()
-            .and_then(|path| std::path::absolute(path).ok())
+        let path = (host.locate("perf"))
             .ok_or_else(|| not_installed("perf is not installed, or not on PATH".to_owned()))?;
-        let dir = host.workspace.scratch().map_err(|error| Obstacle::Broken(error.to_string()))?;
-        let ask = |label, args: &[&OsStr]| {
-            let limit = host.time_limit.min(MAX_PROBE_LIMIT);
-            match run(&path, label, args, dir.path(), limit) {
-                Ok(exit) => Ok(exit.output().map(|out| String::from_utf8_lossy(&out).into_owned())),
-                Err(Failure::Cell(reason)) => Err(Obstacle::Broken(reason)),
-                Err(Failure::Check(error)) => Err(Obstacle::Broken(error.to_string())),
-            }
-        };
+        let ask = |label, args: &[&OsStr]| host.ask(label, |dir| command(&path, args, dir));
 
         // Ubuntu's /usr/bin/perf is a wrapper, which fails when the running kernel has no perf.
         let version = ask("perf --version", &["--version".as_ref()])?
@@ -90,31 +77,20 @@ impl Perf {
         args: &[impl AsRef<OsStr>],
         dir: &Path,
     ) -> Result<Vec<u8>, Failure> {
-        Ok(run(&self.path, label, args, dir, self.time_limit)?.output()?)
+        Ok(tools::run(label, &mut command(&self.path, args, dir)?, dir, self.time_limit)?
+            .output()?)
     }
 }
 
-fn run(
-    perf: &Path,
-    label: &'static str,
-    args: &[impl AsRef<OsStr>],
-    dir: &Path,
-    limit: Duration,
-) -> Result<Exit, Failure> {
+fn command(perf: &Path, args: &[impl AsRef<OsStr>], dir: &Path) -> Result<Command, Error> {
     // A build-id cache costs `perf inject` a copy of each function; /dev/null turns it off.
     let config = dir.join("perfconfig");
     std::fs::write(&config, "[buildid]\n\tdir = /dev/null\n")
-        .map_err(crate::Error::at("write", &config))?;
+        .map_err(Error::at("write", &config))?;
     let mut command = Command::new(perf);
-    command
-        .args(args)
-        .stdin(Stdio::null())
-        .env("HOME", dir)
-        // When this is set, perf reads no other configuration.
-        .env("PERF_CONFIG", config)
-        .env("DEBUGINFOD_URLS", "")
-        .env("LC_ALL", "C");
-    Process::start(label, &mut command, dir, limit)?.wait()
+    // When this is set, perf reads no other configuration.
+    command.args(args).env("PERF_CONFIG", config);
+    Ok(command)
 }
 
 fn parse_version(answer: &str) -> Result<String, String> {

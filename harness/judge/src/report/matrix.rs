@@ -116,9 +116,12 @@ impl Cell {
         if !levels.is_empty() {
             label += &format!(" {}", levels.join(", "));
         }
-        if self.verdict == Verdict::Fail && levels.len() < 2 {
+        if let Some(counts) = self.counts
+            && self.verdict == Verdict::Fail
+            && levels.len() < 2
+        {
             // Rounded down, so that a failure never reads 100%.
-            label += &format!(" {}%", self.counts.right * 100 / self.counts.samples.max(1));
+            label += &format!(" {}%", counts.right * 100 / counts.samples.max(1));
         }
         if self.excused {
             label + " (excused)"

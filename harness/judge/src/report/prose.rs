@@ -81,7 +81,10 @@ impl Cell {
         let Self { verdict, expected, expected_reason, reason, .. } = self;
         let what = match verdict {
             _ if !self.ran() => return reason.clone(),
-            Verdict::Pass => format!("passed on {} samples.", grouped(self.counts.samples)),
+            Verdict::Pass => match self.counts {
+                Some(counts) => format!("passed on {} samples.", grouped(counts.samples)),
+                None => "passed.".into(),
+            },
             Verdict::Fail => format!("{reason}."),
             _ => format!("{verdict}: {}.", reason.trim_end_matches('.')),
         };

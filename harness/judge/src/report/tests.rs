@@ -10,7 +10,7 @@ fn cell(scenario: &str, consumer: &str, verdict: Verdict, reason: &str) -> Cell 
         Fail => (1199, 1),
         _ => (0, 0),
     };
-    cell.counts = Counts { samples: right + wrong, right, wrong, ..Counts::default() };
+    cell.counts = Some(Counts { samples: right + wrong, right, wrong, ..Counts::default() });
     cell.reason = reason.into();
     cell
 }

@@ -148,11 +148,15 @@ impl Scenario {
     /// The [name](crate::Cell::name) of each cell that `consumer` is judged in. Those that its
     /// format cannot express are left out.
     pub fn cell_names(&self, consumer: &str) -> Vec<String> {
-        let Some(known) = consumer::ALL.iter().find(|known| known.info().name == consumer) else {
-            return Vec::new();
-        };
-        let questions = self.questions(known.info().kind).filter(|&q| known.needs(q).is_ok());
-        questions.map(|q| cell_name(&self.name, consumer, q.level(), q.variant())).collect()
+        let mut names = Vec::new();
+        for known in consumer::ALL.iter().filter(|known| known.info().name == consumer) {
+            let is_judged =
+                |&q: &Question| known.needs(q).and_then(|n| n.is_possible(self)).is_ok();
+            let name =
+                |q: Question| cell_name(&self.name, consumer, q.level(), known.cell_variant(q));
+            names.extend(self.questions(known.info().kind).filter(is_judged).map(name));
+        }
+        names
     }
 
     /// The program for a run of `length` times the usual. A scenario's clock is slowed: to run it
@@ -167,8 +171,7 @@ impl Scenario {
 
     pub(crate) fn questions(&self, of: Kind) -> impl Iterator<Item = Question> {
         let questions = self.questions.iter().copied();
-        questions
-            .filter(move |question| of == Kind::Builtin || !self.builtin_only.contains(question))
+        questions.filter(move |question| of != Kind::Real || !self.builtin_only.contains(question))
     }
 
     /// Checks that the VM did what the front matter says.

@@ -37,6 +37,10 @@ impl Settings {
         Self { tier: Named(Tier::Auto), ..Self::default() }
     }
 
+    pub(crate) fn has_private_memory(&self) -> bool {
+        self.memory.0 == MemoryLayout::Private
+    }
+
     pub(crate) fn options(&self) -> Options {
         let mut options = Options::default();
         options.tier = self.tier.0;

@@ -22,12 +22,16 @@ const INJECTED: &str = "injected.data";
 pub(super) struct WithMap;
 
 impl Consumer for WithMap {
-    fn info(&self) -> ConsumerInfo {
+    fn info(&self) -> ConsumerInfo<'_> {
         ConsumerInfo {
             name: "perf-map",
             description: "perf record and perf script, with /tmp/perf-PID.map",
             kind: Kind::Real,
         }
+    }
+
+    fn tool(&self) -> Option<&'static str> {
+        Some("perf")
     }
 
     fn needs(&self, question: Question) -> Result<Needs, &'static str> {
@@ -55,12 +59,16 @@ impl Consumer for WithMap {
 pub(super) struct WithJitdump;
 
 impl Consumer for WithJitdump {
-    fn info(&self) -> ConsumerInfo {
+    fn info(&self) -> ConsumerInfo<'_> {
         ConsumerInfo {
             name: "perf-jitdump",
             description: "perf record, perf inject --jit and perf script, with a jitdump",
             kind: Kind::Real,
         }
+    }
+
+    fn tool(&self) -> Option<&'static str> {
+        Some("perf")
     }
 
     fn needs(&self, question: Question) -> Result<Needs, &'static str> {
