@@ -86,6 +86,10 @@ impl Mapping {
         Err(io::ErrorKind::Unsupported.into())
     }
 
+    pub(crate) fn gaps() -> io::Result<Vec<std::ops::Range<u64>>> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
     pub(crate) fn address(&self) -> u64 {
         match *self {}
     }

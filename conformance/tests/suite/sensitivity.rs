@@ -86,12 +86,12 @@ fn a_broken_promise_is_an_error() -> Result<(), Failed> {
 /// To the judge, a wrong statement and a mistake in the compiler's tables look alike.
 fn a_wrong_statement_is_an_error() -> Result<(), Failed> {
     let (_, source) = SCENARIOS.iter().find(|(name, _)| *name == "inlining").ok_or("it is gone")?;
-    for (right, wrong) in [("line = 20", "line = 21"), ("[\"middle\", 28]", "[\"middle\", 27]")] {
+    for (right, wrong) in [("line = 19", "line = 20"), ("[\"middle\", 27]", "[\"middle\", 26]")] {
         assert!(source.contains(right));
         let cell = judge_whole(&source.replacen(right, wrong, 1))?;
         assert_eq!(cell.verdict, Verdict::Error, "{cell:?}");
-        let truth = "on line 20 with `outer` inlined at line 38, and in that `middle` inlined at \
-                     line 28, and in that `inner` inlined at line 24";
+        let truth = "on line 19 with `outer` inlined at line 37, and in that `middle` inlined at \
+                     line 27, and in that `inner` inlined at line 23";
         assert!(
             cell.reason.contains("the ledger puts") && cell.reason.ends_with(truth),
             "{cell:?}"

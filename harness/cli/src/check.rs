@@ -47,13 +47,15 @@ pub(crate) struct Args {
 
 pub(crate) fn main(args: Args) -> Result<Status> {
     let program = args.program.as_deref().map(Source::read).transpose()?;
+    let suite = crate::suite()?;
     let mut check = match &program {
-        None => crate::suite()?.check(&args.scenarios)?,
+        None => suite.check(&args.scenarios)?,
         Some(source) => match Scenario::from_program(&source.name, &source.bytes) {
             Ok(scenario) => Check::new(vec![scenario]),
             Err(error) => return stopped(error, Some(source)),
         },
     };
+    check.expectations = suite.expectations().clone();
     check.consumers = args.consumers;
     check.tools = args.tools;
     check.levels = args.levels;

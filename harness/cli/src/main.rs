@@ -5,6 +5,7 @@ mod doctor;
 mod list;
 mod output;
 mod progress;
+mod result_file;
 mod run;
 mod source;
 

@@ -1,13 +1,13 @@
 //! `jitproof run`
 
-use std::fs::{self, File};
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use jitproof_agent::{Backend, LineTarget};
 use jitproof_judge::Status;
 use jitproof_vm::{CacheSize, Error, MemoryLayout, Options, Program, Tier};
 
+use crate::result_file::ResultFile;
 use crate::source::Source;
 use crate::{Result, one_of, output};
 
@@ -83,18 +83,17 @@ pub(crate) fn main(args: Args) -> Result<Status> {
         output::warning(&format!("{count} events were not written; profiles will lack names"));
     }
     let status = outcome.error.map_or(Status::AsExpected, |mistake| source.report(mistake));
-    if let Some((mut file, path)) = stats.zip(args.stats) {
-        writeln!(file, "{}", serde_json::to_string(&outcome.stats)?)
-            .map_err(cannot_write(&path))?;
+    if let Some(file) = stats {
+        file.write(&(serde_json::to_string(&outcome.stats)? + "\n"))?;
     }
     Ok(status)
 }
 
-fn create_stats(path: &Path, program: &Path) -> Result<File> {
+fn create_stats(path: &Path, program: &Path) -> Result<ResultFile> {
     if path.canonicalize().is_ok_and(|path| program.canonicalize().is_ok_and(|p| p == path)) {
         return Err(format!("--stats would overwrite the program {}", path.display()).into());
     }
-    Ok(File::create(path).map_err(cannot_write(path))?)
+    ResultFile::reserve(path)
 }
 
 fn cannot_write(path: &Path) -> impl FnOnce(io::Error) -> String {

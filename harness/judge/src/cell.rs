@@ -58,6 +58,10 @@ impl Cell {
         self.question() == question
     }
 
+    pub(crate) fn expect_pass(&mut self) {
+        (self.expected, self.expected_reason) = (Verdict::Pass, String::new());
+    }
+
     /// Whether the consumer was put to the test.
     pub fn ran(&self) -> bool {
         !matches!(self.verdict, Verdict::Skipped | Verdict::Unsupported)

@@ -5,9 +5,12 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use crate::question::Question;
-use crate::{Cell, Error, Kind, Verdict};
+use crate::scenario::Origin;
+use crate::{Cell, Error, Kind, Scenario, Verdict};
 
 const FORMAT: u32 = 1;
+/// Stands for every user's program in a list of scenarios.
+const PROGRAM: &str = "--program";
 
 /// The known failures of other people's consumers. The default knows none and excuses nothing.
 #[derive(Clone, Debug, Default)]
@@ -55,6 +58,21 @@ impl Expectations {
         self.by_consumer.get(consumer).is_some_and(|file| !any_contains(&file.versions, version))
     }
 
+    /// Why a cell is not to be run, if it is not. That holds for unlisted versions too.
+    pub(crate) fn unsupported(
+        &self,
+        consumer: &str,
+        version: &str,
+        scenario: &Scenario,
+        question: Question,
+    ) -> Option<String> {
+        let name = if scenario.origin == Origin::User { PROGRAM } else { scenario.name() };
+        let entry = self.by_consumer.get(consumer)?.expect.iter().find(|entry| {
+            entry.verdict == Verdict::Unsupported && entry.is_for(name, question, version)
+        });
+        entry.map(Entry::one_line_reason)
+    }
+
     /// Fills in what was expected of a cell that has its verdict.
     pub(crate) fn apply(&self, cell: &mut Cell, fault_planted: bool) {
         let (Some(file), Some(version)) = (self.by_consumer.get(&cell.consumer), &cell.version)
@@ -66,14 +84,13 @@ impl Expectations {
             return;
         }
         let entry = file.expect.iter().find(|entry| {
-            entry.scenarios.contains(&cell.scenario)
-                && entry.levels.iter().any(|&question| cell.answers(question))
+            entry.verdict != Verdict::Unsupported
+                && entry.is_for(&cell.scenario, cell.question(), version)
                 && entry.variants.as_ref().is_none_or(|variants| variants.contains(&cell.variant))
-                && entry.versions.as_ref().is_none_or(|ranges| any_contains(ranges, version))
         });
         if let Some(entry) = entry {
             cell.expected = entry.verdict;
-            cell.expected_reason = entry.reason.split_whitespace().collect::<Vec<_>>().join(" ");
+            cell.expected_reason = entry.one_line_reason();
         }
     }
 }
@@ -107,11 +124,27 @@ impl File {
 }
 
 impl Entry {
+    fn is_for(&self, scenario: &str, question: Question, version: &str) -> bool {
+        self.scenarios.iter().any(|name| name == scenario)
+            && self.levels.contains(&question)
+            && self.versions.as_ref().is_none_or(|ranges| any_contains(ranges, version))
+    }
+
+    fn one_line_reason(&self) -> String {
+        self.reason.split_whitespace().collect::<Vec<_>>().join(" ")
+    }
+
     fn check(&self, scenarios: &[&str]) -> Result<(), String> {
-        if let Some(name) = self.scenarios.iter().find(|name| !scenarios.contains(&name.as_str())) {
+        let is_known = |name: &str| {
+            scenarios.contains(&name) || (name == PROGRAM && self.verdict == Verdict::Unsupported)
+        };
+        if let Some(name) = self.scenarios.iter().find(|name| !is_known(name)) {
             Err(format!("there is no scenario {name:?}"))
-        } else if !matches!(self.verdict, Verdict::Fail | Verdict::Error) {
-            Err(format!("only `fail` and `error` can be listed, not `{}`", self.verdict))
+        } else if !matches!(self.verdict, Verdict::Fail | Verdict::Error | Verdict::Unsupported) {
+            Err(format!(
+                "only `fail`, `error` and `unsupported` can be listed, not `{}`",
+                self.verdict
+            ))
         } else if self.reason.trim().is_empty() {
             Err("the reason is empty".into())
         } else {
@@ -234,7 +267,7 @@ mod tests {
         for (from, to, cause) in [
             ("format = 1", "format = 2\nnew = 1", "reads format 1, not 2"),
             ("[\"reuse\"]", "[\"resue\"]", "entry 1: there is no scenario \"resue\""),
-            ("\"fail\"", "\"inconclusive\"", "only `fail` and `error`"),
+            ("\"fail\"", "\"inconclusive\"", "only `fail`, `error` and"),
             ("A map has no times.", " ", "the reason is empty"),
             ("6.1..=6.3", "6.3..=6.1", "is not a version range"),
             ("reason", "why", "unknown field `why`"),

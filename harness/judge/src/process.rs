@@ -85,25 +85,46 @@ impl Process {
     }
 
     pub(crate) fn wait(mut self) -> Result<Exit, Failure> {
-        let label = self.label.clone();
         loop {
-            if sys::interrupted() {
-                return Err(Error::Interrupted.into());
+            if let Some(exit) = self.poll()? {
+                return Ok(exit);
             }
-            if let Some(group) = self.group.take_if(Group::leader_has_exited) {
-                let status = group.end().map_err(|error| format!("lost {label}: {error}"))?;
-                let (stdout, stderr) = (self.stdout.clone(), self.stderr.clone());
-                return Ok(Exit { label, status, stdout, stderr });
-            }
-            if self.started.elapsed() > self.limit {
-                let seconds = self.limit.as_secs();
-                return Err(Failure::Cell(format!(
-                    "{label} timed out after {seconds} s and was ended; {LIMIT_VARIABLE} sets the \
-                     limit"
-                )));
-            }
-            sleep(POLL);
         }
+    }
+
+    /// Waits for the first line that it prints, and leaves it running.
+    pub(crate) fn first_line(&mut self) -> Result<String, Failure> {
+        loop {
+            if let Some(exit) = self.poll()? {
+                exit.output()?;
+                return Err(format!("{} ended too soon", self.label).into());
+            }
+            let printed = fs::read(&self.stdout).map_err(Error::at("read", &self.stdout))?;
+            if let Some((line, _)) = String::from_utf8_lossy(&printed).split_once('\n') {
+                return Ok(line.to_owned());
+            }
+        }
+    }
+
+    /// Gives it a moment in which to exit.
+    fn poll(&mut self) -> Result<Option<Exit>, Failure> {
+        let label = &self.label;
+        if sys::interrupted() {
+            return Err(Error::Interrupted.into());
+        }
+        if let Some(group) = self.group.take_if(Group::leader_has_exited) {
+            let status = group.end().map_err(|error| format!("lost {label}: {error}"))?;
+            let (stdout, stderr) = (self.stdout.clone(), self.stderr.clone());
+            return Ok(Some(Exit { label: label.clone(), status, stdout, stderr }));
+        }
+        if self.started.elapsed() > self.limit {
+            let seconds = self.limit.as_secs();
+            return Err(Failure::Cell(format!(
+                "{label} timed out after {seconds} s and was ended; {LIMIT_VARIABLE} sets the limit"
+            )));
+        }
+        sleep(POLL);
+        Ok(None)
     }
 }
 

@@ -152,14 +152,18 @@ impl Layout {
 fn reserve_below(text: &Range<u64>, size_bytes: u64) -> Option<sys::Mapping> {
     let lowest = text.end.saturating_sub(i32::MAX as u64);
     let highest = text.start.checked_sub(size_bytes)?;
-    // Wherever the kernel likes, which is usually just right. Then by lot, further and further off.
-    let lots = RandomState::new();
-    let hints = (20..31).map(|bits| highest.saturating_sub(lots.hash_one(bits) % (1 << bits)));
-    let mut reserved = [0]
-        .into_iter()
-        .chain(hints)
-        .flat_map(|hint| sys::Mapping::reserve(hint - hint % sys::page_bytes(), size_bytes));
-    reserved.find(|mapping| (lowest..=highest).contains(&mapping.address()))
+    let reserve = |hint| {
+        let mapping = sys::Mapping::reserve(hint, size_bytes).ok();
+        mapping.filter(|mapping| (lowest..=highest).contains(&mapping.address()))
+    };
+    // Wherever the kernel likes is often just right, and costs no search.
+    reserve(0).or_else(|| {
+        let gaps = sys::Mapping::gaps().ok()?.into_iter().rev();
+        let tops = gaps.filter_map(|gap| {
+            gap.end.min(text.start).checked_sub(size_bytes).filter(|&top| top >= gap.start)
+        });
+        tops.take_while(|&top| top >= lowest).find_map(reserve)
+    })
 }
 
 /// Profilers cache symbols by this id. A hash of the code would confuse equal code with two names.

@@ -74,6 +74,18 @@ impl Mapping {
         Ok(Self { address, size_bytes })
     }
 
+    /// The free addresses between this process's mappings, lowest first.
+    pub(crate) fn gaps() -> io::Result<Vec<std::ops::Range<u64>>> {
+        let maps = std::fs::read("/proc/self/maps")?;
+        let address = |hex: &[u8]| u64::from_str_radix(str::from_utf8(hex).ok()?, 16).ok();
+        let used = maps.split(|&byte| byte == b'\n').filter_map(|line| {
+            let mut ends = line.split(|byte| b"- ".contains(byte)).map(address);
+            Some((ends.next()??, ends.next()??))
+        });
+        let gaps = used.scan(0, |free, (start, end)| Some(std::mem::replace(free, end)..start));
+        Ok(gaps.filter(|gap| !gap.is_empty()).collect())
+    }
+
     pub(crate) fn address(&self) -> u64 {
         self.address
     }

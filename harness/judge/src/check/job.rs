@@ -7,14 +7,14 @@ use crate::error::Failure;
 use crate::question::Question;
 use crate::record::{Recorded, Take, record};
 use crate::scenario::Origin;
-use crate::score::{Score, score, shortfall};
+use crate::score::{Rule, Score, score, shortfall};
 use crate::truth::{Hit, Truth};
 use crate::workspace::Folder;
-use crate::{Cell, Error, Oracle, Scenario, Verdict};
+use crate::{Cell, Error, Method, Oracle, Scenario, Verdict};
 
 /// A recording with too few samples is made again, this many times as long...
 const GROWTH: u32 = 4;
-/// ...up to this many times the usual length.
+/// ...until it is this many times the usual length.
 const MAX_LENGTH: u32 = 16;
 /// How often a recording is made again because the kernel dropped some of its records.
 const MAX_RETAKES: u32 = 3;
@@ -39,9 +39,15 @@ impl Job<'_> {
         self.asks[0].0.setup
     }
 
+    fn rule(&self) -> Rule<'_> {
+        Rule { method: self.asks[0].0.consumer.method(), phases: &self.scenario.phases }
+    }
+
     pub(super) fn run(&self, session: &Session) -> Result<(Vec<Cell>, Oracle), Error> {
         let Self { scenario, needs, .. } = self;
-        let mut take = Take { scenario, needs, fault: session.check.fault, length: 1 };
+        // Stops come at most once in a tick, and the usual length would barely give enough.
+        let length = if self.rule().method == Method::Probes { 2 } else { 1 };
+        let mut take = Take { scenario, needs, fault: session.check.fault, length };
         let (mut oracle, mut retakes) = (Oracle::default(), 0);
         let name = self.folder_name();
         let cells = loop {
@@ -50,7 +56,12 @@ impl Job<'_> {
                 Ok(Attempt::Judged(cells)) => break cells,
                 Ok(Attempt::TooFewSamples) => take.length *= GROWTH,
                 Ok(Attempt::RecordsLost) => retakes += 1,
-                Err(failure) => break self.errors(session, &self.asks, failure)?,
+                Err(failure) => {
+                    // No consumer was asked, so no expectation of one covers this.
+                    let mut cells = self.errors(session, &self.asks, failure)?;
+                    cells.iter_mut().for_each(Cell::expect_pass);
+                    break cells;
+                }
             }
             folder.discard();
         };
@@ -79,10 +90,14 @@ impl Job<'_> {
         if recorded.lost_records && retakes < MAX_RETAKES {
             return Ok(Attempt::RecordsLost);
         }
-        let is_short = |question| shortfall(question, &truth.hits, &scenario.phases).is_some();
+        let is_short = |question| shortfall(question, &truth.hits, self.rule()).is_some();
         let too_few = self.asks.iter().any(|&(_, question)| is_short(question));
         // Chance, or samples lost on a busy machine, can leave a stated place short too.
-        let confirmed = scenario.confirm_samples(&truth.hits);
+        // A debugger's few stops cannot bear out a share.
+        let confirmed = match self.rule().method {
+            Method::Probes => Ok(()),
+            _ => scenario.confirm_samples(&truth.hits),
+        };
         if take.length < MAX_LENGTH && (too_few || confirmed.is_err()) {
             return Ok(Attempt::TooFewSamples);
         }
@@ -93,6 +108,11 @@ impl Job<'_> {
         let mut cells = Vec::new();
         for asks in self.asks.chunk_by(|a, b| std::ptr::eq(a.0, b.0)) {
             cells.extend(self.ask(session, asks, &recorded, &truth)?);
+        }
+        for cell in
+            cells.iter_mut().filter(|cell| recorded.lost_records && cell.verdict == Verdict::Fail)
+        {
+            cell.reason += ". The kernel lost records in every take, which may be the cause";
         }
         Ok(Attempt::Judged(cells))
     }
@@ -111,7 +131,7 @@ impl Job<'_> {
         };
         let cells = asks.iter().map(|&(column, question)| {
             let score = match profile.claims(question) {
-                Ok(claims) => score(question, &truth.hits, &self.scenario.phases, &claims),
+                Ok(claims) => score(question, &truth.hits, self.rule(), &claims),
                 Err(failure) => error_score(failure)?,
             };
             Ok(session.cell(self.scenario, column, question, score))

@@ -95,6 +95,14 @@ impl Check {
 
         let notes = session.notes(&columns);
         notes.iter().for_each(|note| progress(Progress::Note(note)));
+        for Column { consumer, version, .. } in
+            columns.iter().filter(|_| !self.consumers.is_empty())
+        {
+            if let (Err(Obstacle::Lack(_)), 2..) = (version, columns.len()) {
+                let name = consumer.info().name;
+                progress(Progress::Note(&format!("{name} cannot run here, so this will exit 2")));
+            }
+        }
         let (jobs, mut cells) = session.plan(&columns);
         progress(Progress::Planned(jobs.iter().map(|job| job.asks.len()).sum()));
         let mut oracle = Oracle::default();
@@ -151,7 +159,7 @@ impl Session<'_> {
         for scenario in &self.check.scenarios {
             let mut row: Vec<Job> = Vec::new();
             for column in columns {
-                for question in scenario.questions(column.consumer.info().kind).filter(is_chosen) {
+                for question in scenario.questions.iter().copied().filter(is_chosen) {
                     match self.needs(scenario, column, question) {
                         Ok(needs) => {
                             let shared = row.iter_mut().position(|job| {
@@ -186,9 +194,18 @@ impl Session<'_> {
         let skipped = |lack: &Lack| Score::unjudged(Verdict::Skipped, lack.to_string());
         let needs = column.consumer.needs(question);
         let needs = needs.and_then(|needs| needs.is_possible(scenario).map(|()| needs));
+        let declined = column.version.as_ref().ok().and_then(|version| {
+            self.check.expectations.unsupported(
+                column.consumer.info().name,
+                version,
+                scenario,
+                question,
+            )
+        });
+        let needs = needs.map_err(String::from).and_then(|needs| declined.map_or(Ok(needs), Err));
         match (&column.version, needs) {
             (Err(Obstacle::Lack(lack)), _) => Err(skipped(lack)),
-            (_, Err(why)) => Err(Score::unjudged(Verdict::Unsupported, why.into())),
+            (_, Err(why)) => Err(Score::unjudged(Verdict::Unsupported, why)),
             (Err(Obstacle::Broken(why)), _) => Err(Score::unjudged(Verdict::Error, why.clone())),
             (Ok(_), Ok(needs)) => match column.consumer.lack(&column.setup.host, question) {
                 Some(lack) => Err(skipped(&lack)),

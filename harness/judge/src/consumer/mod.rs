@@ -1,7 +1,11 @@
 //! The programs under test. Each turns a recording into claims about its samples.
 
 mod builtin;
+mod clock;
+mod debugger;
+mod frame;
 mod perf;
+mod samply;
 
 use jitproof_agent::Backend;
 
@@ -12,11 +16,23 @@ use crate::record::{Recorded, Recorder};
 use crate::score::Claims;
 use crate::{Error, Kind, Method, Scenario};
 
+pub(crate) use debugger::Debugger;
+
 /// The consumers, in the order of the matrix. The variants of one stand together.
-pub(crate) const ALL: &[&dyn Consumer] =
-    &[&builtin::FROM_JOURNAL, &builtin::FROM_JITDUMP, &perf::WithMap, &perf::WithJitdump];
+pub(crate) const ALL: &[&dyn Consumer] = &[
+    &builtin::FROM_JOURNAL,
+    &builtin::FROM_JITDUMP,
+    &perf::WITH_MAP,
+    &perf::WITH_JITDUMP,
+    &perf::WITH_IMAGE,
+    &samply::WITH_MAP,
+    &samply::WITH_JITDUMP,
+    &Debugger::Gdb,
+    &Debugger::Lldb,
+];
 
 const JITDUMP_HAS_NO_INLINING: &str = "a jitdump cannot describe inlining";
+const MAP_HAS_ONLY_NAMES: &str = "a perf map holds no lines, inlining or unwind rules";
 
 /// What a consumer is.
 #[derive(Clone, Copy, Debug)]
@@ -52,6 +68,14 @@ impl Needs {
     pub(crate) fn is_possible(&self, scenario: &Scenario) -> Result<(), &'static str> {
         if self.backends.contains(&Backend::Image) && !scenario.vm.has_private_memory() {
             return Err("code that runs from an image has no memory layout of its own");
+        }
+        if self.backends.contains(&Backend::Image) && scenario.needs_fresh_code() {
+            return Err(
+                "code cannot run within microseconds of its load if it is first put in a file",
+            );
+        }
+        if matches!(self.recorder, Recorder::Debugger(_)) && scenario.needs_several_processes() {
+            return Err("a debugger follows one side of a fork");
         }
         Ok(())
     }

@@ -1,11 +1,12 @@
-//! How each Linux distribution installs what perf needs.
+//! How each Linux distribution installs a tool.
 
 pub(super) fn install_perf() -> Option<String> {
     install(|distribution| distribution.perf)
 }
 
-pub(super) fn install_binutils() -> Option<String> {
-    install(|_| "binutils")
+/// For a package that has one name everywhere.
+pub(crate) fn install_package(name: &'static str) -> Option<String> {
+    install(|_| name)
 }
 
 struct Distribution {
@@ -14,7 +15,7 @@ struct Distribution {
 }
 
 /// The command for this machine, if its distribution is one that we know.
-fn install(package: fn(&Distribution) -> &'static str) -> Option<String> {
+fn install(package: impl Fn(&Distribution) -> &'static str) -> Option<String> {
     let read = std::fs::read_to_string;
     let os_release = read("/etc/os-release").or_else(|_| read("/usr/lib/os-release")).ok()?;
     let distribution = identify(&os_release)?;

@@ -1,6 +1,6 @@
 //! What this machine has and permits, and how to get what it lacks.
 
-mod distribution;
+pub(crate) mod distribution;
 mod doctor;
 mod perf;
 mod tools;
@@ -16,6 +16,7 @@ use jitproof_profile::{Event, PerfSampler, SamplerError};
 pub use doctor::{Diagnosis, Finding, diagnose};
 pub(crate) use perf::Perf;
 pub use tools::Tool;
+pub(crate) use tools::find_program;
 
 use crate::error::Failure;
 use crate::workspace::Workspace;

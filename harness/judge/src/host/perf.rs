@@ -12,10 +12,10 @@ use crate::text::excerpt;
 
 /// A perf that can record here.
 pub(crate) struct Perf {
-    pub(crate) path: PathBuf,
+    path: PathBuf,
     pub(crate) version: String,
     /// `perf inject --jit` exists only in a perf built with libelf.
-    pub(crate) has_libelf: bool,
+    has_libelf: bool,
     /// Otherwise it starts addr2line for lines.
     has_libbfd: bool,
     has_unwinder: bool,
@@ -58,10 +58,19 @@ impl Perf {
         })
     }
 
+    pub(crate) fn lack_for_inject(&self) -> Option<Lack> {
+        let problem = format!(
+            "{} was built without libelf, so it has no `inject --jit`; put one that was built with \
+             it first on PATH",
+            self.path.display()
+        );
+        (!self.has_libelf).then_some(Lack { problem, fix: None })
+    }
+
     pub(crate) fn lack_for_lines(&self) -> Option<Lack> {
         (!self.has_libbfd && which::which("addr2line").is_err()).then(|| Lack {
             problem: "perf needs addr2line for lines, and it is not on PATH".into(),
-            fix: distribution::install_binutils(),
+            fix: distribution::install_package("binutils"),
         })
     }
 

@@ -69,6 +69,16 @@ impl Host {
         run(label, tool, dir, self.time_limit)
     }
 
+    /// Like [`Self::run`], and leaves it running.
+    pub(crate) fn start(
+        &self,
+        label: &str,
+        tool: &mut Command,
+        dir: &Path,
+    ) -> Result<Process, Failure> {
+        Process::start(label, isolate(tool, dir), dir, self.time_limit)
+    }
+
     /// Asks a tool about itself. The inner error is its own complaint.
     pub(crate) fn ask(
         &self,
@@ -94,9 +104,13 @@ pub(super) fn run(
     dir: &Path,
     limit: Duration,
 ) -> Result<Exit, Failure> {
-    tool.stdin(Stdio::null()).env("HOME", dir).env("DEBUGINFOD_URLS", "").env("LC_ALL", "C");
+    Process::start(label, isolate(tool, dir), dir, limit)?.wait()
+}
+
+fn isolate<'a>(tool: &'a mut Command, home: &Path) -> &'a mut Command {
+    tool.stdin(Stdio::null()).env("HOME", home).env("DEBUGINFOD_URLS", "").env("LC_ALL", "C");
     for variable in ["XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME"] {
         tool.env_remove(variable);
     }
-    Process::start(label, tool, dir, limit)?.wait()
+    tool
 }

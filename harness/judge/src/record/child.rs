@@ -52,6 +52,8 @@ pub(super) enum Sampling {
     Attached,
     /// The child samples itself.
     Timer,
+    /// The child samples itself slowly, and gives a debugger a place to stop.
+    Probes,
 }
 
 /// What the child is to do, in its working directory.
@@ -64,9 +66,9 @@ pub(super) struct Order {
     fault: Option<String>,
 }
 
-pub(super) struct CommandLine {
-    pub(super) program: PathBuf,
-    pub(super) args: [String; 2],
+pub(crate) struct CommandLine {
+    pub(crate) program: PathBuf,
+    pub(crate) args: [String; 2],
 }
 
 /// How the run ended.
@@ -118,6 +120,7 @@ impl Order {
         }
         let outcome = match self.sampling {
             Sampling::Timer => timer::run(&program, options)?,
+            Sampling::Probes => timer::probe(&program, options)?,
             _ => jitproof_vm::run(&program, options, &mut io::sink())?,
         };
         Ok(match (outcome.error, outcome.dropped_events) {

@@ -13,12 +13,12 @@ use jitproof_profile::{Event, PerfSampler, Recording, Sample, SamplerConfig};
 use jitproof_vm::Fault;
 use jitproof_vm::ledger::{self, Entry};
 
-pub(crate) use child::PROGRAM;
 pub use child::enter_if_child;
+pub(crate) use child::{CommandLine, PROGRAM};
 use child::{Ending, Order, Sampling};
-pub(crate) use perf::PERF_DATA;
+pub(crate) use perf::{PERF_DATA, first_sample_time_ns};
 
-use crate::consumer::Needs;
+use crate::consumer::{Debugger, Needs};
 use crate::error::Failure;
 use crate::host::Host;
 use crate::process::Process;
@@ -38,6 +38,8 @@ pub(crate) enum Recorder {
     Perf,
     /// `perf record`, with copies of the stack. It takes one kind of stack or the other.
     PerfDwarf,
+    /// The timer, with a debugger that stops at each sample in generated code.
+    Debugger(Debugger),
 }
 
 impl fmt::Display for Recorder {
@@ -46,6 +48,7 @@ impl fmt::Display for Recorder {
             Self::Builtin => "builtin",
             Self::Perf => "perf",
             Self::PerfDwarf => "perf-dwarf",
+            Self::Debugger(debugger) => debugger.name(),
         })
     }
 }
@@ -80,10 +83,12 @@ pub(crate) fn record<'a>(
         Recorder::Perf | Recorder::PerfDwarf => Sampling::Inherited,
         Recorder::Builtin if host.refusal.is_some() => Sampling::Timer,
         Recorder::Builtin => Sampling::Attached,
+        Recorder::Debugger(_) => Sampling::Probes,
     };
     let command_line = Order::new(take, sampling).command_line()?;
     match take.needs.recorder {
         Recorder::Builtin => record_builtin(host, &command_line, sampling, dir)?,
+        Recorder::Debugger(debugger) => debugger.run(host, &command_line, dir)?,
         recorder => perf::record(host, recorder, &command_line, dir)?,
     }
 
@@ -106,6 +111,7 @@ pub(crate) fn record<'a>(
     let (samples, lost_records) = match sampling {
         Sampling::Inherited => perf::read_samples(dir)?,
         Sampling::Attached => (read_samples([dir.join(SAMPLES)])?, false),
+        Sampling::Probes => (read_samples([dir.join(timer::PROBES)])?, false),
         Sampling::Timer => {
             (read_samples(pids.iter().map(|&pid| timer::samples_path(dir, pid)))?, false)
         }

@@ -74,6 +74,15 @@ pub(super) fn read_samples(dir: &Path) -> Result<(Vec<Sample>, bool), String> {
     parse(&dir.join(PERF_DATA)).map_err(|error| format!("cannot read {PERF_DATA}: {error}"))
 }
 
+/// What the header of a recording gives as the time of its first sample, if it gives any.
+pub(crate) fn first_sample_time_ns(path: &Path) -> Result<Option<u64>, String> {
+    let read = || -> Result<_, Box<dyn std::error::Error>> {
+        let reader = PerfFileReader::parse_file(BufReader::new(File::open(path)?))?;
+        Ok(reader.perf_file.sample_time_range()?.map(|range| range.first_sample_time))
+    };
+    read().map_err(|error| format!("cannot read {}: {error}", path.display()))
+}
+
 fn parse(path: &Path) -> Result<(Vec<Sample>, bool), Box<dyn std::error::Error>> {
     let PerfFileReader { mut perf_file, mut record_iter } =
         PerfFileReader::parse_file(BufReader::new(File::open(path)?))?;

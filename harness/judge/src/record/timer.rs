@@ -1,15 +1,23 @@
 //! The VM under the timer sampler. Each of its processes samples itself, and saves its own samples.
 
 use std::error::Error;
+use std::io::{self, BufRead, BufReader};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock};
-use std::{io, process};
+use std::{fs, process};
 
 use jitproof_profile::{Event, ThreadGuard, TimerSampler};
+use jitproof_vm::ledger::{self, Entry};
 use jitproof_vm::{Options, Outcome, Program};
 
 use super::sampler_config;
+
+/// Where the samples that a debugger stopped at are saved.
+pub(super) const PROBES: &str = "probes.bin";
+/// A little over the scheduler's usual tick, which is the limit.
+const PROBE_FREQUENCY_HZ: u32 = 300;
 
 /// Where process `pid` saves its samples.
 pub(super) fn samples_path(dir: &Path, pid: u32) -> PathBuf {
@@ -65,4 +73,37 @@ pub(super) fn run(program: &Program, mut options: Options) -> Result<Outcome, Bo
     }));
     let outcome = jitproof_vm::run(program, options, &mut io::sink())?;
     shared.save().map(|()| outcome)
+}
+
+/// Runs under a debugger, which follows only this process.
+pub(super) fn probe(program: &Program, mut options: Options) -> Result<Outcome, Box<dyn Error>> {
+    let mut config = sampler_config(Event::CpuClock);
+    (config.frequency_hz, config.capture_callers, config.stack_bytes) =
+        (PROBE_FREQUENCY_HZ, false, 0);
+    let (sampler, pid) = (Arc::new(TimerSampler::start(&config)?), process::id());
+    options.thread_hook = Some(Arc::new({
+        let sampler = sampler.clone();
+        move || {
+            // If either fails there are no stops, and so no verdict.
+            let cache = (process::id() == pid).then(code_cache).flatten();
+            Box::new(cache.map(|cache| {
+                sampler.probe_in(cache);
+                sampler.follow_current_thread()
+            }))
+        }
+    }));
+    let outcome = jitproof_vm::run(program, options, &mut io::sink())?;
+    sampler.finish().write_to(PROBES)?;
+    Ok(outcome)
+}
+
+/// A ledger's first line is written before any toy code runs.
+fn code_cache() -> Option<Range<u64>> {
+    let ledgers = ledger::find(Path::new(".")).ok()?;
+    let (_, path) = ledgers.into_iter().find(|&(pid, _)| pid == process::id())?;
+    let line = BufReader::new(fs::File::open(path).ok()?).lines().next()?.ok()?;
+    match serde_json::from_str(&line).ok()? {
+        Entry::Start { cache, .. } => Some(cache),
+        _ => None,
+    }
 }

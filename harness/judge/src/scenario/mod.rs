@@ -13,7 +13,7 @@ use serde::Deserialize;
 use crate::cell::cell_name;
 use crate::question::Question;
 use crate::truth::{Hit, Truth};
-use crate::{Error, Kind, SourceError, consumer};
+use crate::{Error, SourceError, consumer};
 use promises::{AtLeast, Hot};
 pub(crate) use settings::Settings;
 
@@ -27,9 +27,7 @@ pub struct Scenario {
     pub(crate) origin: Origin,
     pub(crate) phases: Vec<String>,
     pub(crate) vm: Settings,
-    questions: Vec<Question>,
-    /// Those of the questions on which another consumer's verdict would be a matter of chance.
-    builtin_only: Vec<Question>,
+    pub(crate) questions: Vec<Question>,
     at_least: AtLeast,
     hot: Vec<Hot>,
 }
@@ -48,13 +46,12 @@ struct FrontMatter {
     phases: Vec<String>,
     vm: Settings,
     levels: Option<Vec<Question>>,
-    builtin_only: Vec<Question>,
     at_least: AtLeast,
     hot: Vec<Hot>,
 }
 
 impl FrontMatter {
-    /// By default, all that the VM's settings allow but `inline`.
+    /// By default, all that the VM's settings allow.
     fn questions(&self) -> Result<Vec<Question>, String> {
         let obstacle = |question| match question {
             Question::StackFp | Question::StackDwarf if !self.vm.witness => {
@@ -65,7 +62,7 @@ impl FrontMatter {
         };
         let is_chosen = |&question: &Question| match &self.levels {
             Some(levels) => levels.contains(&question),
-            None => question != Question::Inline && obstacle(question).is_none(),
+            None => obstacle(question).is_none(),
         };
         let questions: Vec<_> = Question::ALL.into_iter().filter(is_chosen).collect();
         match questions.iter().copied().find_map(obstacle) {
@@ -91,7 +88,7 @@ impl Scenario {
         let front_matter: FrontMatter = toml::from_str(&front_matter)
             .map_err(|error| invalid(crate::suite::describe(&error, &front_matter)))?;
         let questions = front_matter.questions().map_err(invalid)?;
-        let FrontMatter { phases, vm, builtin_only, at_least, hot, .. } = front_matter;
+        let FrontMatter { phases, vm, at_least, hot, .. } = front_matter;
         if let Some(phase) = hot.iter().flat_map(|hot| &hot.phase).find(|p| !phases.contains(p)) {
             return Err(invalid(format!("`hot` names the phase {phase:?}, and `phases` does not")));
         }
@@ -99,19 +96,7 @@ impl Scenario {
             .ok_or_else(|| invalid("start with a // comment that says what it tests".into()))?;
 
         let (name, source, origin) = (name.to_owned(), text.into(), Origin::Suite);
-        Ok(Self {
-            name,
-            summary,
-            file_name,
-            source,
-            origin,
-            phases,
-            vm,
-            questions,
-            builtin_only,
-            at_least,
-            hot,
-        })
+        Ok(Self { name, summary, file_name, source, origin, phases, vm, questions, at_least, hot })
     }
 
     /// Makes a scenario of any toy program, named after its file. It runs again and again under a
@@ -128,8 +113,6 @@ impl Scenario {
             phases: Vec::new(),
             vm: Settings::with_every_tier(),
             questions: Question::ALL.into(),
-            // Code of every shape passes over the same addresses.
-            builtin_only: vec![Question::StackDwarf],
             at_least: AtLeast::default(),
             hot: Vec::new(),
         })
@@ -154,7 +137,7 @@ impl Scenario {
                 |&q: &Question| known.needs(q).and_then(|n| n.is_possible(self)).is_ok();
             let name =
                 |q: Question| cell_name(&self.name, consumer, q.level(), known.cell_variant(q));
-            names.extend(self.questions(known.info().kind).filter(is_judged).map(name));
+            names.extend(self.questions.iter().copied().filter(is_judged).map(name));
         }
         names
     }
@@ -169,9 +152,13 @@ impl Scenario {
         String::from_utf8_lossy(&self.source).replace("cpu_us()", &slowed).into()
     }
 
-    pub(crate) fn questions(&self, of: Kind) -> impl Iterator<Item = Question> {
-        let questions = self.questions.iter().copied();
-        questions.filter(move |question| of != Kind::Real || !self.builtin_only.contains(question))
+    pub(crate) fn needs_several_processes(&self) -> bool {
+        self.at_least.processes > 1
+    }
+
+    /// Whether it promises samples within microseconds of a load.
+    pub(crate) fn needs_fresh_code(&self) -> bool {
+        self.hot.iter().any(|hot| hot.within_us.is_some())
     }
 
     /// Checks that the VM did what the front matter says.

@@ -22,7 +22,7 @@ pub(super) struct AtLeast {
     optimisations: u64,
     deoptimisations: u64,
     threads: u64,
-    processes: u64,
+    pub(super) processes: u64,
 }
 
 /// Where samples fall, as the source alone tells it. The ledger is held against this, which
@@ -49,7 +49,7 @@ pub(super) struct Hot {
     #[serde(default)]
     frameless: bool,
     /// The most time since the code was loaded.
-    within_us: Option<u64>,
+    pub(super) within_us: Option<u64>,
 }
 
 impl AtLeast {

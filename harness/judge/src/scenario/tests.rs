@@ -53,16 +53,11 @@ fn the_levels_follow_the_settings_and_the_consumer() {
         let names = parse(front_matter).unwrap().cell_names(consumer).join(" ");
         names.replace(&format!("s::{consumer}::"), "")
     };
-    assert_eq!(levels("", "builtin"), "function line stack::fp stack::dwarf");
+    assert_eq!(levels("", "builtin"), "function line inline stack::fp stack::dwarf");
     assert_eq!(levels("", "perf-map"), "function stack::fp");
-    assert_eq!(levels("vm.witness = false", "builtin"), "function line");
-    assert_eq!(levels("vm.frame-pointers = false", "builtin"), "function line stack::dwarf");
+    assert_eq!(levels("vm.witness = false", "builtin"), "function line inline");
+    assert_eq!(levels("vm.frame-pointers = false", "builtin"), "function line inline stack::dwarf");
     assert_eq!(levels("levels = ['inline', 'line']", "builtin"), "line inline");
-    assert_eq!(
-        levels("builtin-only = ['line']", "perf-jitdump"),
-        "function stack::fp stack::dwarf"
-    );
-    assert_eq!(levels("builtin-only = ['line']", "builtin"), levels("", "builtin"));
 }
 
 #[test]

@@ -9,15 +9,18 @@ use std::collections::HashMap;
 use crate::question::Question;
 use crate::text::grouped;
 use crate::truth::{Hit, place};
-use crate::{Counts, Level, Verdict};
+use crate::{Counts, Level, Method, Verdict};
 pub(crate) use grade::{Claim, Name};
 use grade::{Grade, is_excluded};
 
 const MIN_SAMPLES: usize = 500;
+const MIN_STOPS: usize = 20;
 const MIN_RIGHT_PER_MILLE: u64 = 999;
 
-/// A consumer's claims by (tid, time in ns).
-pub(crate) type Claims = HashMap<(u32, u64), Claim>;
+/// (tid, time in ns)
+pub(crate) type SampleKey = (u32, u64);
+/// What a consumer says about each sample.
+pub(crate) type Claims = HashMap<SampleKey, Claim>;
 
 /// A verdict and its grounds.
 #[derive(Clone, Debug)]
@@ -34,24 +37,46 @@ impl Score {
     }
 }
 
+/// What a verdict needs.
+#[derive(Clone, Copy)]
+pub(crate) struct Rule<'a> {
+    pub(crate) method: Method,
+    /// Each must get a sample.
+    pub(crate) phases: &'a [String],
+}
+
+impl Rule<'_> {
+    /// How many it needs, and of what.
+    fn minimum(self) -> (usize, &'static str) {
+        if self.method == Method::Probes { (MIN_STOPS, "stops") } else { (MIN_SAMPLES, "samples") }
+    }
+
+    fn is_met_by(self, counts: Counts) -> bool {
+        let per_mille = if self.method == Method::Probes { 1000 } else { MIN_RIGHT_PER_MILLE };
+        counts.wrong == 0 && counts.right * 1000 >= counts.samples * per_mille
+    }
+}
+
 /// Why these samples are too few for a verdict, if they are.
-pub(crate) fn shortfall(question: Question, hits: &[Hit], phases: &[String]) -> Option<String> {
+pub(crate) fn shortfall(question: Question, hits: &[Hit], rule: Rule) -> Option<String> {
     let judged: Vec<_> = hits.iter().filter(|hit| !is_excluded(question, hit)).collect();
     let besides = match hits.len() - judged.len() {
         0 => String::new(),
         excluded => format!(", apart from {} that are excluded", grouped(excluded as u64)),
     };
-    if judged.len() < MIN_SAMPLES {
+    let (minimum, unit) = rule.minimum();
+    if judged.len() < minimum {
         let count = judged.len();
         return Some(format!(
-            "a verdict needs {MIN_SAMPLES} samples in generated code, and there were {count}{besides}"
+            "a verdict needs {minimum} {unit} in generated code, and there were {count}{besides}"
         ));
     }
-    let missed = phases.iter().find(|phase| !judged.iter().any(|hit| hit.phase == Some(phase)))?;
+    let missed =
+        rule.phases.iter().find(|phase| !judged.iter().any(|hit| hit.phase == Some(phase)))?;
     Some(format!("no sample fell in generated code during the phase {missed:?}{besides}"))
 }
 
-pub(crate) fn score(question: Question, hits: &[Hit], phases: &[String], claims: &Claims) -> Score {
+pub(crate) fn score(question: Question, hits: &[Hit], rule: Rule, claims: &Claims) -> Score {
     let mut counts = Counts::default();
     let mut worst = (Grade::Right, None);
     for hit in hits {
@@ -73,15 +98,16 @@ pub(crate) fn score(question: Question, hits: &[Hit], phases: &[String], claims:
         }
     }
 
-    let good = counts.wrong == 0 && counts.right * 1000 >= counts.samples * MIN_RIGHT_PER_MILLE;
-    let (verdict, reason) = match (shortfall(question, hits, phases), worst.1) {
+    let good = rule.is_met_by(counts);
+    let (verdict, reason) = match (shortfall(question, hits, rule), worst.1) {
         (Some(reason), _) => (Verdict::Inconclusive, reason),
         (None, Some((hit, claim))) if !good => {
             let example = claim.map_or_else(
                 || format!("{} and the consumer left the sample out", grade::running(hit)),
                 |claim| claim.contrast(question, hit),
             );
-            let (mistakes, place) = (mistakes(question.level(), counts), place(hit.sample));
+            let (mistakes, place) =
+                (mistakes(question.level(), counts, rule.minimum().1), place(hit.sample));
             (Verdict::Fail, format!("{mistakes}. For example, {place}, {example}"))
         }
         (None, _) => (Verdict::Pass, String::new()),
@@ -89,7 +115,7 @@ pub(crate) fn score(question: Question, hits: &[Hit], phases: &[String], claims:
     Score { verdict, counts, reason }
 }
 
-fn mistakes(level: Level, counts: Counts) -> String {
+fn mistakes(level: Level, counts: Counts, unit: &str) -> String {
     let (wrong, unnamed) = match level {
         Level::Function => ("got a wrong name", "got no name"),
         Level::Line => ("got a wrong line", "got no line"),
@@ -100,5 +126,5 @@ fn mistakes(level: Level, counts: Counts) -> String {
         [(counts.wrong, wrong), (counts.unnamed, unnamed), (counts.dropped, "went unreported")];
     let present = kinds.iter().filter(|(count, _)| *count > 0);
     let parts: Vec<_> = present.map(|(n, what)| format!("{} {what}", grouped(*n))).collect();
-    format!("of {} samples, {}", grouped(counts.samples), parts.join(" and "))
+    format!("of {} {unit}, {}", grouped(counts.samples), parts.join(" and "))
 }

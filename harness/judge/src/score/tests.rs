@@ -32,7 +32,12 @@ fn judge(announced: bool, phases: &[&str], answers: &[(usize, Answer)]) -> Score
         samples.push(sample);
     }
     let phases: Vec<_> = phases.iter().map(|&phase| phase.to_owned()).collect();
-    score(Question::Function, &Truth::establish(&ledgers, &samples).unwrap().hits, &phases, &claims)
+    score(
+        Question::Function,
+        &Truth::establish(&ledgers, &samples).unwrap().hits,
+        Rule { method: Method::Samples, phases: &phases },
+        &claims,
+    )
 }
 
 fn verdict(answers: &[(usize, Answer)]) -> Verdict {
@@ -109,7 +114,12 @@ fn judge_at(question: Question, offset: u64, depth: u32, claim: &Claim) -> Score
     let samples: Vec<_> =
         (0..500).map(|time_ns| sample(time_ns, 0x1000 + offset, witness)).collect();
     let claims = samples.iter().map(|s| ((s.tid, s.time_ns), claim.clone())).collect();
-    score(question, &Truth::establish(&ledger(&changes), &samples).unwrap().hits, &[], &claims)
+    score(
+        question,
+        &Truth::establish(&ledger(&changes), &samples).unwrap().hits,
+        Rule { method: Method::Samples, phases: &[] },
+        &claims,
+    )
 }
 
 #[track_caller]

@@ -105,7 +105,8 @@ impl<'a> Truth<'a> {
                 self.disagree(sample, "code was running where the ledger has none".into());
                 continue;
             };
-            if let Some(register) = sample.register.filter(|_| *witness) {
+            if *witness {
+                let register = sample.register.ok_or("a sample lacks the witness register")?;
                 self.cross_examine(&mut hit, register, &paths);
             }
             self.hits.push(hit);

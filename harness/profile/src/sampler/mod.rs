@@ -122,6 +122,14 @@ impl TimerSampler {
         Ok(ThreadGuard { _timer: self.0.follow_current_thread()?, _not_send: PhantomData })
     }
 
+    /// From now on, each sample at one of `addresses` calls the empty C function
+    /// `jitproof_probe(tid, time_ns, address)` from the signal handler. A debugger that breaks there
+    /// finds the sampled code just beyond the signal's frame. Threads that are followed from now on
+    /// are sampled at most once in each of the scheduler's ticks.
+    pub fn probe_in(&self, addresses: std::ops::Range<u64>) {
+        self.0.probe_in(addresses);
+    }
+
     /// Stops sampling in this process, and returns this process's samples.
     pub fn finish(&self) -> Recording {
         self.0.finish()

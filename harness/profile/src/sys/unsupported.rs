@@ -42,6 +42,8 @@ impl TimerSampler {
         match *self {}
     }
 
+    pub(crate) fn probe_in(&self, _: std::ops::Range<u64>) {}
+
     pub(crate) fn finish(&self) -> Recording {
         match *self {}
     }

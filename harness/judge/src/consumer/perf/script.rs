@@ -1,7 +1,8 @@
 //! Reads what `perf script` prints. Output that is not understood is an error, never a dropped
 //! sample.
 
-use crate::score::{Claim, Claims, Name};
+use crate::consumer::frame::Frame;
+use crate::score::{Claim, Claims, Name, SampleKey};
 use crate::text::excerpt;
 
 /// Each sample is `TID TIME: ADDRESS NAME`.
@@ -34,12 +35,39 @@ pub(super) fn stacks(output: &[u8]) -> Result<Claims, String> {
     )
 }
 
+/// Each sample is `TID TIME: ADDRESS (FILE)`. This gives the file's base name.
+pub(super) fn files(output: &[u8]) -> Result<Vec<(SampleKey, String)>, String> {
+    let base_name = |rest: &[u8]| {
+        let path = frame(rest)??;
+        let name = path.strip_suffix(b")")?.rsplit(|byte| b"/(".contains(byte)).next()?;
+        Some(String::from_utf8_lossy(name).into_owned())
+    };
+    parse(output, base_name, |_, _| None)
+}
+
+/// Like [`stacks`], cut at one frame. Each function in it has a second line that says where it is.
+pub(super) fn inlined(output: &[u8]) -> Result<Claims, String> {
+    let samples: Vec<(_, Vec<Frame>)> = parse(
+        output,
+        |rest| rest.trim_ascii().is_empty().then(Vec::new),
+        |frames, line| match line.strip_prefix(b"\t") {
+            Some(line) => frame(line).map(|name| frames.push(Frame { name, line: None })),
+            None => {
+                let place = line.strip_prefix(b"  ")?;
+                let place = place.strip_suffix(b" (inlined)").unwrap_or(place);
+                frames.last_mut().map(|frame| frame.line = file_and_line(place))
+            }
+        },
+    )?;
+    Ok(samples.into_iter().map(|(key, frames)| (key, Frame::inlined_calls(&frames))).collect())
+}
+
 /// `start` gets what follows a sample's time, and `extend` each line up to the next sample.
-fn parse(
+fn parse<T, All: FromIterator<(SampleKey, T)>>(
     output: &[u8],
-    start: fn(&[u8]) -> Option<Claim>,
-    extend: fn(&mut Claim, &[u8]) -> Option<()>,
-) -> Result<Claims, String> {
+    start: fn(&[u8]) -> Option<T>,
+    extend: fn(&mut T, &[u8]) -> Option<()>,
+) -> Result<All, String> {
     let mut claims = Vec::new();
     for line in output.split(|&byte| byte == b'\n').filter(|line| !line.is_empty()) {
         let understood = match heading(line) {
@@ -55,7 +83,7 @@ fn parse(
 }
 
 /// `   TID SECONDS.NANOSECONDS: `, and the rest.
-fn heading(line: &[u8]) -> Option<((u32, u64), &[u8])> {
+fn heading(line: &[u8]) -> Option<(SampleKey, &[u8])> {
     if line.starts_with(b"\t") {
         return None;
     }
@@ -127,6 +155,15 @@ mod tests {
         let claims = stacks(output).unwrap();
         assert_eq!(claims[&(1, 2)], Claim::Stack(vec![Some(b"1.000000000: x".into()), None]));
         assert_eq!(claims[&(1, 3)], Claim::Stack(vec![]));
+    }
+
+    #[test]
+    fn an_inlined_call_is_on_the_line_of_the_function_around_it() {
+        let output = b"1 0.000000002: \n\tff inner\n  a.toy:1 (inlined)\n\tff work\n  a.toy:7\n";
+        assert_eq!(
+            inlined(output).unwrap()[&(1, 2)],
+            Claim::Inlined(Some(vec![("inner".into(), 7)]))
+        );
     }
 
     #[test]

@@ -23,7 +23,7 @@ pub(super) fn thread_id() -> u32 {
 pub(super) struct Alarm(libc::timer_t);
 
 impl Alarm {
-    pub(super) fn new(signal: libc::c_int) -> io::Result<Self> {
+    pub(super) fn new(signal: libc::c_int, clock: libc::clockid_t) -> io::Result<Self> {
         // SAFETY: all zeros is a valid `sigevent`.
         let mut event: libc::sigevent = unsafe { mem::zeroed() };
         event.sigev_notify = libc::SIGEV_THREAD_ID;
@@ -31,7 +31,7 @@ impl Alarm {
         event.sigev_signo = signal;
         let mut id = ptr::null_mut();
         // SAFETY: both pointers are to live locals.
-        match unsafe { libc::timer_create(libc::CLOCK_MONOTONIC, &mut event, &mut id) } {
+        match unsafe { libc::timer_create(clock, &mut event, &mut id) } {
             0 => Ok(Self(id)),
             _ => Err(io::Error::last_os_error()),
         }

@@ -2,6 +2,7 @@
 
 mod clock;
 mod pace;
+mod probe;
 mod signal;
 mod stack;
 mod store;
@@ -30,6 +31,10 @@ impl TimerSampler {
 
     pub(crate) fn follow_current_thread(&self) -> Result<ThreadTimer, SamplerError> {
         ThreadTimer::start(Arc::clone(self.store.of_this_process()), &self.config)
+    }
+
+    pub(crate) fn probe_in(&self, addresses: std::ops::Range<u64>) {
+        probe::watch(addresses);
     }
 
     pub(crate) fn finish(&self) -> Recording {

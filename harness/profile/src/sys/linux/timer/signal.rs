@@ -11,8 +11,8 @@ use std::{io, mem, ptr};
 
 use super::clock::{self, Alarm};
 use super::pace::Pace;
-use super::stack;
 use super::store::Store;
+use super::{probe, stack};
 use crate::sys::chosen::arch::Registers;
 use crate::sys::chosen::failed_to;
 use crate::{Sample, SamplerConfig, SamplerError};
@@ -59,6 +59,7 @@ impl Followed {
                 (stack::walk(&self.stack, registers, room), top)
             };
             self.store.push(self.tid, time_ns, registers, callers, top);
+            probe::sampled(self.tid, time_ns, registers.instruction_pointer);
         }
         self.pace.set(pace);
         self.arm();
@@ -138,7 +139,8 @@ impl ThreadTimer {
             tid: clock::thread_id(),
             stack,
             config: config.clone(),
-            alarm: Alarm::new(SIGNAL).map_err(|error| failed_to("create a timer", error))?,
+            alarm: Alarm::new(SIGNAL, probe::clock())
+                .map_err(|error| failed_to("create a timer", error))?,
             pace: Cell::new(Pace::new(config.frequency_hz)),
             cpu_time_at_arming_ns: Cell::new(0),
         })));

@@ -1,0 +1,32 @@
+//! A file that a command fills at its end.
+
+use std::fs::{self, OpenOptions};
+use std::path::{Path, PathBuf};
+
+use crate::Result;
+
+/// A bad path is refused before the work starts, and an old result is kept until there is a new one.
+pub(crate) struct ResultFile(PathBuf);
+
+impl ResultFile {
+    pub(crate) fn reserve(path: &Path) -> Result<Self> {
+        let file = Self(path.to_owned());
+        let existed = path.symlink_metadata().is_ok();
+        // To open and close a pipe would end its reader.
+        if !path.metadata().is_ok_and(|it| !it.is_file() && !it.is_dir()) {
+            OpenOptions::new().append(true).create(true).open(path).map_err(|e| file.error(e))?;
+        }
+        if !existed {
+            _ = fs::remove_file(path);
+        }
+        Ok(file)
+    }
+
+    pub(crate) fn write(self, text: &str) -> Result<()> {
+        Ok(fs::write(&self.0, text).map_err(|error| self.error(error))?)
+    }
+
+    fn error(&self, cause: std::io::Error) -> String {
+        format!("cannot write to {}: {cause}", self.0.display())
+    }
+}
