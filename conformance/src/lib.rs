@@ -51,5 +51,8 @@ pub const SCENARIOS: &[(&str, &str)] = embed!(
 );
 
 /// The name of each consumer that is someone else's program, and its expectations as TOML.
-pub const EXPECTATIONS: &[(&str, &str)] =
-    embed!("expectations", "toml", ["perf-map", "perf-jitdump"]);
+pub const EXPECTATIONS: &[(&str, &str)] = embed!(
+    "expectations",
+    "toml",
+    ["perf-map", "perf-jitdump", "perf-image", "samply-map", "samply", "gdb", "lldb"]
+);

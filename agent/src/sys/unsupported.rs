@@ -67,6 +67,11 @@ pub(crate) fn page_bytes() -> u64 {
 }
 
 #[cfg(feature = "gdb")]
+pub(crate) fn call_debugger(stop_here: extern "C" fn()) {
+    stop_here();
+}
+
+#[cfg(feature = "gdb")]
 pub(crate) fn gdb_symbols() -> Option<[NonNull<c_void>; 2]> {
     None
 }

@@ -11,13 +11,16 @@ use libtest_mimic::{Completion, Failed, Trial};
 use crate::availability::Availability;
 
 const MIN_WITNESSED: u64 = 10_000;
+/// One for each sampler. A disagreement under any other consumer makes its own cells `error`.
+const AUDITED: [&str; 2] = ["builtin", "perf-map"];
 
 pub(crate) fn trials(availability: &Availability) -> Vec<Trial> {
     let (mut trials, mut runnable) = (Vec::new(), Vec::new());
     let suite = Suite::parse(SCENARIOS, EXPECTATIONS).expect("the suite is well-formed");
     for (&(name, _), scenario) in SCENARIOS.iter().zip(suite.scenarios()) {
         for consumer in consumers().map(|consumer| consumer.name) {
-            runnable.extend(availability.has(consumer).then_some((name, consumer)));
+            let is_audited = AUDITED.contains(&consumer) && availability.has(consumer);
+            runnable.extend(is_audited.then_some((name, consumer)));
             let is_required = availability.requires(consumer);
             trials.extend(scenario.cell_names(consumer).into_iter().map(|cell_name| {
                 availability.trial(cell_name.clone(), consumer, move || {
@@ -34,7 +37,11 @@ fn is_as_expected(cell: &Cell, is_required: bool) -> Result<Completion, Failed> 
     if cell.verdict == Verdict::Skipped && !is_required {
         return Ok(Completion::ignored_with(&cell.reason));
     }
-    if cell.excused {
+    if cell.verdict == Verdict::Unsupported {
+        return Ok(Completion::ignored_with(format!("unsupported: {}", cell.reason)));
+    }
+    // A consumer that is required must be of a version that has expectations.
+    if cell.excused && !is_required {
         return Ok(Completion::ignored_with(format!("excused: {}", cell.explanation())));
     }
     if cell.verdict != cell.expected {

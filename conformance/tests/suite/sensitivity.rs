@@ -8,24 +8,31 @@ use libtest_mimic::{Completion, Failed, Trial};
 use crate::availability::Availability;
 use crate::cells::{cell, check, named};
 
-const BY_NAME: &[&str] = &["builtin", "builtin-jitdump", "perf-jitdump"];
+const BY_NAME: &[&str] = &["builtin", "builtin-jitdump", "perf-jitdump", "samply"];
+const DEBUGGERS: &[&str] = &["gdb", "lldb"];
 
 /// Each fault, with a scenario and a level that catch it, and for which consumers.
-const FAULTS: [(Fault, &str, &str, &[&str]); 9] = [
+const FAULTS: &[(Fault, &str, &str, &[&str])] = &[
     (Fault::DropMove, "move", "function", BY_NAME),
     (Fault::DropFree, "free", "function", BY_NAME),
+    (Fault::DropFree, "free", "function", DEBUGGERS),
     (Fault::LateLoad, "reuse", "function", BY_NAME),
     (Fault::ShortSize, "static", "function", BY_NAME),
     (Fault::DropStubs, "stubs", "function", BY_NAME),
     (Fault::DropStubs, "static", "stack::fp", &["builtin", "perf-map"]),
     (Fault::ShiftLines, "static", "line", BY_NAME),
-    (Fault::DropInlines, "inlining", "inline", &["builtin"]),
-    (Fault::BadUnwind, "no-frame-pointers", "stack::dwarf", BY_NAME),
+    (Fault::DropInlines, "inlining", "inline", &["builtin", "perf-image", "gdb", "lldb"]),
+    (
+        Fault::BadUnwind,
+        "no-frame-pointers",
+        "stack::dwarf",
+        &["builtin", "builtin-jitdump", "perf-jitdump", "perf-image", "gdb"],
+    ),
 ];
 
 pub(crate) fn trials(availability: &Availability) -> Vec<Trial> {
     let mut trials = Vec::new();
-    for (fault, scenario, level, consumers) in FAULTS {
+    for &(fault, scenario, level, consumers) in FAULTS {
         for &consumer in consumers {
             let name = format!("fault::{fault}::{consumer}::{level}");
             trials.push(availability.trial(name, consumer, move || {

@@ -37,6 +37,12 @@ pub(crate) struct Args {
     /// What triggers a sample; hardware events such as cycles need a PMU
     #[arg(long, value_name = "NAME", default_value_t)]
     event: Event,
+    /// Read CONSUMER.toml files from DIR, in place of the built-in expectations
+    #[arg(long, value_name = "DIR")]
+    expectations: Option<PathBuf>,
+    /// Rewrite the files in --expectations so that they fit this run
+    #[arg(long, requires = "expectations", conflicts_with_all = ["program", "fault"])]
+    update_expectations: bool,
     /// The form of the report on stdout
     #[arg(long, default_value_t, value_parser = one_of(Format::ALL, Format::name))]
     format: Format,
@@ -47,7 +53,8 @@ pub(crate) struct Args {
 
 pub(crate) fn main(args: Args) -> Result<Status> {
     let program = args.program.as_deref().map(Source::read).transpose()?;
-    let suite = crate::suite()?;
+    let mut suite = crate::suite()?;
+    args.expectations.iter().try_for_each(|dir| suite.read_expectations(dir))?;
     let mut check = match &program {
         None => suite.check(&args.scenarios)?,
         Some(source) => match Scenario::from_program(&source.name, &source.bytes) {
@@ -66,10 +73,17 @@ pub(crate) fn main(args: Args) -> Result<Status> {
     let progress = ProgressDisplay::new();
     let result = check.run(&|news| progress.show(news));
     progress.clear();
-    match result {
-        Ok(report) => output::result(&report.render(args.format)).map(|()| report.status()),
-        Err(error) => stopped(error, program.as_ref()),
+    let report = match result {
+        Ok(report) => report,
+        Err(error) => return stopped(error, program.as_ref()),
+    };
+    output::result(&report.render(args.format))?;
+    if let Some(dir) = args.expectations.filter(|_| args.update_expectations) {
+        for path in check.expectations.rewrite(&report, &dir)? {
+            output::note(&format!("rewrote {}; fill in any empty reason", path.display()));
+        }
     }
+    Ok(report.status())
 }
 
 /// A mistake in the user's program is a finding, and any other error is not.

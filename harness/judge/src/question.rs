@@ -1,5 +1,7 @@
 //! What a consumer is asked about each sample: a level, in one of its variants.
 
+use std::fmt;
+
 use serde::Deserialize;
 
 use crate::Level;
@@ -58,5 +60,13 @@ impl Question {
             Self::StackDwarf => 16,
             _ => 1,
         }
+    }
+}
+
+/// As scenarios and expectations write it.
+impl fmt::Display for Question {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let dash = if self.variant().is_empty() { "" } else { "-" };
+        write!(f, "{}{dash}{}", self.level(), self.variant())
     }
 }

@@ -1,5 +1,7 @@
 //! A set of scenarios with the expectations that go with it.
 
+use std::path::Path;
+
 use globset::Glob;
 
 use crate::{Check, Error, Expectations, Scenario};
@@ -20,6 +22,12 @@ impl Suite {
             scenarios: scenarios.collect::<Result<_, _>>()?,
             expectations: Expectations::parse(expectations, &names)?,
         })
+    }
+
+    /// Reads each `CONSUMER.toml` in `dir`, in place of what was known of that consumer.
+    pub fn read_expectations(&mut self, dir: &Path) -> Result<(), Error> {
+        let names: Vec<_> = self.scenarios.iter().map(Scenario::name).collect();
+        self.expectations.read_dir(dir, &names)
     }
 
     /// The scenarios, in the order of the matrix.

@@ -89,7 +89,7 @@ impl List {
             }
         };
         set(action, entry);
-        (self.stop_here)();
+        sys::call_debugger(self.stop_here);
         set(JIT_NOACTION, ptr::null_mut());
     }
 }

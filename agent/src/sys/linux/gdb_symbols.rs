@@ -39,6 +39,22 @@ pub(crate) fn gdb_symbols() -> Option<[NonNull<c_void>; 2]> {
     Some([weak_address!("__jit_debug_descriptor")?, weak_address!("__jit_debug_register_code")?])
 }
 
+/// Calls the function that a debugger breaks on, with signals put off. If one arrives while GDB 13
+/// steps past its breakpoint, it takes the event twice, and keeps the second copy's names for good.
+#[cfg(feature = "gdb")]
+pub(crate) fn call_debugger(stop_here: extern "C" fn()) {
+    // SAFETY: both sets are initialised before they are read, and the thread's mask is restored.
+    unsafe {
+        let (mut all, mut before) = std::mem::zeroed();
+        libc::sigfillset(&mut all);
+        // The breakpoint raises this one, and the kernel resets the handler of a blocked trap.
+        libc::sigdelset(&mut all, libc::SIGTRAP);
+        libc::pthread_sigmask(libc::SIG_BLOCK, &all, &mut before);
+        stop_here();
+        libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
+    }
+}
+
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __define_gdb_symbols_here {

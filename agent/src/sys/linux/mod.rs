@@ -13,7 +13,7 @@ use std::path::Path;
 use std::ptr::NonNull;
 
 #[cfg(feature = "gdb")]
-pub(crate) use gdb_symbols::gdb_symbols;
+pub(crate) use gdb_symbols::{call_debugger, gdb_symbols};
 pub(crate) use mapping::*;
 
 use super::Writer;

@@ -74,6 +74,11 @@ impl Needs {
                 "code cannot run within microseconds of its load if it is first put in a file",
             );
         }
+        if self.backends.contains(&Backend::Gdb) && scenario.needs_fresh_code() {
+            return Err(
+                "code cannot run within microseconds of its load if a debugger stops there",
+            );
+        }
         if matches!(self.recorder, Recorder::Debugger(_)) && scenario.needs_several_processes() {
             return Err("a debugger follows one side of a fork");
         }

@@ -16,7 +16,10 @@ pub(super) fn script() -> String {
         r#"set language c
 set disable-randomization off
 set print thread-events off
-break *{PROBE}
+set print sevenbit-strings on
+starti
+# By address: a name would be looked up again at each load.
+eval "break *%#lx", &{PROBE}
 commands
   silent
   printf "\nstop %#lx %#lx %#lx\n", ${tid}, ${time}, ${address}
@@ -24,7 +27,7 @@ commands
   interpreter-exec mi "-stack-list-frames 0 {last}"
   continue
 end
-run
+continue
 "#
     )
 }
