@@ -10,9 +10,10 @@ use crate::{Backend, Builder, Code, CodeId, CodeRange, Error, sys};
 /// Announces a VM's code to profilers. Share one between all of the VM's threads.
 ///
 /// When a call returns, its event is in the files. A failure to write is counted in
-/// [`stats`](Self::stats), not returned: `Err` always means that the call itself was wrong.
+/// [`stats`](Self::stats), not returned: `Err` means that the call itself was wrong, or that there
+/// was no memory for a copy of its code.
 ///
-/// Dropping the agent closes its files and leaves them for the profiler.
+/// Dropping the agent leaves its files for the profiler.
 #[derive(Debug)]
 pub struct Agent {
     /// `None` when no back end is on.
@@ -23,8 +24,8 @@ pub struct Agent {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Stats {
-    /// Events that are missing from a back end, counted once for each. Agents that share a file
-    /// each count all that it is missing.
+    /// Events that did not reach a back end when they were announced, counted once for each. They
+    /// stay counted when a file is brought up to date. Agents that share a file each count all of its.
     pub dropped_events: u64,
     /// The latest failure to create or write a file.
     pub last_failure: Option<Error>,
@@ -58,8 +59,11 @@ impl Agent {
         Ok(Self { handle: if is_wanted { Handle::open(builder)? } else { None } })
     }
 
-    /// Starts a back end in a running process, and announces all live code to it. Nothing happens
-    /// if it is on already. [`Backend::Image`] takes effect at the next [`publish`](Self::publish).
+    /// Starts a back end in a running process, and announces all live code to it before it returns.
+    /// The agent must have been built with [`Builder::standby`], whichever back ends it has.
+    ///
+    /// It succeeds and does nothing for a back end that is on already, and for [`Backend::Vtune`]
+    /// without a collector. [`Backend::Image`] takes effect at the next [`publish`](Self::publish).
     ///
     /// ```
     /// # use jitproof_agent::{Agent, Backend, Code, CodeRange};
@@ -91,6 +95,7 @@ impl Agent {
     ///
     /// [`Error::InvalidCode`] if there is no range, a range is empty or overlaps another, a table
     /// is unsorted or points outside the code, or the whole comes to more than 1 GiB.
+    /// [`Error::OutOfMemory`] if the code cannot be copied.
     #[inline]
     pub fn load(&self, code: &Code<'_>) -> Result<CodeId, Error> {
         self.announce(Event::Load(code))
@@ -175,7 +180,8 @@ impl Agent {
     ///
     /// Call it after announcing a change and before running the code, with the whole code cache.
     /// The pages keep their addresses and contents, and are then readable and executable. They can
-    /// be made writable again, and threads can run in them during the call.
+    /// be made writable again, and threads can run in them during the call. A page that cannot be
+    /// read is left as it is.
     ///
     /// ```
     /// # use jitproof_agent::{Agent, Code, CodeRange};

@@ -1,12 +1,13 @@
 //! What can go wrong.
 
+use std::collections::TryReserveError;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::{fmt, io};
 
 use crate::{Backend, CodeId, LineTarget};
 
-/// A failure to set up an agent, or a misuse of one.
+/// A failure to set up an agent, a misuse of one, or a lack of memory.
 ///
 /// A call that returns an error has changed nothing and written nothing.
 #[derive(Clone, Debug)]
@@ -73,11 +74,17 @@ pub enum Error {
         /// The id that was passed.
         id: CodeId,
     },
+    /// There is no memory for the agent's copy of the code.
+    OutOfMemory,
 }
 
 impl Error {
     pub(crate) fn io(path: impl Into<PathBuf>, cause: io::Error) -> Self {
         Self::Io { path: path.into(), cause: Arc::new(cause) }
+    }
+
+    pub(crate) fn out_of_memory(_: TryReserveError) -> Self {
+        Self::OutOfMemory
     }
 }
 
@@ -112,6 +119,7 @@ impl fmt::Display for Error {
             Self::UnknownCode { id } => {
                 write!(f, "code {} has been freed, or was loaded by another agent", id.0)
             }
+            Self::OutOfMemory => f.write_str("there is no memory for a copy of the code"),
         }
     }
 }

@@ -52,12 +52,10 @@ impl Session {
         // A file that has been mapped cannot be taken back, so it waits until the others are open.
         backends
             .sort_by_key(|&it| formats::select(it, options).is_some_and(|it| it.needs_marker()));
-        for backend in backends {
-            if let Err(error) = session.enable(backend, at) {
-                session.emitters.iter_mut().for_each(|emitter| emitter.abandon());
-                return Err(error);
-            }
-        }
+        leaving_no_dir_on_failure(&session.dir.clone(), || {
+            let started = backends.into_iter().try_for_each(|backend| session.start(backend, at));
+            started.inspect_err(|_| session.emitters.iter_mut().for_each(|it| it.abandon()))
+        })?;
         Ok(session)
     }
 
@@ -66,8 +64,16 @@ impl Session {
         self.options.standby || !self.emitters.is_empty()
     }
 
-    /// Starts a back end unless it is on already, and tells it of the live code.
+    pub(crate) fn live_code(&self, id: CodeId) -> Option<&LiveCode> {
+        self.registry.get(id).ok()
+    }
+
     pub(crate) fn enable(&mut self, backend: Backend, at: Stamp) -> Result<(), Error> {
+        leaving_no_dir_on_failure(&self.dir.clone(), || self.start(backend, at))
+    }
+
+    /// Starts a back end unless it is on already, and tells it of the live code.
+    fn start(&mut self, backend: Backend, at: Stamp) -> Result<(), Error> {
         if self.backends.contains(&backend) {
             return Ok(());
         }
@@ -109,10 +115,10 @@ impl Session {
     ) -> Result<CodeId, Error> {
         match event {
             Event::Load(code) => {
-                self.checker.load(code)?;
+                let code = self.checker.load(code)?;
                 self.finish_moves(at);
-                last_id.0 += 1;
-                let code = self.registry.insert(*last_id, code);
+                let code = self.registry.insert(CodeId(last_id.0 + 1), code)?;
+                *last_id = code.id;
                 show_listing(code, self.line_target, &self.dir, at, &mut self.stats);
                 self.emitters.iter_mut().for_each(|emitter| emitter.load(at, code));
                 Ok(code.id)
@@ -194,7 +200,8 @@ impl Session {
         self.emitters.iter_mut().for_each(|emitter| act(&mut **emitter, &mut round));
     }
 
-    fn catch_up(&mut self, at: Stamp) {
+    /// Tells each back end whose reader has started afresh of the live code.
+    pub(crate) fn catch_up(&mut self, at: Stamp) {
         for index in 0..self.emitters.len() {
             if self.emitters[index].needs_replay(at) {
                 self.replay(index, at);
@@ -211,6 +218,21 @@ impl Session {
             emitter.flush(&mut Round::new(at, &self.registry, &mut self.stats));
         }
     }
+}
+
+/// If `start` fails, removes as much of `dir` as it has created and left empty.
+fn leaving_no_dir_on_failure(
+    dir: &path::Path,
+    start: impl FnOnce() -> Result<(), Error>,
+) -> Result<(), Error> {
+    let missing: Vec<_> = dir.ancestors().filter(|it| is_missing(it)).collect();
+    start().inspect_err(|_| missing.iter().for_each(|it| _ = fs::remove_dir(it)))
+}
+
+/// A path with `..` in it can be missing now, and lead to someone's directory later.
+fn is_missing(dir: &path::Path) -> bool {
+    !dir.components().any(|it| it == path::Component::ParentDir)
+        && matches!(dir.try_exists(), Ok(false))
 }
 
 fn show_listing(

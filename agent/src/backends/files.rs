@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::{Emitter, Round};
 use crate::formats::{Format, Stamp};
-use crate::output::{Seen, SharedOutput};
+use crate::output::{Change, Seen, SharedOutput};
 use crate::registry::LiveCode;
 use crate::{Backend, CodeRange, Error, sys};
 
@@ -29,28 +29,35 @@ impl Files {
 
 impl Emitter for Files {
     fn load(&mut self, at: Stamp, code: &LiveCode) {
-        self.output.lock().push(at, |out, at| self.format.load(out, at, code));
+        self.output.lock().push(at, Change::Load, code, |out, at| self.format.load(out, at, code));
     }
 
     fn depart(&mut self, at: Stamp, code: &LiveCode, to: &[CodeRange<'_>]) {
-        self.output.lock().push(at, |out, at| self.format.depart(out, at, code, to));
+        let mut output = self.output.lock();
+        output.push(at, Change::Depart, code, |out, at| self.format.depart(out, at, code, to));
     }
 
     fn arrive(&mut self, at: Stamp, code: &LiveCode) {
-        self.output.lock().push_rest(at, |out, at| self.format.arrive(out, at, code));
+        self.output
+            .lock()
+            .push(at, Change::Arrive, code, |out, at| self.format.arrive(out, at, code));
     }
 
     fn update(&mut self, at: Stamp, code: &LiveCode) {
-        self.output.lock().push(at, |out, at| self.format.update(out, at, code));
+        self.output
+            .lock()
+            .push(at, Change::Update, code, |out, at| self.format.update(out, at, code));
     }
 
     fn free(&mut self, at: Stamp, code: &LiveCode) {
-        self.output.lock().push(at, |out, at| self.format.free(out, at, code));
+        self.output.lock().push(at, Change::Free, code, |out, at| self.format.free(out, at, code));
     }
 
     fn flush(&mut self, round: &mut Round<'_>) {
         let mut output = self.output.lock();
-        output.flush(|| *round.file_size_limit_bytes.get_or_init(sys::file_size_limit_bytes));
+        output.flush(round.at, || {
+            *round.file_size_limit_bytes.get_or_init(sys::file_size_limit_bytes)
+        });
         output.report(&mut self.seen, round.stats);
     }
 

@@ -67,7 +67,6 @@ pub(crate) trait Emitter: Send {
 
 /// What the back ends share while they write.
 pub(crate) struct Round<'a> {
-    #[cfg_attr(not(feature = "image"), expect(dead_code))]
     at: Stamp,
     #[cfg_attr(not(any(feature = "gdb", feature = "image")), expect(dead_code))]
     registry: &'a Registry,

@@ -14,6 +14,13 @@ macro_rules! require {
     };
 }
 
+/// A code that the checker has passed.
+pub(crate) struct Checked<'a> {
+    pub(crate) code: &'a Code<'a>,
+    /// What one file can take for any one of its events.
+    pub(crate) encoded_bytes_at_most: usize,
+}
+
 #[derive(Default)]
 pub(crate) struct Checker {
     /// Start, end and index of each range; kept so that sorting them does not allocate.
@@ -21,9 +28,10 @@ pub(crate) struct Checker {
 }
 
 impl Checker {
-    pub(crate) fn load(&mut self, code: &Code<'_>) -> Result<(), Error> {
+    pub(crate) fn load<'a>(&mut self, code: &'a Code<'a>) -> Result<Checked<'a>, Error> {
+        let encoded_bytes = encoded_bytes_at_most(code);
         require!(
-            encoded_bytes_at_most(code) <= MAX_ENCODED_BYTES,
+            encoded_bytes <= MAX_ENCODED_BYTES,
             "its bytes, names and tables could come to more than 1 GiB"
         );
         self.ranges(code.ranges)?;
@@ -48,7 +56,7 @@ impl Checker {
                 );
             }
         }
-        Ok(())
+        Ok(Checked { code, encoded_bytes_at_most: encoded_bytes as usize })
     }
 
     pub(crate) fn moved<'a>(
@@ -85,6 +93,7 @@ impl Checker {
     fn ranges(&mut self, ranges: &[CodeRange<'_>]) -> Result<(), Error> {
         require!(!ranges.is_empty(), "it has no ranges");
         self.by_address.clear();
+        self.by_address.try_reserve(ranges.len()).map_err(Error::out_of_memory)?;
         for (index, &CodeRange { address, bytes }) in ranges.iter().enumerate() {
             let size_bytes = bytes.len() as u64;
             require!(size_bytes > 0, "range {index}, at {address:#x}, is empty");

@@ -4,7 +4,7 @@ mod check;
 mod lines;
 mod unwind;
 
-pub(crate) use check::{Checker, MAX_ENCODED_BYTES, line_entry_bytes_at_most};
+pub(crate) use check::{Checked, Checker, MAX_ENCODED_BYTES, line_entry_bytes_at_most};
 pub use lines::{Inline, Line, Listing, ListingKind};
 pub use unwind::{Cfa, UnwindRule};
 

@@ -6,6 +6,7 @@
 //!
 //! There is no CLOSE record. It is optional, and nothing after one is read.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::{Format, Stamp, eh_frame, patch, text, u32s};
@@ -36,14 +37,17 @@ impl Format for Jitdump {
     }
 
     fn load(&self, out: &mut Vec<u8>, at: Stamp, code: &LiveCode) {
-        let first_index = take_indexes(code);
+        let first_index = take_indexes(code.ranges().len());
         code.jitdump_index.set(first_index);
         for (piece, index) in code.pieces().zip(first_index..) {
             // These two describe whichever LOAD comes next.
             debug_info(out, at, &piece);
             unwinding_info(out, at, &piece);
-            let range = CodeRange::new(piece.address, piece.bytes());
-            load(out, at, range, index, code.name(), |out| out.extend_from_slice(range.bytes));
+            load(out, at, piece.addresses(), index, |out| {
+                text::push_name(out, code.name());
+                out.push(0);
+                out.extend_from_slice(piece.bytes());
+            });
         }
     }
 
@@ -79,10 +83,15 @@ impl Format for Jitdump {
         if code.in_transit && !self.move_records {
             return; // Its last LOAD has a tombstone already.
         }
-        for (range, index) in code.ranges().zip(take_indexes(code)..) {
-            let zeros = |out: &mut Vec<u8>| out.resize(out.len() + range.bytes.len(), 0);
-            load(out, at, range, index, text::TOMBSTONE, zeros);
-        }
+        code.pieces().for_each(|piece| self.tombstone(out, at, piece.addresses()));
+    }
+
+    fn tombstone(&self, out: &mut Vec<u8>, at: Stamp, addresses: Range<u64>) {
+        let size_bytes = (addresses.end - addresses.start) as usize;
+        load(out, at, addresses, take_indexes(1), |out| {
+            out.extend_from_slice(text::TOMBSTONE.to_bytes_with_nul());
+            out.resize(out.len() + size_bytes, 0);
+        });
     }
 
     fn needs_marker(&self) -> bool {
@@ -90,26 +99,23 @@ impl Format for Jitdump {
     }
 }
 
-/// The first of one new index for each range.
-fn take_indexes(code: &LiveCode) -> u64 {
-    NEXT_CODE_INDEX.fetch_add(code.ranges().len() as u64, Ordering::Relaxed)
+/// The first of `count` new indexes.
+fn take_indexes(count: usize) -> u64 {
+    NEXT_CODE_INDEX.fetch_add(count as u64, Ordering::Relaxed)
 }
 
 /// Never padded: perf takes the code from the record's end, and samply from behind the name.
 fn load(
     out: &mut Vec<u8>,
     at: Stamp,
-    range: CodeRange<'_>,
+    Range { start, end }: Range<u64>,
     index: u64,
-    name: &[u8],
-    code_bytes: impl FnOnce(&mut Vec<u8>),
+    name_and_code: impl FnOnce(&mut Vec<u8>),
 ) {
     record(out, JIT_CODE_LOAD, at, |out| {
         u32s(out, [at.pid, at.tid]);
-        u64s(out, [range.address, range.address, range.bytes.len() as u64, at.id_base + index]);
-        text::push_name(out, name);
-        out.push(0);
-        code_bytes(out);
+        u64s(out, [start, start, end - start, at.id_base + index]);
+        name_and_code(out);
     });
 }
 

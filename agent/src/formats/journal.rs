@@ -59,7 +59,15 @@ impl Format for Journal {
     }
 
     fn free(&self, out: &mut Vec<u8>, at: Stamp, code: &LiveCode) {
-        code_record(out, FREE, at, code.id, |_| {});
+        self.forget(out, at, code.id);
+    }
+
+    fn forget(&self, out: &mut Vec<u8>, at: Stamp, id: CodeId) {
+        code_record(out, FREE, at, id, |_| {});
+    }
+
+    fn place(&self, out: &mut Vec<u8>, at: Stamp, code: &LiveCode) {
+        code_record(out, MOVE, at, code.id, |out| list(out, code.ranges(), range));
     }
 
     fn lost(&self, out: &mut Vec<u8>, at: Stamp, events: u64) {

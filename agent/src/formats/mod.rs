@@ -6,8 +6,10 @@ mod journal;
 mod perf_map;
 pub(crate) mod text;
 
+use std::ops::Range;
+
 use crate::registry::LiveCode;
-use crate::{Backend, Builder, CodeRange};
+use crate::{Backend, Builder, CodeId, CodeRange};
 
 /// When an event was announced, and by whom.
 #[derive(Clone, Copy)]
@@ -37,6 +39,17 @@ pub(crate) trait Format: Sync {
 
     /// Notes that events are missing before this point.
     fn lost(&self, _out: &mut Vec<u8>, _at: Stamp, _events: u64) {}
+
+    /// Makes up for a lost move or free, in a format that knows code by its addresses.
+    fn tombstone(&self, _out: &mut Vec<u8>, _at: Stamp, _addresses: Range<u64>) {}
+
+    /// Makes up for a lost free, in a format that knows code by its id.
+    fn forget(&self, _out: &mut Vec<u8>, _at: Stamp, _id: CodeId) {}
+
+    /// Makes up for lost moves and updates of a code whose load is in the file.
+    fn place(&self, out: &mut Vec<u8>, at: Stamp, code: &LiveCode) {
+        self.load(out, at, code);
+    }
 
     /// Whether profilers find the file by seeing it mapped as executable.
     fn needs_marker(&self) -> bool {

@@ -1,11 +1,11 @@
 //! Names, for formats that end them with a newline or a NUL.
 
-use std::ffi::CString;
+use std::ffi::{CStr, CString};
 
 const HEX_DIGITS: &[u8; 16] = b"0123456789abcdef";
 
 /// What stands where code has been freed, so that whatever runs there next does not take its name.
-pub(crate) const TOMBSTONE: &[u8] = b"[freed]";
+pub(crate) const TOMBSTONE: &CStr = c"[freed]";
 
 /// The name, escaped, for C.
 pub(crate) fn c_name(name: &[u8]) -> CString {
@@ -25,7 +25,15 @@ fn c_string(push: fn(&mut Vec<u8>, &[u8]), text: &[u8]) -> CString {
 }
 
 pub(super) fn push_name(out: &mut Vec<u8>, name: &[u8]) {
-    push_escaped(out, if name.is_empty() { b"[unnamed]" } else { name });
+    match name {
+        [] => out.extend_from_slice(b"[unnamed]"),
+        // A reader would take the code for a tombstone.
+        [first, rest @ ..] if name == TOMBSTONE.to_bytes() => {
+            push_escapes(out, &[*first]);
+            out.extend_from_slice(rest);
+        }
+        _ => push_escaped(out, name),
+    }
 }
 
 pub(super) fn push_file(out: &mut Vec<u8>, path: &[u8]) {

@@ -1,78 +1,19 @@
-//! Opens files safely in a shared directory, and appends to them whole or not at all.
+//! Appends to a file whole or not at all, and never to a file of the host's.
 
-use std::collections::BTreeMap;
-use std::fs::{self, File, Metadata};
-use std::hash::{BuildHasher, RandomState};
+use std::fs::{self, Metadata};
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
-use std::time::SystemTime;
 
-use crate::process::nested_lock;
-use crate::sys;
-
-/// Device and inode, with the time of creation because an inode is reused once its file is deleted.
-type Identity = ((u64, u64), Option<SystemTime>);
-
-fn identity(file: &Metadata) -> Identity {
-    (sys::file_number(file), file.created().ok())
-}
-
-/// A file to carry on with.
-#[derive(Clone, Copy)]
-struct Known {
-    identity: Identity,
-    id_base: u64,
-}
-
-/// The files that this process has written, which tells them from those of an earlier process with
-/// the same pid.
-static OWN_FILES: Mutex<BTreeMap<PathBuf, Known>> = Mutex::new(BTreeMap::new());
-
-pub(super) fn forget_own_files() {
-    nested_lock(&OWN_FILES).clear();
-}
-
-/// Leaves nothing at `path`, unless it is a file to carry on with.
-fn clear_the_way(path: &Path) -> io::Result<Option<Known>> {
-    let found = match fs::symlink_metadata(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-        found => found?,
-    };
-    if found.is_symlink() {
-        return Err(refusal("a symbolic link is in the way"));
-    }
-    if !found.is_file() {
-        return Err(refusal("something other than a file is in the way"));
-    }
-    let identity = identity(&found);
-    if let Some(&known) = nested_lock(&OWN_FILES).get(path).filter(|it| it.identity == identity) {
-        return Ok(Some(known));
-    }
-    if !sys::is_ours(&found) {
-        return Err(refusal("another user's file is in the way"));
-    }
-    match sys::writer_in_this_process(&found) {
-        Some(sys::Writer::Appends) => {
-            // Libraries cannot see each other's counters, so each latecomer draws 2^40 ids by lot.
-            let id_base = (RandomState::new().hash_one(path) >> 42 | 1) << 40;
-            Ok(Some(Known { identity, id_base }))
-        }
-        Some(sys::Writer::Overwrites) => {
-            Err(refusal("another library in this process is writing it, and not by appending"))
-        }
-        // Not truncated: that would keep its permissions, and empty any hard link to it.
-        None => fs::remove_file(path).map(|()| None),
-    }
-}
-
-fn refusal(reason: &'static str) -> io::Error {
-    io::Error::new(ErrorKind::AlreadyExists, reason)
-}
+use super::claim::{self, Claim};
+use super::descriptor::{Descriptor, Identity};
+use crate::{process, sys};
 
 pub(super) struct AppendFile {
-    pub(super) file: File,
-    pub(super) is_new: bool,
+    path: PathBuf,
+    identity: Identity,
+    /// `None` from when we find that the host has closed it until it has been opened again.
+    descriptor: Option<Descriptor>,
+    is_new: bool,
     /// See [`Stamp::id_base`](crate::formats::Stamp::id_base).
     pub(super) id_base: u64,
     /// It ends in part of a record, so nothing appended could be read.
@@ -82,64 +23,95 @@ pub(super) struct AppendFile {
 impl AppendFile {
     /// Creates the file, or carries on with the one that this process has been writing.
     pub(super) fn open(path: &Path) -> io::Result<Self> {
-        // Another library may have created it between our look and our attempt.
-        Self::try_open(path).or_else(|error| match error.kind() {
-            ErrorKind::AlreadyExists => Self::try_open(path),
-            _ => Err(error),
-        })
-    }
-
-    fn try_open(path: &Path) -> io::Result<Self> {
-        let mut options = sys::private_file_options();
-        // Reading is for the marker mapping.
-        options.read(true).append(true);
-        let earlier = clear_the_way(path)?;
-        let file = options.create_new(earlier.is_none()).open(path)?;
-        let identity = identity(&file.metadata()?);
-        if earlier.is_some_and(|earlier| earlier.identity != identity) {
-            return Err(refusal("it was replaced while being opened"));
-        }
-        let known = earlier.unwrap_or(Known { identity, id_base: 0 });
-        nested_lock(&OWN_FILES).insert(path.to_owned(), known);
-        Ok(Self { file, is_new: earlier.is_none(), id_base: known.id_base, torn: false })
+        let Claim { descriptor, is_new, id_base } = claim::open(path)?;
+        let (identity, descriptor) = (descriptor.identity, Some(descriptor));
+        Ok(Self { path: path.to_owned(), identity, descriptor, is_new, id_base, torn: false })
     }
 
     /// Writes the header if the file is empty.
     pub(super) fn begin_with(&mut self, header: &[u8]) -> io::Result<()> {
-        if header.is_empty() {
-            return Ok(());
-        }
-        // Against another library that starts at this moment. Where locks do not work, we risk that.
-        let _ = self.file.lock();
-        let begun = self.file.metadata().and_then(|metadata| match metadata.len() {
-            0 => self.append(header, sys::file_size_limit_bytes()),
-            _ => Ok(()),
-        });
-        let _ = self.file.unlock();
-        begun
+        let mut file = self.file()?;
+        // Against another library that starts at this moment.
+        sys::in_turn(file, || {
+            if header.is_empty() || file.metadata()?.len() > 0 {
+                return Ok(());
+            }
+            ensure_room(header.len() as u64, sys::file_size_limit_bytes())?;
+            // Otherwise it would stay torn for whoever opens it next.
+            append_or_undo(&mut file, header, |file, _| _ = file.set_len(0))
+        })
     }
 
-    pub(super) fn is_deleted(&self) -> bool {
-        self.file.metadata().is_ok_and(|metadata| sys::is_deleted(&metadata))
+    pub(super) fn map_marker(&self) -> io::Result<sys::Marker> {
+        sys::Marker::map(self.file()?)
+    }
+
+    /// Takes back an `open` that created the file.
+    pub(super) fn remove_if_new(self) {
+        if self.is_new {
+            // The failure that led here is the one to report.
+            let _ = fs::remove_file(&self.path);
+        }
+    }
+
+    /// Also makes sure that the descriptor is still ours.
+    pub(super) fn is_deleted(&mut self) -> bool {
+        self.check().map_or_else(|it| it.kind() == ErrorKind::NotFound, |it| sys::is_deleted(&it))
     }
 
     /// Appends all of `bytes`, or leaves the file as it was.
     pub(super) fn append(&mut self, bytes: &[u8], limit_bytes: Option<u64>) -> io::Result<()> {
+        if process::has_parents_files() {
+            return Err(io::Error::other("it belongs to the parent process"));
+        }
+        self.try_append(bytes, limit_bytes).or_else(|error| {
+            let was_closed = self.descriptor.as_mut().is_some_and(|it| it.check().is_none());
+            if was_closed { self.try_append(bytes, limit_bytes) } else { Err(error) }
+        })
+    }
+
+    fn try_append(&mut self, bytes: &[u8], limit_bytes: Option<u64>) -> io::Result<()> {
         if self.torn {
             return Err(io::Error::other("a failed write could not be undone"));
         }
-        let mut file = &self.file;
-        if let Some(limit_bytes) = limit_bytes
-            && file.metadata()?.len() + bytes.len() as u64 > limit_bytes
-        {
-            return Err(ErrorKind::FileTooLarge.into());
+        if limit_bytes.is_some() || self.descriptor.as_ref().is_none_or(Descriptor::needs_check) {
+            ensure_room(self.check()?.len() + bytes.len() as u64, limit_bytes)?;
         }
-        append_or_undo(&mut file, bytes, |file, written_bytes| {
-            let size_bytes = file.metadata().map(|metadata| metadata.len());
-            let undone = size_bytes.and_then(|it| file.set_len(it.saturating_sub(written_bytes)));
-            self.torn = undone.is_err();
-        })
+        let mut stray_bytes = 0;
+        let result = append_or_undo(&mut self.file()?, bytes, |_, count| stray_bytes = count);
+        if stray_bytes > 0 {
+            let size_bytes = self.check().map(|it| it.len().saturating_sub(stray_bytes));
+            self.torn = size_bytes.and_then(|it| self.file()?.set_len(it)).is_err();
+        }
+        result
     }
+
+    /// The file's metadata, after opening it again if the host has closed our descriptor.
+    fn check(&mut self) -> io::Result<Metadata> {
+        if let Some(metadata) = self.descriptor.as_mut().and_then(Descriptor::check) {
+            return Ok(metadata);
+        }
+        self.descriptor = None;
+        self.descriptor.insert(claim::reopen(&self.path, self.identity)?).file()?.metadata()
+    }
+
+    fn file(&self) -> io::Result<&fs::File> {
+        self.descriptor.as_ref().ok_or(ErrorKind::NotFound)?.file()
+    }
+}
+
+impl Drop for AppendFile {
+    fn drop(&mut self) {
+        if let Some(descriptor) = self.descriptor.take() {
+            claim::keep(&self.path, descriptor);
+        }
+    }
+}
+
+/// A write beyond `RLIMIT_FSIZE` would kill the host.
+pub(super) fn ensure_room(size_bytes: u64, limit_bytes: Option<u64>) -> io::Result<()> {
+    let fits = limit_bytes.is_none_or(|limit_bytes| size_bytes <= limit_bytes);
+    if fits { Ok(()) } else { Err(ErrorKind::FileTooLarge.into()) }
 }
 
 /// `write_all`, but on failure `undo` is told how many bytes did get written, if any.

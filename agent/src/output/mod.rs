@@ -1,29 +1,41 @@
 //! A file that grows by whole events, with the events that wait to be written to it.
 
+mod backlog;
+mod claim;
+mod descriptor;
 mod file;
 pub(crate) mod listing;
 pub(crate) mod numbered;
 mod shared;
 
 use std::path::{Path, PathBuf};
-use std::{fs, io, mem};
+use std::{io, mem};
 
+pub(crate) use backlog::Change;
+use backlog::{Backlog, Debt};
 use file::AppendFile;
-pub(crate) use shared::{SharedOutput, restart_in_child};
+pub(crate) use shared::{SharedOutput, has_any_restarted, repair_all, restart_in_child};
 
 use crate::formats::{Format, Stamp};
-use crate::{Backend, Error, Stats, sys};
+use crate::registry::LiveCode;
+use crate::{Backend, CodeId, Error, Stats, sys};
 
 /// A buffer that one huge batch has grown beyond this is not kept for small ones.
 const MAX_IDLE_BUFFER_BYTES: usize = 4 << 20;
 
-/// Writes to a deleted file succeed, so it takes a system call to notice. One for each event would
-/// add half to its cost.
+/// Writes to a deleted file succeed, and so do those to a descriptor that the host has closed and
+/// used again. It takes a system call to notice, and one for each event would add half to its cost.
 const EXISTENCE_CHECK_INTERVAL_NS: u64 = 1_000_000;
+
+/// More than any record that has neither a name nor code in it.
+const SMALL_RECORD_BYTES: usize = 256;
+
+/// Finds live code, whichever agent has it.
+pub(crate) type FindCode<'a> = dyn Fn(CodeId) -> Option<&'a LiveCode> + 'a;
 
 pub(crate) struct Output {
     backend: Backend,
-    /// For the header and notes of losses, which are the same for every agent.
+    /// For the header, notes of losses and repairs, which are the same for every agent.
     format: &'static dyn Format,
     dir: PathBuf,
     path: PathBuf,
@@ -36,6 +48,7 @@ pub(crate) struct Output {
     existed_at_ns: u64,
     buffer: Vec<u8>,
     buffered_events: u64,
+    backlog: Backlog,
     written_events: u64,
     /// Dropped since the last write that worked.
     lost_events: u64,
@@ -71,6 +84,7 @@ impl Output {
             existed_at_ns: at.time_ns,
             buffer: Vec::new(),
             buffered_events: 0,
+            backlog: Backlog::default(),
             written_events: 0,
             lost_events: 0,
             // Even if there is no file yet, so that a child counts the code that it cannot announce.
@@ -97,7 +111,7 @@ impl Output {
         file.begin_with(&header)?;
         // Last, since a live reader opens the file as soon as it sees the mapping.
         if self.format.needs_marker() {
-            self.marker = Some(sys::Marker::map(&file.file)?);
+            self.marker = Some(file.map_marker()?);
         }
         Ok(())
     }
@@ -105,9 +119,8 @@ impl Output {
     /// Closes the file after a failed start, and removes it if it has nothing to offer.
     fn abandon(&mut self) {
         // Once a recording has the mapping, `perf inject` fails without the file.
-        if self.file.take().is_some_and(|file| file.is_new) && self.marker.is_none() {
-            // The failure that led here is the one to report.
-            let _ = fs::remove_file(&self.path);
+        if let Some(file) = self.file.take().filter(|_| self.marker.is_none()) {
+            file.remove_if_new();
         }
     }
 
@@ -117,9 +130,7 @@ impl Output {
 
     /// Creates the file again if it has gone. Returns whether it is a new one since `seen`.
     pub(crate) fn has_restarted(&mut self, at: Stamp, seen: &mut Seen) -> bool {
-        if at.time_ns - self.existed_at_ns >= EXISTENCE_CHECK_INTERVAL_NS {
-            self.check_file_exists(at);
-        }
+        self.check_file_if_due(at);
         if self.file.is_none() {
             match self.open(at) {
                 Ok(()) => {
@@ -127,12 +138,20 @@ impl Output {
                     let stranded_events = mem::take(&mut self.buffered_events);
                     self.drop_events(stranded_events);
                     self.buffer.clear();
+                    self.backlog = Backlog::default();
                     self.totals.starts += 1;
+                    shared::note_restart();
                 }
                 Err(error) => self.fail(error),
             }
         }
         mem::replace(&mut seen.starts, self.totals.starts) != self.totals.starts
+    }
+
+    fn check_file_if_due(&mut self, at: Stamp) {
+        if at.time_ns - self.existed_at_ns >= EXISTENCE_CHECK_INTERVAL_NS {
+            self.check_file_exists(at);
+        }
     }
 
     /// Lets go of a file that has been deleted, and counts everything in it as dropped.
@@ -148,42 +167,119 @@ impl Output {
     }
 
     /// Adds an event to the next write.
-    pub(crate) fn push(&mut self, at: Stamp, encode: impl FnOnce(&mut Vec<u8>, Stamp)) {
-        self.buffered_events += u64::from(self.push_rest(at, encode));
-    }
-
-    /// Adds the rest of an event that is already counted. Returns whether it had anything to add.
-    pub(crate) fn push_rest(
+    pub(crate) fn push(
         &mut self,
         at: Stamp,
+        change: Change,
+        code: &LiveCode,
         encode: impl FnOnce(&mut Vec<u8>, Stamp),
-    ) -> bool {
+    ) {
+        self.backlog.stake(change, code);
+        let added_bytes = self.encode(at, code.encoded_bytes_at_most, encode);
+        // An arrival is the rest of a move that is already counted.
+        self.buffered_events += u64::from(added_bytes != Some(0) && change != Change::Arrive);
+        if added_bytes.is_none() {
+            self.drop_buffer();
+        }
+    }
+
+    pub(crate) fn flush(&mut self, at: Stamp, limit_bytes: impl FnOnce() -> Option<u64>) {
+        if !self.backlog.has_stakes() {
+            return;
+        }
+        // Nothing overtakes the backlog, which could then cover it.
+        if !self.is_behind() && self.write(at, limit_bytes) {
+            self.written_events += mem::take(&mut self.buffered_events);
+            self.backlog.write_worked();
+        } else {
+            self.drop_buffer();
+        }
+    }
+
+    fn is_behind(&self) -> bool {
+        self.backlog.first().is_some()
+    }
+
+    /// Writes what failed writes have left owing, for as long as that works.
+    fn repair(&mut self, at: Stamp, find: &FindCode<'_>) {
+        // Events in the buffer must join the backlog first.
+        if self.backlog.has_stakes() {
+            return;
+        }
+        while let Some(debt) = self.backlog.first().cloned() {
+            if self.encode_debt(at, debt, find).is_none()
+                || !self.write(at, sys::file_size_limit_bytes)
+            {
+                return self.clear_buffer();
+            }
+            self.backlog.remove_first();
+        }
+    }
+
+    fn encode_debt(&mut self, at: Stamp, debt: Debt, find: &FindCode<'_>) -> Option<usize> {
+        let format = self.format;
+        match debt {
+            Debt::Tombstone(_, addresses) => {
+                let size_bytes = (addresses.end - addresses.start) as usize;
+                self.encode(at, size_bytes, |out, at| format.tombstone(out, at, addresses))
+            }
+            Debt::Free(id) => self.encode(at, 0, |out, at| format.forget(out, at, id)),
+            Debt::Load(id) | Debt::Place(id) => {
+                // Its agent may have been dropped.
+                let Some(code) = find(id) else { return Some(0) };
+                self.encode(at, code.encoded_bytes_at_most, |out, at| match debt {
+                    Debt::Load(_) => format.load(out, at, code),
+                    _ => format.place(out, at, code),
+                })
+            }
+        }
+    }
+
+    /// Returns how many bytes `encode` has added, or `None` if there is no memory for them.
+    fn encode(
+        &mut self,
+        at: Stamp,
+        bytes_at_most: usize,
+        encode: impl FnOnce(&mut Vec<u8>, Stamp),
+    ) -> Option<usize> {
+        if self.buffer.try_reserve(bytes_at_most + 2 * SMALL_RECORD_BYTES).is_err() {
+            self.fail(Error::OutOfMemory);
+            return None;
+        }
         if self.lost_events > 0 && self.buffer.is_empty() {
             self.format.lost(&mut self.buffer, at, self.lost_events);
         }
         let size_bytes = self.buffer.len();
         encode(&mut self.buffer, Stamp { id_base: self.id_base, ..at });
-        self.buffer.len() > size_bytes
+        Some(self.buffer.len() - size_bytes)
     }
 
-    pub(crate) fn flush(&mut self, limit_bytes: impl FnOnce() -> Option<u64>) {
-        if self.buffer.is_empty() {
-            return;
-        }
-        let events = mem::take(&mut self.buffered_events);
-        match self.file.as_mut().map(|file| file.append(&self.buffer, limit_bytes())) {
-            Some(Ok(())) => {
-                self.written_events += events;
-                self.lost_events = 0;
+    /// Empties the buffer into the file, and returns whether that has worked.
+    fn write(&mut self, at: Stamp, limit_bytes: impl FnOnce() -> Option<u64>) -> bool {
+        if !self.buffer.is_empty() {
+            // A batch can have been open for any time.
+            self.check_file_if_due(at);
+            let Some(file) = &mut self.file else { return false };
+            if let Err(cause) = file.append(&self.buffer, limit_bytes()) {
+                self.fail(Error::io(&self.path, cause));
+                return false;
             }
-            failure => {
-                // The rest of a move can be alone in the buffer, if another thread wrote its start.
-                self.drop_events(events.max(1));
-                if let Some(Err(cause)) = failure {
-                    self.fail(Error::io(&self.path, cause));
-                }
-            }
+            self.lost_events = 0;
         }
+        self.clear_buffer();
+        true
+    }
+
+    fn drop_buffer(&mut self) {
+        // The rest of a move can be alone in the buffer, if another thread wrote its start.
+        let events = mem::take(&mut self.buffered_events).max(u64::from(!self.buffer.is_empty()));
+        self.drop_events(events);
+        self.clear_buffer();
+        self.backlog.write_failed();
+        shared::note_backlog();
+    }
+
+    fn clear_buffer(&mut self) {
         if self.buffer.capacity() > MAX_IDLE_BUFFER_BYTES.max(4 * self.buffer.len()) {
             self.buffer = Vec::new();
         }

@@ -6,6 +6,7 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use super::file::ensure_room;
 use crate::{Error, sys};
 
 static NEXT_NUMBER: AtomicU64 = AtomicU64::new(1);
@@ -32,9 +33,8 @@ pub(crate) fn create<T>(
         NEXT_NUMBER.store(RandomState::new().hash_one(pid) >> 16, Ordering::Relaxed);
         (path, file) = attempt();
     }
-    let mut file = file.map_err(|cause| Error::io(&path, cause))?;
-    let fits = sys::file_size_limit_bytes().is_none_or(|limit_bytes| size_bytes <= limit_bytes);
-    match if fits { fill(&mut file) } else { Err(ErrorKind::FileTooLarge.into()) } {
+    let mut file = sys::renumber_high(file.map_err(|cause| Error::io(&path, cause))?);
+    match ensure_room(size_bytes, sys::file_size_limit_bytes()).and_then(|()| fill(&mut file)) {
         Ok(filled) => Ok((path, filled)),
         Err(cause) => {
             // The failure that led here is the one to report.

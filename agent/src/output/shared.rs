@@ -1,14 +1,19 @@
 //! Gives all agents that ask for one file the same [`Output`], so that its records stay in order.
 
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
-use super::{Output, file};
+use super::{FindCode, Output, claim};
 use crate::formats::{Format, Stamp};
 use crate::process::nested_lock;
 use crate::{Backend, Error};
 
 static OUTPUTS: Mutex<Vec<Weak<Mutex<Output>>>> = Mutex::new(Vec::new());
+
+// These two spare every call a walk over the outputs.
+static ANY_IS_BEHIND: AtomicBool = AtomicBool::new(false);
+static ANY_HAS_RESTARTED: AtomicBool = AtomicBool::new(false);
 
 pub(crate) struct SharedOutput(Arc<Mutex<Output>>);
 
@@ -44,9 +49,37 @@ impl SharedOutput {
     }
 }
 
+pub(super) fn note_backlog() {
+    ANY_IS_BEHIND.store(true, Ordering::Relaxed);
+}
+
+/// Brings each file up to date after failed writes, if it can be written again.
+pub(crate) fn repair_all(at: Stamp, find: &FindCode<'_>) {
+    if take(&ANY_IS_BEHIND) {
+        for output in nested_lock(&OUTPUTS).iter().filter_map(Weak::upgrade) {
+            let output = &mut *nested_lock(&output);
+            output.repair(at, find);
+            ANY_IS_BEHIND.fetch_or(output.is_behind(), Ordering::Relaxed);
+        }
+    }
+}
+
+pub(super) fn note_restart() {
+    ANY_HAS_RESTARTED.store(true, Ordering::Relaxed);
+}
+
+/// Whether a file has been created again since this was last asked.
+pub(crate) fn has_any_restarted() -> bool {
+    take(&ANY_HAS_RESTARTED)
+}
+
+fn take(flag: &AtomicBool) -> bool {
+    flag.load(Ordering::Relaxed) && flag.swap(false, Ordering::Relaxed)
+}
+
 /// Leaves the parent's files and unwritten events to the parent.
 pub(crate) fn restart_in_child(at: Stamp, parent_pid: u32) {
-    file::forget_own_files();
+    claim::forget_own_files();
     for output in nested_lock(&OUTPUTS).iter().filter_map(Weak::upgrade) {
         let output = &mut *nested_lock(&output);
         let restarted =

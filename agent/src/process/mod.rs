@@ -3,19 +3,17 @@
 //! With a single lock, `fork` has just one to take. The VM's own code never runs while it is held.
 
 mod fork;
+mod lock;
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
-use std::sync::{Mutex, MutexGuard, PoisonError, TryLockError};
-use std::thread;
-use std::time::Duration;
+
+pub(crate) use fork::has_parents_files;
+pub(crate) use lock::{nested_lock, while_exiting};
 
 use crate::formats::Stamp;
 use crate::session::{Event, Session};
-use crate::{Backend, Builder, CodeId, Error, Stats, sys};
-
-static PROCESS: Mutex<Process> =
-    Mutex::new(Process { pid: 0, last_id: CodeId(0), last_key: 0, sessions: BTreeMap::new() });
+use crate::{Backend, Builder, CodeId, Error, Stats, output, sys};
 
 thread_local! {
     /// 0 until it is first needed.
@@ -29,28 +27,27 @@ struct Process {
     sessions: BTreeMap<u64, Box<Session>>,
 }
 
-fn lock() -> MutexGuard<'static, Process> {
-    nested_lock(&PROCESS)
-}
-
-/// For state that is only used under the process's lock, so that nobody ever waits for it, and no
-/// fork finds it held.
-pub(crate) fn nested_lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// Runs `act` under the lock while the process exits, or gives up after a second: `exit` can come
-/// from a signal handler that has interrupted the lock's holder.
-pub(crate) fn while_exiting(act: impl FnOnce()) {
-    for _ in 0..10_000 {
-        match PROCESS.try_lock() {
-            Err(TryLockError::WouldBlock) => thread::sleep(Duration::from_micros(100)),
-            _held => return act(),
-        }
+/// Runs a call under the lock, and looks after the files that it shares with other agents.
+fn call<R>(act: impl FnOnce(&mut Process, Stamp) -> R) -> R {
+    let process = &mut *lock::lock().process;
+    fork::restart_if_child(process);
+    let at = process.stamp();
+    output::repair_all(at, &|id| process.sessions.values().find_map(|it| it.live_code(id)));
+    let result = act(process, at);
+    if output::has_any_restarted() {
+        // An idle agent's code runs on, and it may never call again.
+        process.sessions.values_mut().for_each(|session| session.catch_up(at));
     }
+    // A signal handler may have forked meanwhile.
+    fork::restart_if_child(process);
+    result
 }
 
 impl Process {
+    const fn new() -> Self {
+        Self { pid: 0, last_id: CodeId(0), last_key: 0, sessions: BTreeMap::new() }
+    }
+
     /// A method, so that the clock is read under the lock and times never fall within a file.
     fn stamp(&self) -> Stamp {
         if THREAD_ID.get() == 0 {
@@ -76,17 +73,16 @@ impl Handle {
         if sys::SUPPORTED {
             fork::watch().map_err(|cause| Error::io("the files of forked children", cause))?;
         }
-        let key = {
-            let process = &mut *lock();
+        let key = call(|process, at| {
             process.pid = std::process::id();
-            let session = Session::open(options, process.stamp())?;
-            session.is_needed().then(|| {
+            let session = Session::open(options, Stamp { pid: process.pid, ..at })?;
+            Ok(session.is_needed().then(|| {
                 process.last_key += 1;
                 process.sessions.insert(process.last_key, Box::new(session));
                 process.last_key
-            })
-        };
-        options.backends.iter().copied().for_each(fork::watch_around);
+            }))
+        })?;
+        options.backends.iter().copied().for_each(fork::wait_for_library);
         let may_have = |backend| options.standby || options.backends.contains(&backend);
         Ok(key.map(|key| Self {
             key,
@@ -101,7 +97,7 @@ impl Handle {
             return Err(Error::NotOnStandby { backend });
         }
         self.with_session(|session, at, _| session.enable(backend, at))?;
-        fork::watch_around(backend);
+        fork::wait_for_library(backend);
         Ok(())
     }
 
@@ -132,21 +128,17 @@ impl Handle {
     }
 
     fn with_session<R>(&self, act: impl FnOnce(&mut Session, Stamp, &mut CodeId) -> R) -> R {
-        let process = &mut *lock();
-        let at = process.stamp();
-        let session = process.sessions.get_mut(&self.key);
-        act(
-            session.expect("only dropping the handle removes its session"),
-            at,
-            &mut process.last_id,
-        )
+        call(|process, at| {
+            let session = process.sessions.get_mut(&self.key);
+            let session = session.expect("only dropping the handle removes its session");
+            act(session, at, &mut process.last_id)
+        })
     }
 }
 
 impl Drop for Handle {
     fn drop(&mut self) {
-        let mut process = lock();
         // Under the lock, since back ends let go of what they share.
-        drop(process.sessions.remove(&self.key));
+        call(|process, _| drop(process.sessions.remove(&self.key)));
     }
 }

@@ -5,7 +5,8 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 use super::pool::Pool;
-use crate::{Code, CodeId, CodeRange, Inline, Kind, Line, Listing, ListingKind, UnwindRule};
+use crate::code::Checked;
+use crate::{CodeId, CodeRange, Error, Inline, Kind, Line, Listing, ListingKind, UnwindRule};
 
 /// A stretch of one of a [`LiveCode`]'s vectors.
 #[derive(Clone, Copy)]
@@ -59,6 +60,8 @@ pub(super) struct Storage {
 pub(crate) struct LiveCode {
     pub(crate) id: CodeId,
     pub(crate) kind: Kind,
+    /// See [`Checked`].
+    pub(crate) encoded_bytes_at_most: usize,
     /// Orders codes by when they took their present addresses.
     pub(super) placement: u64,
     /// It has left its old ranges, in a run of simultaneous moves that has not ended yet.
@@ -85,8 +88,13 @@ pub(crate) struct LiveCode {
 }
 
 impl LiveCode {
-    /// Copies a code that the checker has passed.
-    pub(super) fn new(id: CodeId, placement: u64, code: &Code<'_>, storage: &mut Storage) -> Self {
+    pub(super) fn new(
+        id: CodeId,
+        placement: u64,
+        checked: Checked<'_>,
+        storage: &mut Storage,
+    ) -> Result<Self, Error> {
+        let Checked { code, encoded_bytes_at_most } = checked;
         let listings = || code.listings.iter().flatten();
         let text_bytes = code.name.len()
             + code.tier.len()
@@ -94,17 +102,17 @@ impl LiveCode {
             + code.inlines.iter().map(|it| it.name.len() + it.source_file.len()).sum::<usize>()
             + listings().map(|listing| listing.text.len()).sum::<usize>();
         let line_count = code.lines.len() + listings().map(|it| it.lines.len()).sum::<usize>();
-        let mut bytes = storage.bytes.take(code.size_bytes() + text_bytes);
-        let mut lines = storage.lines.take(line_count);
+        let mut bytes = storage.bytes.take(code.size_bytes() + text_bytes)?;
+        let mut lines = storage.lines.take(line_count)?;
 
-        let mut ranges = storage.ranges.take(code.ranges.len());
+        let mut ranges = storage.ranges.take(code.ranges.len())?;
         ranges.extend(code.ranges.iter().map(|range| StoredRange {
             address: range.address,
             bytes: Span::append(&mut bytes, range.bytes),
         }));
 
         let source_file = Span::append(&mut bytes, code.source_file);
-        let mut inlines = storage.inlines.take(code.inlines.len());
+        let mut inlines = storage.inlines.take(code.inlines.len())?;
         for &Inline { name, call_line, parent, source_file: given } in code.inlines {
             let callers_file = parent.map_or(source_file, |index| inlines[index as usize].file);
             let name = Span::append(&mut bytes, name);
@@ -113,11 +121,12 @@ impl LiveCode {
             inlines.push(StoredInline { name, call_line, parent, given_file, file });
         }
 
-        let mut unwind = storage.unwind.take(code.unwind.len());
+        let mut unwind = storage.unwind.take(code.unwind.len())?;
         unwind.extend_from_slice(code.unwind);
 
-        Self {
+        Ok(Self {
             id,
+            encoded_bytes_at_most,
             kind: code.kind,
             placement,
             in_transit: false,
@@ -141,7 +150,7 @@ impl LiveCode {
             lines,
             inlines,
             unwind,
-        }
+        })
     }
 
     pub(super) fn recycle(self, storage: &mut Storage) {

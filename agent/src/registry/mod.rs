@@ -16,7 +16,8 @@ pub(crate) use live_code::LiveCode;
 use live_code::Storage;
 pub(crate) use piece::Piece;
 
-use crate::{Code, CodeId, CodeRange, Error};
+use crate::code::Checked;
+use crate::{CodeId, CodeRange, Error};
 
 /// A table for this many codes is never worth shrinking.
 const SMALL_TABLE: usize = 1024;
@@ -31,16 +32,16 @@ pub(crate) struct Registry {
 }
 
 impl Registry {
-    pub(crate) fn insert(&mut self, id: CodeId, code: &Code<'_>) -> &mut LiveCode {
+    pub(crate) fn insert(&mut self, id: CodeId, code: Checked<'_>) -> Result<&mut LiveCode, Error> {
         if self.codes.len() == self.peak_count {
             // A table that is at most half full clears out deleted entries in place. A fuller one
             // would reallocate at some later time, in what looks like a steady state.
+            self.codes.try_reserve(self.peak_count + 3).map_err(Error::out_of_memory)?;
             self.peak_count += 1;
-            self.codes.reserve(self.peak_count + 2);
         }
         self.placements += 1;
-        let code = LiveCode::new(id, self.placements, code, &mut self.storage);
-        self.codes.entry(id).or_insert(code)
+        let code = LiveCode::new(id, self.placements, code, &mut self.storage)?;
+        Ok(self.codes.entry(id).or_insert(code))
     }
 
     pub(crate) fn get(&self, id: CodeId) -> Result<&LiveCode, Error> {

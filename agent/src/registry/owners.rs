@@ -19,12 +19,6 @@ struct Owner {
 #[derive(Default)]
 pub(crate) struct Owners(RangeMap<u64, Owner>);
 
-impl Piece<'_> {
-    pub(crate) fn addresses(&self) -> Range<u64> {
-        self.address..self.address + u64::from(self.size_bytes())
-    }
-}
-
 impl Owners {
     /// Tells `changed` of every piece that this alters, both as it was and as it is.
     pub(crate) fn take(&mut self, code: &LiveCode, mut changed: impl FnMut(Range<u64>)) {

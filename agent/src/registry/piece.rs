@@ -29,6 +29,10 @@ impl<'a> Piece<'a> {
         self.offsets.end - self.offsets.start
     }
 
+    pub(crate) fn addresses(&self) -> Range<u64> {
+        self.address..self.address + u64::from(self.size_bytes())
+    }
+
     pub(crate) fn bytes(&self) -> &'a [u8] {
         self.code.machine_code(self.offsets.clone())
     }

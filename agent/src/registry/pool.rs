@@ -3,6 +3,8 @@
 //! Reusing a freed entry's own vectors would be simpler, but each would grow to the largest code
 //! that it ever held, and memory would follow history.
 
+use crate::Error;
+
 /// Beyond this, storage goes back to the allocator.
 const MAX_SPARE_BYTES: usize = 4 << 20;
 const MIN_CAPACITY: usize = 4;
@@ -21,17 +23,21 @@ impl<T> Default for Pool<T> {
 
 impl<T> Pool<T> {
     /// An empty vector with room for `count` items.
-    pub(super) fn take(&mut self, count: usize) -> Vec<T> {
+    pub(super) fn take(&mut self, count: usize) -> Result<Vec<T>, Error> {
         if count == 0 {
-            return Vec::new();
+            return Ok(Vec::new());
         }
         let capacity = count.max(MIN_CAPACITY).next_power_of_two();
         match self.classes[capacity.ilog2() as usize].pop() {
             Some(items) => {
                 self.spare_bytes -= Self::footprint_bytes(&items);
-                items
+                Ok(items)
             }
-            None => Vec::with_capacity(capacity),
+            None => {
+                let mut items = Vec::new();
+                items.try_reserve_exact(capacity).map_err(Error::out_of_memory)?;
+                Ok(items)
+            }
         }
     }
 

@@ -24,6 +24,33 @@ pub(crate) fn on_fork(_: extern "C" fn(), _: extern "C" fn(), _: extern "C" fn()
     Err(io::ErrorKind::Unsupported.into())
 }
 
+pub(crate) struct Uncancellable;
+
+impl Uncancellable {
+    pub(crate) fn begin() -> Self {
+        Self
+    }
+}
+
+pub(crate) fn renumber_high(file: File) -> File {
+    file
+}
+
+pub(crate) fn mark_in_use(_: &File) {}
+
+pub(crate) fn is_marked_in_use(_: &File) -> bool {
+    false
+}
+
+pub(crate) fn in_turn<R>(_: &File, act: impl FnOnce() -> R) -> R {
+    act()
+}
+
+#[cfg(feature = "image")]
+pub(crate) fn is_unreadable_memory(_: &io::Error) -> bool {
+    false
+}
+
 pub(crate) fn create_private_dir(_: &Path) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
 }

@@ -22,6 +22,8 @@ pub enum Need {
     Root,
     /// To mount a tmpfs in a namespace of the test's own.
     Mount,
+    /// To run a process in a pid namespace of its own.
+    PidNamespace,
     /// For tests with machine code in them.
     X86_64,
     /// A Cargo feature, and whether it is on.
@@ -39,6 +41,7 @@ impl Need {
             Self::PkgConfig => "pkg-config".into(),
             Self::Root => "root".into(),
             Self::Mount => "mount".into(),
+            Self::PidNamespace => "pid-namespace".into(),
             Self::X86_64 => "x86-64".into(),
             Self::Feature(feature, _) => format!("feature-{feature}"),
         }
@@ -60,6 +63,7 @@ impl Need {
                 let mount = ["-Urm", "mount", "-t", "tmpfs", "tmpfs"];
                 works(Command::new("unshare").args(mount).arg(scratch()?.path()))
             }
+            Self::PidNamespace => run("unshare", &["-Urpf", "true"]),
             Self::X86_64 => {
                 require(cfg!(target_arch = "x86_64"), "this is another processor".into())
             }

@@ -1,9 +1,11 @@
 //! Several events at once, and several threads at once.
 
+use std::collections::{HashMap, HashSet};
 use std::panic::{self, AssertUnwindSafe};
+use std::sync::Barrier;
 use std::thread;
 
-use jitproof_agent::{Backend, Code, CodeRange, Line};
+use jitproof_agent::{Backend, Cfa, Code, CodeRange, Line, UnwindRule};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
@@ -100,27 +102,43 @@ fn a_batch_can_call_the_agent_and_can_panic() {
 }
 
 #[test]
-fn threads_do_not_interleave_their_records() {
+fn eight_threads_do_not_interleave_their_records() {
+    const ROUNDS: usize = 500;
     in_own_process(|| {
         let files = Files::new();
-        let agent = &files.agent(FILE_BACKENDS);
-        thread::scope(|scope| {
-            for thread in 1..=8 {
-                scope.spawn(move || {
-                    let (ranges, lines) = (at(u64::from(thread) << 12), [Line::new(0, thread)]);
-                    for _ in 0..200 {
-                        let id = agent.load(&Code::new("work", &ranges).lines(&lines)).unwrap();
-                        agent.batch(|batch| batch.free(id)).unwrap();
-                    }
-                });
+        let (agent, barrier) = (&files.agent(FILE_BACKENDS), &Barrier::new(8));
+        // A thread's number is in its addresses, its line and its frame's size.
+        let work = move |thread: u32| {
+            let [here, there] = [0, 0x800].map(|it| at((u64::from(thread) << 12) + it));
+            let (lines, rules) =
+                ([Line::new(0, thread)], [UnwindRule::new(1, Cfa::Sp(thread << 8))]);
+            for round in 0..ROUNDS {
+                if round % 50 == 0 {
+                    barrier.wait();
+                }
+                let id =
+                    agent.load(&Code::new("work", &here).lines(&lines).unwind(&rules)).unwrap();
+                agent.moved(id, &there).unwrap();
+                agent.batch(|batch| batch.moved(id, &here).and_then(|()| batch.free(id))).unwrap();
             }
-        });
-        let dump = files.jitdump();
-        assert_eq!((dump.loads.len(), files.journal().records.len()), (3200, 3200));
-        assert_eq!(files.perf_map().lines().count(), 1600);
+        };
+        thread::scope(|scope| (1..=8).for_each(|thread| _ = scope.spawn(move || work(thread))));
+
+        // Both readers assert that times never fall, and that no record is torn.
+        let (dump, journal) = (files.jitdump(), files.journal());
+        assert_eq!((dump.loads.len(), journal.records.len()), (8 * ROUNDS * 6, 8 * ROUNDS * 4));
+        assert_eq!(files.perf_map().lines().count(), 8 * ROUNDS * 3);
+        assert!(dump.loads.chunk_by(|a, b| a.tid == b.tid).count() >= 8 * ROUNDS / 50 - 10);
+        let mut unwind_data = HashMap::new();
         for load in dump.loads {
-            let expected = (load.name == "work").then_some(load.address >> 12);
-            assert_eq!(load.lines.first().map(|entry| entry.1.into()), expected);
+            let thread = (load.name == "work").then_some(load.address >> 12);
+            assert_eq!(load.lines.first().map(|entry| entry.1.into()), thread);
+            assert_eq!(load.unwind_data.is_empty(), thread.is_none());
+            assert_eq!(
+                *unwind_data.entry(thread).or_insert(load.unwind_data.clone()),
+                load.unwind_data
+            );
         }
+        assert_eq!(HashSet::<_>::from_iter(unwind_data.values()).len(), 1 + 8);
     });
 }

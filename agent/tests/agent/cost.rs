@@ -119,8 +119,28 @@ fn memory_is_flat_over_ten_million_loads_and_frees() {
     in_own_process(|| {
         let files = Files::new();
         let agent = files.agent(FILE_BACKENDS);
-        // The files would come to 3 GB. Every event is still encoded, and then dropped.
-        with_file_size_limit(1 << 20, || assert_flat(&agent, 10_000_000));
+        let open = |&backend| fs::File::options().write(true).open(files.path(backend)).unwrap();
+        let (opened, mut written_bytes): (Vec<_>, _) =
+            (FILE_BACKENDS.iter().map(open).collect(), 0);
+        // Every event is written. The files are emptied as they grow, or they would come to 3 GB.
+        assert_flat(&agent, 10_000_000, || {
+            for file in &opened {
+                written_bytes += file.metadata().unwrap().len();
+                file.set_len(0).unwrap();
+            }
+        });
+        assert_eq!(agent.stats().dropped_events, 0);
+        assert!(written_bytes > 2_900_000_000, "{written_bytes} bytes");
+    });
+}
+
+#[test]
+fn memory_is_flat_while_nothing_can_be_written() {
+    in_own_process(|| {
+        let files = Files::new();
+        let agent = files.agent(FILE_BACKENDS);
+        with_file_size_limit(1 << 20, || assert_flat(&agent, 300_000, || ()));
+        assert!(agent.stats().dropped_events > 1_000_000);
     });
 }
 
@@ -129,12 +149,12 @@ fn memory_is_flat_over_ten_million_loads_and_frees() {
 fn memory_is_flat_with_the_back_ends_that_track_addresses() {
     in_own_process(|| {
         let files = Files::new();
-        assert_flat(&files.agent(&[Backend::Gdb, Backend::Image]), 500_000);
+        assert_flat(&files.agent(&[Backend::Gdb, Backend::Image]), 500_000, || ());
     });
 }
 
 /// Churns through a ring of addresses, ten of which are live at any time.
-fn assert_flat(agent: &Agent, pair_count: u64) {
+fn assert_flat(agent: &Agent, pair_count: u64, mut after_each_batch: impl FnMut()) {
     const PAIRS_PER_BATCH: u64 = 1000;
     let (mut live, mut held_bytes) = (VecDeque::new(), Vec::with_capacity(10_000));
     for first in (0..pair_count).step_by(PAIRS_PER_BATCH as usize) {
@@ -146,6 +166,7 @@ fn assert_flat(agent: &Agent, pair_count: u64) {
                 }
             }
         });
+        after_each_batch();
         held_bytes.push(HELD_BYTES.get());
     }
     let (early, late) = held_bytes.split_at(50);

@@ -33,7 +33,7 @@ fn a_file_size_limit_drops_whole_events_until_it_is_lifted() {
             );
 
             agent.moved(id, &at(0x300)).unwrap();
-            assert_eq!(files.jitdump().names(), ["before", "[freed]", "during"]);
+            assert_eq!(files.jitdump().names(), ["before", "during", "[freed]", "during"]);
         }
     });
 }
@@ -53,18 +53,25 @@ fn the_journal_says_how_many_events_it_lost() {
         agent.free(id).unwrap();
         load(&agent, "fourth", 0x400);
         assert_eq!(agent.stats().dropped_events, 9);
-        assert_eq!(files.journal().events(), ["lost 3", "free 3", "load 4"]);
-        assert_eq!(files.perf_map(), "400 10 fourth\n");
+        assert_eq!(
+            files.journal().events(),
+            ["lost 3", "load 1", "load 2", "load 3", "free 3", "load 4"]
+        );
+        assert_eq!(files.perf_map(), "100 10 first\n200 10 second\n300 10 third\n400 10 fourth\n");
     });
 }
 
 #[test]
-fn no_room_for_a_header_is_an_error_that_leaves_no_file() {
+fn no_room_for_a_header_is_an_error_that_leaves_no_file_or_directory() {
     in_own_process(|| {
-        let files = Files::new();
+        let mut files = Files::new();
+        let existing = files.dir.clone();
+        files.dir.push("not/yet");
+        let standby = files.builder(&[]).standby(true).build().unwrap();
+        with_file_size_limit(39, || standby.enable(Backend::Journal)).unwrap_err();
         let result = with_file_size_limit(39, || files.builder(FILE_BACKENDS).build());
         assert!(matches!(result, Err(Error::Io { .. })));
-        assert_eq!(fs::read_dir(&files.dir).unwrap().count(), 0);
+        assert_eq!(fs::read_dir(existing).unwrap().count(), 0);
         assert!(!files.path(Backend::PerfMap).exists());
     });
 }

@@ -1,11 +1,12 @@
 //! A child gets files of its own, and the parent's are left alone.
 
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicI32, AtomicU32, Ordering};
 use std::{env, fs, process, thread};
 
 use jitproof_agent::{Backend, Code};
 
-use crate::support::os::in_fork;
+use crate::support::allocator::BEFORE_NEXT_ALLOCATION;
+use crate::support::os::{die_if_deadlocked, finish_fork, fork, in_fork, run_as_signal_handler};
 use crate::support::{FILE_BACKENDS, Files, at, in_own_process, load, split, with_full_code};
 
 #[test]
@@ -62,6 +63,7 @@ fn parent_and_child_go_separate_ways_even_from_inside_a_batch() {
 #[test]
 fn forking_200_times_beside_busy_writers_leaves_everyone_whole_files() {
     in_own_process(|| {
+        die_if_deadlocked();
         let files = Files::new();
         let agent = files.agent(FILE_BACKENDS);
         load(&agent, "inherited", 0x100);
@@ -127,5 +129,25 @@ fn a_child_that_cannot_create_its_file_counts_what_it_drops() {
         });
         assert_eq!(agent.stats().dropped_events, 0);
         assert_eq!(renamed.journal().events(), ["load 1"]);
+    });
+}
+
+#[test]
+fn a_signal_handler_can_fork_inside_a_call() {
+    static CHILD: AtomicI32 = AtomicI32::new(-1);
+    extern "C" fn handler(_: i32) {
+        CHILD.store(fork(), Ordering::Relaxed);
+    }
+    in_own_process(|| {
+        let files = Files::new();
+        let agent = files.agent(&[Backend::Jitdump, Backend::Journal]);
+        load(&agent, "before", 0x100);
+        BEFORE_NEXT_ALLOCATION.set(Some(|| run_as_signal_handler(handler)));
+        load(&agent, "interrupted", 0x200);
+        let child = finish_fork(CHILD.load(Ordering::Relaxed), || _ = load(&agent, "child", 0x300));
+
+        assert_eq!(files.jitdump().names(), ["before", "interrupted"]);
+        assert_eq!(files.of_child(child).jitdump().names(), ["before", "interrupted", "child"]);
+        assert_eq!(files.of_child(child).journal().events(), ["load 1", "load 2", "load 3"]);
     });
 }

@@ -143,7 +143,7 @@ fn a_range_gets_only_the_lines_that_hold_in_it() {
 fn any_name_stays_one_name() {
     in_own_process(|| {
         let long = "n".repeat(1 << 20);
-        let cases: [(&[u8], &str); 8] = [
+        let cases: [(&[u8], &str); 9] = [
             (b"a\n2000 10 forged\r", r"a\x0a2000 10 forged\x0d"),
             (b"nul\0inside", r"nul\x00inside"),
             (b"\xff", r"\xff"),
@@ -151,6 +151,7 @@ fn any_name_stays_one_name() {
             ("größe 関数 C:\\x".as_bytes(), "größe 関数 C:\\x"),
             (b"", "[unnamed]"),
             (b"f", "f"),
+            (b"[freed]", r"\x5bfreed]"),
             (long.as_bytes(), &long),
         ];
         let files = Files::new();
@@ -164,7 +165,11 @@ fn any_name_stays_one_name() {
         let (dump, journal) = (files.jitdump(), files.journal());
         assert_eq!(dump.names(), cases.map(|(_, shown)| shown));
         for (index, (name, shown)) in cases.into_iter().enumerate() {
-            let file = if name.is_empty() { "[unknown]" } else { shown };
+            let file = match name {
+                b"" => "[unknown]",
+                b"[freed]" => "[freed]",
+                _ => shown,
+            };
             assert_eq!(dump.loads[index].lines[0].2, file);
             let exact = format!("name \"{}\",", name.escape_ascii());
             assert!(journal.records[index].fields.contains(&exact));

@@ -4,12 +4,14 @@
 
 mod batches;
 mod cost;
+mod descriptors;
 mod failing_writes;
 mod files;
 mod fork;
 mod formats;
 mod listings;
 mod misuse;
+mod recovery;
 mod setup;
 mod sharing;
 mod support;

@@ -107,3 +107,16 @@ fn a_file_that_another_library_is_writing_is_joined_or_left_alone() {
         assert_eq!(files.perf_map(), "900 10 before\n100 10 ours\na00 10 after\n");
     });
 }
+
+#[test]
+fn a_shared_file_that_is_created_again_gets_the_code_of_an_idle_agent() {
+    in_own_process(|| {
+        let files = Files::new();
+        let [idle, busy] = [(); 2].map(|()| files.agent(&[Backend::Jitdump]));
+        load(&idle, "idle", 0x100);
+        fs::remove_file(files.path(Backend::Jitdump)).unwrap();
+        busy.stats();
+        load(&busy, "busy", 0x200);
+        assert_eq!(files.jitdump().names(), ["busy", "idle"]);
+    });
+}

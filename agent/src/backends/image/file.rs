@@ -1,6 +1,6 @@
 //! Writes one image, a shared object without dynamic sections, and maps it over the code.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Seek, SeekFrom, Write};
 use std::ops::Range;
@@ -21,46 +21,82 @@ use crate::{Error, sys};
 
 const BUILD_ID_NOTE_BYTES: usize = 16 + 20;
 
+/// How far a file has got.
+#[derive(Default)]
+pub(super) struct Progress {
+    /// The pages that now come from it.
+    pub(super) mapped: Vec<Range<u64>>,
+    pub(super) unreadable: RangeSet<u64>,
+    pub(super) unwind_data: Option<sys::Mapping>,
+}
+
 /// Puts `stretches` of pages in a new file, with the `pieces` that reach into them. Both are in
-/// the order of their addresses. Returns the mapping of its unwind data.
+/// the order of their addresses. The file stays only if some page comes from it.
 pub(super) fn publish(
     dir: &Path,
     at: Stamp,
     memory: &sys::CodeMemory<'_>,
     stretches: &[Range<u64>],
     mut pieces: Vec<Piece<'_>>,
-) -> Result<Option<sys::Mapping>, Error> {
+    progress: &mut Progress,
+) -> Result<(), Error> {
     pieces.dedup_by_key(|piece| piece.address);
     pieces.iter_mut().for_each(|piece| trim(piece, &memory.addresses()));
     // A piece is in the file whole, so that it can be disassembled, even if only part is mapped.
     let around_pieces = pieces.iter().map(|piece| pages_of(piece.addresses()));
     let copied: RangeSet<u64> = stretches.iter().cloned().chain(around_pieces).collect();
-    let (Some(first), Some(last)) = (copied.first(), copied.last()) else { return Ok(None) };
+    let (Some(first), Some(last)) = (copied.first(), copied.last()) else { return Ok(()) };
     let mut layout = Layout::new(first.start..last.end, &pieces);
 
     let (front, back) = layout.encode(&pieces, at).map_err(|cause| Error::io(dir, cause))?;
     let back_offset = layout.offset_of(layout.text.end);
     let size_bytes = back_offset + back.len() as u64;
-    let (path, file) = numbered::create(dir, at.pid, "so", size_bytes, |file| {
+    let (path, mapped) = numbered::create(dir, at.pid, "so", size_bytes, |file| {
         write_at(file, 0, &front)?;
         for pages in copied.iter() {
-            write_at(file, layout.offset_of(pages.start), memory.bytes(pages))?;
+            copy(file, &layout, memory, pages, &mut progress.unreadable)?;
         }
         write_at(file, back_offset, &back)?;
-        file.try_clone()
-    })?;
 
-    let mut map = || {
-        layout.front_mapping.as_mut().map_or(Ok(()), |mapping| mapping.show(&file))?;
-        #[allow(unsafe_code)]
-        // SAFETY: each stretch has just been copied to this offset, and the file is never written
-        // again. Its blocks are allocated, so a full disk cannot fault.
-        stretches
-            .iter()
-            .try_for_each(|it| unsafe { memory.map_from(it, &file, layout.offset_of(it.start)) })
-    };
-    map().map_err(|cause| Error::io(path, cause))?;
-    Ok(layout.front_mapping)
+        layout.front_mapping.as_mut().map_or(Ok(()), |mapping| mapping.show(file))?;
+        let mut readable = stretches.iter().flat_map(|it| progress.unreadable.gaps(it));
+        Ok(readable.try_for_each(|pages| {
+            #[allow(unsafe_code)]
+            // SAFETY: the pages have just been copied to this offset, and the file is never written
+            // again. Its blocks are allocated, so a full disk cannot fault.
+            unsafe { memory.map_from(&pages, file, layout.offset_of(pages.start)) }?;
+            progress.mapped.push(pages);
+            Ok(())
+        }))
+    })?;
+    progress.unwind_data = layout.front_mapping;
+    if progress.mapped.is_empty() {
+        // No profile can need it, and nothing is lost if it stays.
+        let _ = fs::remove_file(&path);
+    }
+    mapped.map_err(|cause| Error::io(path, cause))
+}
+
+/// Leaves a hole for each page that cannot be read. Only the kernel reads them, so none faults.
+fn copy(
+    file: &mut File,
+    layout: &Layout,
+    memory: &sys::CodeMemory<'_>,
+    pages: &Range<u64>,
+    unreadable: &mut RangeSet<u64>,
+) -> io::Result<()> {
+    let page_bytes = sys::page_bytes();
+    match write_at(file, layout.offset_of(pages.start), memory.bytes(pages)) {
+        Err(error) if sys::is_unreadable_memory(&error) => {}
+        written => return written,
+    }
+    if pages.end - pages.start == page_bytes {
+        unreadable.insert(pages.clone());
+        return Ok(());
+    }
+    let mut starts = pages.clone().step_by(page_bytes as usize);
+    starts
+        .try_for_each(|start| copy(file, layout, memory, &(start..start + page_bytes), unreadable))
 }
 
 /// Cuts off what lies outside `memory`.

@@ -18,7 +18,7 @@ use crate::formats::Stamp;
 use crate::output::numbered;
 use crate::registry::LiveCode;
 use crate::registry::owners::Owners;
-use crate::{Error, sys};
+use crate::{Backend, Error, sys};
 
 /// Changed pages that are further apart than this go to different files. In one file, the space
 /// between them is a hole, which not every tool that copies the file keeps.
@@ -76,6 +76,21 @@ impl Image {
             }
         }
         files
+    }
+
+    /// Unreadable pages without code are given up, as when a VM has decommitted them after a free.
+    /// Those with code are reported, and wait for the next publication.
+    fn pass_over(&mut self, pages: Range<u64>, new_events: &mut u64, round: &mut Round<'_>) {
+        let pieces: Vec<_> = self.owners.pieces(pages.clone(), round.registry).collect();
+        self.changed_pages.remove(pages.clone());
+        self.changed_pages.extend(pieces.iter().map(|it| clip(&pages_of(it.addresses()), &pages)));
+        if let Some(first) = pieces.first() {
+            let events = (pieces.len() as u64).min(*new_events);
+            *new_events -= events;
+            let reason =
+                format!("the code at {:#x} is in a page that cannot be read", first.address);
+            round.stats.drop_events(events, Error::Unavailable { backend: Backend::Image, reason });
+        }
     }
 
     /// Marks all published pages in `memory` as changed, so that neighbours become one stretch.
@@ -139,15 +154,19 @@ impl Emitter for Image {
         for stretches in self.plan(&addresses) {
             let pieces =
                 stretches.iter().flat_map(|it| self.owners.pieces(it.clone(), round.registry));
-            match file::publish(&self.dir, round.at, memory, &stretches, pieces.collect()) {
-                Ok(unwind_data) => {
-                    let source = Source(Arc::new(unwind_data));
-                    for stretch in stretches {
-                        self.changed_pages.remove(stretch.clone());
-                        self.published.insert(stretch, source.clone());
-                    }
-                }
-                Err(error) => round.stats.drop_events(mem::take(&mut new_events), error),
+            let (pieces, mut progress) = (pieces.collect(), file::Progress::default());
+            let result =
+                file::publish(&self.dir, round.at, memory, &stretches, pieces, &mut progress);
+            if let Err(error) = result {
+                round.stats.drop_events(mem::take(&mut new_events), error);
+            }
+            let source = Source(Arc::new(progress.unwind_data));
+            for pages in progress.mapped {
+                self.changed_pages.remove(pages.clone());
+                self.published.insert(pages, source.clone());
+            }
+            for pages in progress.unreadable {
+                self.pass_over(pages, &mut new_events, round);
             }
         }
     }

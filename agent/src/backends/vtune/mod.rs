@@ -62,7 +62,7 @@ impl Vtune {
     fn try_free(&self, code: &LiveCode) -> Option<()> {
         let name = text::c_name(code.name());
         code.pieces().for_each(|piece| stub::unload(region(code.vtune_id.get(), &piece), &name));
-        let tombstone = Method { name: &text::c_name(text::TOMBSTONE), file: None, line_ends: &[] };
+        let tombstone = Method { name: text::TOMBSTONE, file: None, line_ends: &[] };
         for piece in code.pieces() {
             // An id each, or covering one range might end the tombstones of the others.
             stub::load(region(stub::new_id()?, &piece), &tombstone, &self.module);

@@ -68,39 +68,34 @@ pub(super) fn new_id() -> Option<u32> {
     ids.take_while(|&id| id != 0).find(|&id| id >= MIN_METHOD_ID)
 }
 
-pub(super) fn load(region: Region, method: &Method<'_>, module: &CStr) {
-    let mut lines = line_table(method);
-    let mut event = itt::iJIT_Method_Load_V2 {
-        method_id: region.id,
-        method_name: string(Some(method.name)),
-        method_load_address: pointer(region),
-        method_size: region.size_bytes,
-        line_number_size: lines.len() as u32,
-        line_number_table: first_or_null(&mut lines),
-        class_file_name: string(None),
-        source_file_name: string(method.file),
-        module_name: string(Some(module)),
-    };
-    // SAFETY: this is the event's payload, and all that it points to outlives the call.
-    unsafe { notify(itt::iJIT_jvm_event_iJVM_EVENT_TYPE_METHOD_LOAD_FINISHED_V2, &raw mut event) };
+/// Sends one of the two loads, whose payloads differ in type but share all fields except one.
+macro_rules! send_load {
+    ($event:expr, $payload:ident { $field:ident: $value:expr }, $region:expr, $method:expr) => {{
+        let mut lines = line_table($method);
+        let mut payload = itt::$payload {
+            $field: $value,
+            method_id: $region.id,
+            method_name: string(Some($method.name)),
+            method_load_address: pointer($region),
+            method_size: $region.size_bytes,
+            line_number_size: lines.len() as u32,
+            line_number_table: first_or_null(&mut lines),
+            class_file_name: string(None),
+            source_file_name: string($method.file),
+        };
+        // SAFETY: both uses name the event's own payload, and all that it points to outlives the call.
+        unsafe { notify($event, &raw mut payload) };
+    }};
 }
 
-pub(super) fn load_inlined(region: Region, method: &Method<'_>, parent_method_id: u32) {
-    let mut lines = line_table(method);
-    let mut event = itt::iJIT_Method_Inline_Load {
-        method_id: region.id,
-        parent_method_id,
-        method_name: string(Some(method.name)),
-        method_load_address: pointer(region),
-        method_size: region.size_bytes,
-        line_number_size: lines.len() as u32,
-        line_number_table: first_or_null(&mut lines),
-        class_file_name: string(None),
-        source_file_name: string(method.file),
-    };
-    let kind = itt::iJIT_jvm_event_iJVM_EVENT_TYPE_METHOD_INLINE_LOAD_FINISHED;
-    // SAFETY: this is the event's payload, and all that it points to outlives the call.
-    unsafe { notify(kind, &raw mut event) };
+pub(super) fn load(region: Region, method: &Method<'_>, module: &CStr) {
+    let event = itt::iJIT_jvm_event_iJVM_EVENT_TYPE_METHOD_LOAD_FINISHED_V2;
+    send_load!(event, iJIT_Method_Load_V2 { module_name: string(Some(module)) }, region, method);
+}
+
+pub(super) fn load_inlined(region: Region, method: &Method<'_>, parent_id: u32) {
+    let event = itt::iJIT_jvm_event_iJVM_EVENT_TYPE_METHOD_INLINE_LOAD_FINISHED;
+    send_load!(event, iJIT_Method_Inline_Load { parent_method_id: parent_id }, region, method);
 }
 
 pub(super) fn update(region: Region, name: &CStr) {

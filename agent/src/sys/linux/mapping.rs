@@ -11,6 +11,12 @@ pub(crate) fn page_bytes() -> u64 {
     unsafe { libc::sysconf(libc::_SC_PAGESIZE) as u64 }
 }
 
+/// Whether a write failed because its bytes are in a page that cannot be read.
+#[cfg(feature = "image")]
+pub(crate) fn is_unreadable_memory(error: &io::Error) -> bool {
+    error.raw_os_error() == Some(libc::EFAULT)
+}
+
 /// # Safety
 ///
 /// With `MAP_FIXED`, replacing what is at `address` must harm nobody.

@@ -2,6 +2,7 @@
 
 #![allow(unsafe_code)]
 
+mod descriptors;
 mod gdb_symbols;
 mod mapping;
 
@@ -12,6 +13,7 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::ptr::NonNull;
 
+pub(crate) use descriptors::*;
 #[cfg(feature = "gdb")]
 pub(crate) use gdb_symbols::gdb_symbols;
 pub(crate) use mapping::*;
@@ -51,6 +53,34 @@ pub(crate) fn on_fork(
         0 => Ok(()),
         error => Err(io::Error::from_raw_os_error(error)),
     }
+}
+
+/// Holds off `pthread_cancel` for this thread until it is dropped. That takes no system call.
+pub(crate) struct Uncancellable {
+    earlier_state: libc::c_int,
+}
+
+impl Uncancellable {
+    pub(crate) fn begin() -> Self {
+        const PTHREAD_CANCEL_DISABLE: libc::c_int = 1;
+        Self { earlier_state: replace_cancel_state(PTHREAD_CANCEL_DISABLE) }
+    }
+}
+
+impl Drop for Uncancellable {
+    fn drop(&mut self) {
+        replace_cancel_state(self.earlier_state);
+    }
+}
+
+fn replace_cancel_state(state: libc::c_int) -> libc::c_int {
+    unsafe extern "C" {
+        fn pthread_setcancelstate(state: libc::c_int, earlier: *mut libc::c_int) -> libc::c_int;
+    }
+    let mut earlier = 0;
+    // SAFETY: the pointer is to a live integer. A deferred cancellation does not act here.
+    unsafe { pthread_setcancelstate(state, &raw mut earlier) };
+    earlier
 }
 
 pub(crate) fn create_private_dir(path: &Path) -> io::Result<()> {

@@ -1,4 +1,4 @@
-//! Counts each thread's use of the heap.
+//! Counts each thread's use of the heap, and can refuse or interrupt it.
 
 #![allow(unsafe_code)]
 
@@ -8,6 +8,17 @@ use std::cell::Cell;
 thread_local! {
     pub(crate) static ALLOCATIONS: Cell<u64> = const { Cell::new(0) };
     pub(crate) static HELD_BYTES: Cell<isize> = const { Cell::new(0) };
+    /// Runs once, and is the way to a known point inside a call.
+    pub(crate) static BEFORE_NEXT_ALLOCATION: Cell<Option<fn()>> = const { Cell::new(None) };
+    static LARGEST_BYTES: Cell<usize> = const { Cell::new(usize::MAX) };
+}
+
+/// Runs `body` with every larger allocation failing.
+pub(crate) fn with_largest_allocation<R>(size_bytes: usize, body: impl FnOnce() -> R) -> R {
+    LARGEST_BYTES.set(size_bytes);
+    let result = body();
+    LARGEST_BYTES.set(usize::MAX);
+    result
 }
 
 struct Counting;
@@ -15,9 +26,13 @@ struct Counting;
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
 
-// SAFETY: every request goes to the system allocator unchanged, and counting does not allocate.
+// SAFETY: every request fails or goes to the system allocator unchanged, and counting does not allocate.
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        BEFORE_NEXT_ALLOCATION.take().inspect(|interrupt| interrupt());
+        if layout.size() > LARGEST_BYTES.get() {
+            return std::ptr::null_mut();
+        }
         ALLOCATIONS.set(ALLOCATIONS.get() + 1);
         HELD_BYTES.set(HELD_BYTES.get() + layout.size().cast_signed());
         // SAFETY: our caller has made the same promises.

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::fmt::Write;
+use std::mem::take;
 
 use linux_perf_data::jitdump::{JitDumpHeader, JitDumpReader, JitDumpRecord};
 
@@ -22,6 +23,8 @@ pub(crate) struct Load {
     pub(crate) bytes: Vec<u8>,
     /// From the DEBUG_INFO before it.
     pub(crate) lines: Vec<(u64, u32, String)>,
+    /// From the UNWINDING_INFO before it.
+    pub(crate) unwind_data: Vec<u8>,
 }
 
 impl Dump {
@@ -44,6 +47,7 @@ pub(crate) fn parse(file: &[u8]) -> Dump {
     let header = reader.header().clone();
     let (mut loads, mut text, mut lines) = (Vec::new(), String::new(), Vec::new());
     let (mut time_ns, mut indexes) = (header.timestamp, HashSet::new());
+    let mut unwind_data = Vec::new();
     while let Some(record) = reader.next_record().unwrap() {
         assert!(record.timestamp >= time_ns, "time fell");
         time_ns = record.timestamp;
@@ -56,8 +60,16 @@ pub(crate) fn parse(file: &[u8]) -> Dump {
                 assert_eq!((load.pid, load.vma), (header.pid, address));
                 assert!(indexes.insert(index), "index {index} is repeated");
                 writeln!(text, "LOAD #{index} {address:#x} {name} {}", hex(&bytes)).unwrap();
-                let lines = std::mem::take(&mut lines);
-                loads.push(Load { time_ns, tid, name, address, bytes: bytes.into(), lines });
+                let (lines, unwind_data) = (take(&mut lines), take(&mut unwind_data));
+                loads.push(Load {
+                    time_ns,
+                    tid,
+                    name,
+                    address,
+                    bytes: bytes.into(),
+                    lines,
+                    unwind_data,
+                });
             }
             JitDumpRecord::CodeMove(it) => {
                 assert_eq!((it.pid, it.vma), (header.pid, it.new_code_addr));
@@ -81,6 +93,7 @@ pub(crate) fn parse(file: &[u8]) -> Dump {
                 assert_eq!(info.mapped_size, data.len() as u64);
                 writeln!(text, "UNWINDING_INFO\n  {}\n  {}", hex(frame), hex(frame_header))
                     .unwrap();
+                unwind_data = data;
             }
             other => panic!("unexpected record {other:?}"),
         }

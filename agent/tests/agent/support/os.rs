@@ -2,7 +2,10 @@
 
 #![allow(unsafe_code)]
 
+use std::fs::File;
+use std::os::fd::{AsRawFd, FromRawFd};
 use std::panic::{self, AssertUnwindSafe};
+use std::{mem, ptr};
 
 pub(crate) fn thread_id() -> u32 {
     // SAFETY: it takes no arguments.
@@ -29,15 +32,31 @@ pub(crate) fn with_file_size_limit<R>(limit_bytes: usize, body: impl FnOnce() ->
     result
 }
 
+/// Ends this process if it is still there long after any test should have finished.
+pub(crate) fn die_if_deadlocked() {
+    const DEADLOCK_SECONDS: u32 = 180;
+    // SAFETY: it takes no pointers.
+    unsafe { libc::alarm(DEADLOCK_SECONDS) };
+}
+
 /// Runs `body` in a forked child, waits for it to succeed, and returns its pid.
 pub(crate) fn in_fork(body: impl FnOnce()) -> u32 {
-    const DEADLOCK_SECONDS: u32 = 60;
+    finish_fork(fork(), body)
+}
+
+/// Returns 0 in the child.
+pub(crate) fn fork() -> i32 {
+    die_if_deadlocked();
     // SAFETY: the child takes only the agent's lock and malloc's, both of which are reset in it.
     let pid = unsafe { libc::fork() };
     assert!(pid >= 0);
+    die_if_deadlocked();
+    pid
+}
+
+/// The rest of [`in_fork`].
+pub(crate) fn finish_fork(pid: i32, body: impl FnOnce()) -> u32 {
     if pid == 0 {
-        // SAFETY: it takes no pointers.
-        unsafe { libc::alarm(DEADLOCK_SECONDS) };
         let failed = panic::catch_unwind(AssertUnwindSafe(body)).is_err();
         // SAFETY: it takes no pointers, and runs none of the parent's destructors.
         unsafe { libc::_exit(failed.into()) };
@@ -61,4 +80,40 @@ pub(crate) fn drop_capabilities() {
     let (mut header, none) = ([VERSION_3, 0], [0u32; 6]);
     // SAFETY: both pointers are to live arrays with the layouts that this version has.
     assert_eq!(unsafe { libc::syscall(libc::SYS_capset, &raw mut header, &raw const none) }, 0);
+}
+
+pub(crate) fn run_as_signal_handler(handler: extern "C" fn(i32)) {
+    // SAFETY: the handler is a safe function, and runs here and now.
+    unsafe {
+        libc::signal(libc::SIGUSR1, handler as usize);
+        libc::raise(libc::SIGUSR1);
+    }
+}
+
+#[allow(dead_code, reason = "the other test program uses it")]
+pub(crate) fn kill_self_after(delay_ns: u64) {
+    // SAFETY: zeros are valid for these structs, and each pointer is to a live one or may be null.
+    unsafe {
+        let (mut event, mut when): (libc::sigevent, libc::itimerspec) = mem::zeroed();
+        (event.sigev_notify, event.sigev_signo) = (libc::SIGEV_SIGNAL, libc::SIGKILL);
+        when.it_value.tv_nsec = delay_ns.cast_signed();
+        let mut timer = ptr::null_mut();
+        assert_eq!(libc::timer_create(libc::CLOCK_MONOTONIC, &raw mut event, &raw mut timer), 0);
+        assert_eq!(libc::timer_settime(timer, 0, &raw const when, ptr::null_mut()), 0);
+    }
+}
+
+/// Closes one of the agent's descriptors.
+pub(crate) fn close(number: i32) {
+    // SAFETY: it takes no pointers, and the agent must bear this.
+    assert_eq!(unsafe { libc::close(number) }, 0);
+}
+
+/// Puts `file` in the place of one of the agent's descriptors.
+pub(crate) fn renumber(file: &File, number: i32) -> File {
+    // SAFETY: the agent must bear this, and leave the number to the result.
+    unsafe {
+        assert_eq!(libc::dup2(file.as_raw_fd(), number), number);
+        File::from_raw_fd(number)
+    }
 }

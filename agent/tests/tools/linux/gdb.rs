@@ -14,6 +14,7 @@ use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 
 use super::jit::STEPS;
+use super::recorder::{load_odd_names, odd_names};
 use super::support::{at, load, split, with_full_code};
 
 jitproof_agent::define_gdb_symbols!();
@@ -25,7 +26,8 @@ pub(super) fn add_to(suite: &mut Suite) {
         every_stop_has_its_function_line_inlining_and_callers,
         starting_late_names_earlier_code,
         a_pending_breakpoint_is_hit);
-    tests!(suite, &[GDB]; the_list_follows_the_live_code, every_byte_has_its_latest_owner);
+    tests!(suite, &[GDB]; the_list_follows_the_live_code, every_byte_has_its_latest_owner, any_name_stays_one_symbol);
+    suite.workload("gdb names", list_odd_names);
     suite.workload("gdb overlaps", overlap_at_random);
     suite.workload("gdb list", change_the_list);
 }
@@ -132,6 +134,18 @@ fn change_the_list() {
     assert_eq!(objects(), [["000300+16 [unnamed]"]]);
     drop(other_vm);
     assert!(objects().is_empty());
+}
+
+fn any_name_stays_one_symbol() {
+    output_of(&mut workload("gdb names"));
+}
+
+fn list_odd_names() {
+    let agent = Agent::builder().backend(Backend::Gdb).build().unwrap();
+    load_odd_names(&agent);
+    let symbols = objects().concat();
+    let names = symbols.iter().map(|symbol| symbol.split_once(' ').unwrap().1);
+    assert!(names.eq(odd_names().iter().map(|(_, shown)| shown)));
 }
 
 fn every_byte_has_its_latest_owner() {

@@ -6,12 +6,14 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::{fs, process};
 
-use jitproof_agent::{Backend, Error};
+use jitproof_agent::{Backend, Code, CodeRange, Error, Line};
 use jitproof_testkit::Need::{self, X86_64};
 use jitproof_testkit::{Suite, output_of, tests, workload};
 use object::{Object, ObjectSection, ObjectSymbol};
+use region::Protection;
 
 use super::jit::{Jit, PAGE};
+use super::recorder::odd_names;
 use super::support::Files;
 use super::support::os::{in_fork, with_file_size_limit};
 
@@ -21,7 +23,11 @@ pub(super) fn add_to(suite: &mut Suite) {
     tests!(suite, &[IMAGE, X86_64];
         only_changed_pages_get_a_new_file,
         pages_that_cannot_be_published_are_counted_and_tried_again,
+        an_unreadable_page_holds_back_no_other,
+        any_name_stays_one_symbol,
         mappings_follow_live_code);
+    suite.workload("image unreadable", publish_around_unreadable_pages);
+    suite.workload("image names", publish_odd_names);
     suite.workload("image pages", publish_changes);
     suite.workload("image failures", publish_under_difficulties);
     suite.workload("image mappings", publish_many_times);
@@ -133,6 +139,54 @@ fn publish_under_difficulties() {
     fs::create_dir(&files.dir).unwrap();
     jit.publish();
     assert_eq!(names_at(&jit, 0), ["caller", "f1", "f2"]);
+}
+
+fn an_unreadable_page_holds_back_no_other() {
+    output_of(&mut workload("image unreadable"));
+}
+
+fn publish_around_unreadable_pages() {
+    let files = Files::new();
+    let jit = Jit::new(files.agent(&[Backend::Image]), 5);
+    let protect = |page: usize, protection| {
+        // SAFETY: the page is ours, and nothing runs in it or reads it.
+        unsafe { region::protect(jit.address(page * PAGE) as *const u8, PAGE, protection) }
+            .unwrap();
+    };
+    let is_published = || [0, 1, 2, 3, 4].map(|it| mapping(jit.address(it * PAGE)).0.is_some());
+    let ids = [1, 2, 3, 4].map(|it| super::support::load(&jit.agent, "f", jit.address(it * PAGE)));
+    jit.agent.free(ids[0]).unwrap();
+    [1, 3].into_iter().for_each(|page| protect(page, Protection::NONE));
+    jit.publish();
+    assert_eq!(is_published(), [true, false, true, false, true]);
+    let stats = jit.agent.stats();
+    assert_eq!(stats.dropped_events, 1, "only the page that has code");
+    assert!(
+        stats.last_failure.unwrap().to_string().contains(&format!("{:#x}", jit.address(3 * PAGE)))
+    );
+
+    jit.publish();
+    assert_eq!(fs::read_dir(&files.dir).unwrap().count(), 1, "trying in vain leaves no file");
+    protect(3, Protection::READ_EXECUTE);
+    jit.publish();
+    assert_eq!(is_published(), [true, false, true, true, true]);
+}
+
+fn any_name_stays_one_symbol() {
+    output_of(&mut workload("image names"));
+}
+
+fn publish_odd_names() {
+    let files = Files::new();
+    let jit = Jit::new(files.agent(&[Backend::Image]), 2);
+    for (name, shown) in odd_names() {
+        let (ranges, lines) = ([CodeRange::new(jit.address(PAGE), &[0; 16])], [Line::new(0, 1)]);
+        jit.agent.load(&Code::new(&name, &ranges).source_file(&name).lines(&lines)).unwrap();
+        jit.publish();
+        let contents = fs::read(file_at(&jit, PAGE)).unwrap();
+        let file = object::File::parse(&*contents).unwrap();
+        assert!(file.symbols().last().unwrap().name().unwrap() == shown);
+    }
 }
 
 fn mappings_follow_live_code() {

@@ -1,75 +1,109 @@
 //! SIGKILL at a random moment loses no event whose call has returned.
 
-use std::io::{self, Read, Write};
+use std::collections::BTreeSet;
+use std::io::{self, Write};
+use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::Stdio;
-use std::time::{Duration, Instant};
-use std::{env, fs, thread};
+use std::{env, fs};
 
-use jitproof_agent::{Agent, Backend, Code, CodeRange, Line};
+use jitproof_agent::{Agent, Backend, Cfa, Code, CodeId, CodeRange, Line, UnwindRule};
 use jitproof_testkit::{Need, Perf, Suite, tests, workload};
 use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 
+use super::support::os::kill_self_after;
 use super::support::{Files, jitdump, journal};
 
 const KILLS: usize = 200;
-/// A victim that the killer is slow to reach stops here, or perf would take long over its file.
-const MAX_LOADS: usize = 24;
+/// What happens to each function in turn.
+const CYCLE: [&str; 4] = ["load", "update", "move", "free"];
 
 pub(super) fn add_to(suite: &mut Suite) {
     tests!(suite, &[]; every_event_whose_call_returned_is_in_the_files);
     tests!(suite, &[Need::Perf]; perf_accepts_every_file);
-    suite.workload("victim", load_until_killed);
+    suite.workload("victim", announce_until_killed);
     suite.workload("killer", || {
-        for (pid, load_count) in kill_victims(env::var("JITPROOF_DIR").unwrap().as_ref()) {
-            println!("{pid} {load_count}");
+        for victim in kill_victims(env::var("JITPROOF_DIR").unwrap().as_ref()) {
+            println!("{} {}", victim.pid, victim.call_count);
         }
     });
 }
 
-/// Prints a byte once the agent has started, and another after each call.
-fn load_until_killed() {
-    let agent = Agent::from_env().unwrap();
-    let acknowledge = || io::stdout().write_all(b"\n").unwrap();
-    acknowledge();
-    for n in 0..MAX_LOADS {
-        // Longer than a page, as the kernel can stop a write between pages.
-        let (ranges, lines) = ([CodeRange::new(0x10_0000, &[0x90; 6000])], [Line::new(0, 1)]);
-        agent.load(&Code::new(&format!("fn{n}"), &ranges).lines(&lines)).unwrap();
-        acknowledge();
+/// Prints a byte after each call. It never pauses or ends, so every kill lands in mid-stream, and
+/// the kernel's timer sends it, so a busy machine does not make it late.
+fn announce_until_killed() {
+    let seed: u64 = env::var("SEED").unwrap().parse().unwrap();
+    let (agent, mut id) = (Agent::from_env().unwrap(), CodeId::from_bits(0));
+    // Longer than a page, as the kernel can stop a write between pages.
+    let [here, there] = [0x10_0000, 0x20_0000].map(|it| [CodeRange::new(it, &[0x90; 6000])]);
+    let (lines, rules) = ([Line::new(0, 1)], [UnwindRule::new(1, Cfa::Sp(16))]);
+    for call in 0u64.. {
+        if call == 1 + seed % 4 {
+            kill_self_after(1 + seed / 4 % 300_000);
+        }
+        let name = format!("fn{}", call / 4);
+        let code = Code::new(&name, &here).lines(&lines).unwind(&rules);
+        match CYCLE[call as usize % 4] {
+            "load" => id = agent.load(&code).unwrap(),
+            "update" => agent.update(id, &here).unwrap(),
+            "move" => agent.moved(id, &there).unwrap(),
+            _ => agent.free(id).unwrap(),
+        }
+        io::stdout().write_all(b"\n").unwrap();
     }
-    thread::sleep(Duration::from_secs(60));
 }
 
-/// Checks each victim's files, and returns its pid and how many of its calls returned.
-fn kill_victims(dir: &Path) -> Vec<(u32, usize)> {
+struct Victim {
+    pid: u32,
+    /// Of those that returned.
+    call_count: usize,
+    /// One file has an event that another lacks.
+    died_inside_a_call: bool,
+}
+
+fn kill_victims(dir: &Path) -> Vec<Victim> {
     let mut random = TestRng::deterministic_rng(RngAlgorithm::default());
     let kill = |_| {
         let mut command = workload("victim");
         command.env("JITPROOF_EMIT", "perf-map,jitdump,journal").env("JITPROOF_DIR", dir);
-        let mut victim = command.stdout(Stdio::piped()).spawn().unwrap();
-        let (mut stdout, files) = (victim.stdout.take().unwrap(), Files::of(dir, victim.id()));
-        let mut acknowledged = vec![0; 1 + random.next_u32() as usize % 8];
-        stdout.read_exact(&mut acknowledged).unwrap();
-        let moment = Instant::now() + Duration::from_nanos(random.next_u64() % 100_000);
-        while Instant::now() < moment {}
-        victim.kill().and_then(|()| victim.wait()).unwrap();
-        stdout.read_to_end(&mut acknowledged).unwrap();
-        check(&files, acknowledged.len() - 1);
-        (victim.id(), acknowledged.len() - 1)
+        command.env("SEED", random.next_u64().to_string());
+        let victim = command.stdout(Stdio::piped()).spawn().unwrap();
+        let (pid, output) = (victim.id(), victim.wait_with_output().unwrap());
+        let files = Files::of(dir, pid);
+        assert_eq!(output.status.signal(), Some(libc::SIGKILL));
+        let call_count = output.stdout.len();
+        Victim { pid, call_count, died_inside_a_call: check(&files, call_count) }
     };
     (0..KILLS).map(kill).collect()
 }
 
-fn check(files: &Files, load_count: usize) {
-    let names: Vec<_> = (0..load_count).map(|n| format!("fn{n}")).collect();
+/// The name of each LOAD that so many calls put in the jitdump.
+fn dump_names(call_count: usize) -> Vec<String> {
+    let names = (0..call_count).flat_map(|call| {
+        let (name, tombstone) = (format!("fn{}", call / 4), "[freed]".to_owned());
+        match CYCLE[call % 4] {
+            "move" => vec![tombstone, name],
+            "free" => vec![tombstone],
+            _ => vec![name],
+        }
+    });
+    names.collect()
+}
+
+/// Returns whether the files stop at different events.
+fn check(files: &Files, call_count: usize) -> bool {
     let dump = jitdump::parse(whole_records(&files.read(Backend::Jitdump), 4));
-    assert_eq!(dump.names()[..load_count], names);
+    let names = dump_names(call_count);
+    assert_eq!(dump.names()[..names.len()], names);
+
     let journal = journal::parse(whole_records(&files.read(Backend::Journal), 0));
-    assert!(journal.records.len() >= load_count);
-    let lines: String = names.iter().map(|name| format!("100000 1770 {name}\n")).collect();
-    assert!(files.perf_map().starts_with(&lines));
+    let events = (0..call_count).map(|call| format!("{} {}", CYCLE[call % 4], call / 4 + 1));
+    assert_eq!(journal.events()[..call_count], Vec::from_iter(events));
+
+    let line = |call: usize| format!("{}00000 1770 fn{}\n", 1 + call % 4 / 2, call / 4);
+    assert!(files.perf_map().starts_with(&String::from_iter((0..call_count).step_by(2).map(line))));
+    dump.loads.len() != dump_names(journal.records.len()).len()
 }
 
 /// Without the record, if any, that the kill cut short. Both formats allow for one.
@@ -85,7 +119,12 @@ fn whole_records(file: &[u8], size_field: usize) -> &[u8] {
 }
 
 fn every_event_whose_call_returned_is_in_the_files() {
-    assert_eq!(kill_victims(&Files::new().dir).len(), KILLS);
+    let victims = kill_victims(&Files::new().dir);
+    let inside: Vec<_> = victims.iter().filter(|it| it.died_inside_a_call).collect();
+    let interrupted: BTreeSet<_> = inside.iter().map(|it| CYCLE[it.call_count % 4]).collect();
+    let call_count: usize = victims.iter().map(|it| it.call_count).sum();
+    println!("{call_count} calls returned; {} kills fell between a call's writes", inside.len());
+    assert_eq!(interrupted, CYCLE.into(), "each kind of call must be cut short at least once");
 }
 
 fn perf_accepts_every_file() {
@@ -93,10 +132,10 @@ fn perf_accepts_every_file() {
     let victims = perf.record(&["-F", "10"], &workload("killer"));
     perf.inject();
     assert_eq!(victims.lines().count(), KILLS);
-    for (pid, load_count) in victims.lines().map(|line| line.split_once(' ').unwrap()) {
-        for index in 1..=load_count.parse().unwrap() {
+    for (pid, call_count) in victims.lines().map(|line| line.split_once(' ').unwrap()) {
+        for (index, name) in (1..).zip(dump_names(call_count.parse().unwrap())) {
             let injected = fs::read(perf.dir().join(format!("jitted-{pid}-{index}.so"))).unwrap();
-            let name = format!("\0fn{}\0", index - 1);
+            let name = format!("\0{name}\0");
             assert!(injected.windows(name.len()).any(|it| it == name.as_bytes()));
         }
     }

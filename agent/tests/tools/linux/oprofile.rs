@@ -3,16 +3,20 @@
 use jitproof_agent::{Agent, Backend, Error};
 use jitproof_testkit::{Suite, output_of, tests, workload};
 
-use super::recorder::{Recorder, every_event, start_late_and_fork};
+use super::recorder::{
+    Recorder, assert_odd_names, every_event, load_odd_names, start_late_and_fork,
+};
 use super::support::load;
 
 pub(super) fn add_to(suite: &mut Suite) {
     tests!(suite, &[];
         each_event_reaches_the_library,
+        any_name_stays_one_name,
         agents_share_one_handle_and_count_what_is_refused,
         a_late_start_and_a_fork_announce_the_live_code,
         a_library_without_the_exports_is_explained);
     suite.workload("oprofile events", || every_event(&oprofile().unwrap()));
+    suite.workload("oprofile names", || load_odd_names(&oprofile().unwrap()));
     suite.workload("oprofile late", || start_late_and_fork(Backend::Oprofile));
     suite.workload("oprofile agents", || {
         let [first, second] = [(); 2].map(|()| oprofile().unwrap());
@@ -39,6 +43,10 @@ fn oprofile() -> Result<Agent, Error> {
 fn calls(name: &str) -> Vec<String> {
     let opagent = Recorder::build("opagent.c", "libopagent.so.1");
     opagent.run(workload(name).env("LD_LIBRARY_PATH", opagent.library.parent().unwrap()))
+}
+
+fn any_name_stays_one_name() {
+    assert_odd_names(&calls("oprofile names").concat());
 }
 
 fn each_event_reaches_the_library() {

@@ -62,3 +62,26 @@ pub(super) fn start_late_and_fork(backend: Backend) {
     agent.enable(backend).unwrap();
     in_fork(|| assert!(agent.stats().last_failure.is_none()));
 }
+
+/// Names that could break a record, each with how it must be shown.
+pub(super) fn odd_names() -> [(Vec<u8>, String); 4] {
+    let long = "n".repeat(1 << 20);
+    [
+        (b"a\n\0\xff".into(), r"a\x0a\x00\xff".into()),
+        (b"".into(), "[unnamed]".into()),
+        (b"[freed]".into(), r"\x5bfreed]".into()),
+        (long.clone().into(), long),
+    ]
+}
+
+pub(super) fn load_odd_names(agent: &Agent) {
+    for (address, (name, _)) in (0x100..).step_by(0x100).zip(odd_names()) {
+        agent.load(&Code::new(&name, &at(address))).unwrap();
+    }
+}
+
+/// Checks the calls that [`load_odd_names`] has led to.
+pub(super) fn assert_odd_names(calls: &str) {
+    let names = calls.lines().filter_map(|line| line.split('\'').nth(1));
+    assert!(names.eq(odd_names().iter().map(|(_, shown)| shown)));
+}

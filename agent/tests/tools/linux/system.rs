@@ -1,21 +1,27 @@
 //! Difficulties that take privileges to arrange.
 
-use std::io::{ErrorKind, Write};
+use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::chown;
-use std::process::{self, Command};
+use std::process::{self, Command, Stdio};
 use std::{env, fs};
 
 use jitproof_agent::{Backend, Code, CodeRange, Error};
-use jitproof_testkit::Need::{Mount, Root};
+use jitproof_testkit::Need::{Mount, PidNamespace, Root, X86_64};
 use jitproof_testkit::{Suite, output_of, tests, workload, wrap};
 
 use super::image::IMAGE;
-use super::support::{Files, load};
+use super::jit::Jit;
+use super::support::{FILE_BACKENDS, Files, load};
 
 pub(super) fn add_to(suite: &mut Suite) {
     tests!(suite, &[Root]; another_users_file_is_refused);
     tests!(suite, &[Mount]; a_full_disk_drops_whole_events_until_there_is_room);
     tests!(suite, &[Mount, IMAGE]; a_noexec_mount_is_explained_at_the_start);
+    tests!(suite, &[Mount, IMAGE, X86_64]; an_image_that_cannot_be_mapped_leaves_no_file);
+    tests!(suite, &[PidNamespace]; a_running_process_with_the_same_pid_keeps_its_files);
+    suite.workload("another user", find_another_users_files);
+    suite.workload("same pid", announce_and_wait);
+    suite.workload("noexec later", publish_after_a_remount);
     suite.workload("full disk", fill_the_disk);
     suite.workload("noexec", || {
         for backend in [Backend::Jitdump, Backend::Image] {
@@ -29,7 +35,12 @@ pub(super) fn add_to(suite: &mut Suite) {
 }
 
 fn another_users_file_is_refused() {
-    for backend in [Backend::Jitdump, Backend::Journal] {
+    output_of(&mut workload("another user"));
+}
+
+/// In a process of its own, which has only one perf map.
+fn find_another_users_files() {
+    for &backend in FILE_BACKENDS {
         let files = Files::new();
         fs::write(files.path(backend), "theirs").unwrap();
         chown(files.path(backend), Some(65533), None).unwrap();
@@ -70,10 +81,54 @@ fn fill_the_disk() {
 
     fs::remove_file(ballast).unwrap();
     load(&agent, "after", 0x200);
-    assert_eq!(files.jitdump().names(), ["before", "after"]);
-    assert_eq!(files.journal().events(), ["load 1", "lost 1", "load 3"]);
+    assert_eq!(files.jitdump().names(), ["before", "during", "after"]);
+    assert_eq!(files.journal().events(), ["load 1", "lost 1", "load 2", "load 3"]);
 }
 
 fn a_noexec_mount_is_explained_at_the_start() {
     on_tmpfs("noexec", "noexec");
+}
+
+fn an_image_that_cannot_be_mapped_leaves_no_file() {
+    on_tmpfs("exec", "noexec later");
+}
+
+fn publish_after_a_remount() {
+    let files = Files::new();
+    let mut jit = Jit::new(files.agent(&[Backend::Image]), 1);
+    output_of(Command::new("mount").args(["-o", "remount,bind,noexec"]).arg(env::temp_dir()));
+    jit.load(1, 64);
+    jit.call(64);
+    assert_eq!(jit.agent.stats().dropped_events, 2);
+    assert_eq!(fs::read_dir(&files.dir).unwrap().count(), 0);
+}
+
+fn a_running_process_with_the_same_pid_keeps_its_files() {
+    let dir = tempfile::tempdir().unwrap();
+    let as_pid_1 = |name: &str| {
+        let mut unshare = Command::new("unshare");
+        wrap(unshare.arg("-Urpf"), &workload("same pid")).env("NAME", name);
+        unshare.env("JITPROOF_EMIT", "journal").env("JITPROOF_DIR", dir.path());
+        unshare
+    };
+    let path = Backend::Journal.path(dir.path(), 1).unwrap();
+    let journal = || super::support::journal::parse(&fs::read(&path).unwrap()).text();
+    let mut first = as_pid_1("first").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    first.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+
+    let refusal = output_of(&mut as_pid_1("second"));
+    assert!(refusal.contains("a running process with the same pid"), "{refusal}");
+    assert!(first.wait().unwrap().success() && journal().contains("first"));
+    output_of(&mut as_pid_1("third"));
+    assert!(journal().contains("third") && !journal().contains("first"));
+}
+
+/// Drops its agent, and runs on until its input ends.
+fn announce_and_wait() {
+    match jitproof_agent::Agent::from_env() {
+        Ok(agent) => _ = load(&agent, &env::var("NAME").unwrap(), 0x100),
+        Err(error) => print!("{error}"),
+    }
+    println!();
+    io::stdin().read_to_end(&mut Vec::new()).unwrap();
 }

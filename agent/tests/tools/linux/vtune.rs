@@ -5,7 +5,9 @@ use std::thread;
 use jitproof_agent::{Agent, Backend, Builder, Code, Inline, Line};
 use jitproof_testkit::{Need, Suite, output_of, tests, workload};
 
-use super::recorder::{Recorder, every_event, start_late_and_fork};
+use super::recorder::{
+    Recorder, assert_odd_names, every_event, load_odd_names, start_late_and_fork,
+};
 use super::support::allocator::ALLOCATIONS;
 use super::support::os::at_exit;
 use super::support::{at, load};
@@ -15,6 +17,7 @@ const VTUNE: Need = Need::Feature("vtune", cfg!(feature = "vtune"));
 pub(super) fn add_to(suite: &mut Suite) {
     tests!(suite, &[VTUNE];
         each_event_reaches_the_collector,
+        any_name_stays_one_name,
         each_stretch_of_an_inlined_call_is_a_method_inside_its_caller,
         threads_and_agents_take_turns_and_end_with_one_shutdown,
         a_late_start_and_a_fork_announce_the_live_code,
@@ -22,6 +25,7 @@ pub(super) fn add_to(suite: &mut Suite) {
     suite.workload("vtune events", || every_event(&vtune().module_name("my vm").build().unwrap()));
     suite.workload("vtune inlining", load_inlined_code);
     suite.workload("vtune threads", exit_beside_busy_threads);
+    suite.workload("vtune names", || load_odd_names(&vtune().build().unwrap()));
     suite.workload("vtune late", || start_late_and_fork(Backend::Vtune));
     suite.workload("vtune idle", || {
         let agent = vtune().build().unwrap();
@@ -38,6 +42,10 @@ fn vtune() -> Builder {
 fn calls(name: &str) -> Vec<String> {
     let collector = Recorder::build("collector.c", "collector.so");
     collector.run(workload(name).env("INTEL_JIT_PROFILER64", &collector.library))
+}
+
+fn any_name_stays_one_name() {
+    assert_odd_names(&calls("vtune names").concat());
 }
 
 fn each_event_reaches_the_collector() {
