@@ -18,4 +18,6 @@ install -d -- "$prefix/include" "$prefix/lib/pkgconfig"
 install -m 644 -- "$here/include/jitproof.h" "$prefix/include"
 install -m 644 -- "$here/jitproof.pc" "$prefix/lib/pkgconfig"
 install -m 644 -- "$built/libjitproof_agent_c.a" "$prefix/lib"
-install -m 755 -- "$built/libjitproof_agent_c.so" "$prefix/lib"
+soname=libjitproof_agent_c.so.$(sed -n 's/^#define JITPROOF_ABI_VERSION //p' "$here/include/jitproof.h")
+install -m 755 -- "$built/libjitproof_agent_c.so" "$prefix/lib/$soname"
+ln -sf -- "$soname" "$prefix/lib/libjitproof_agent_c.so"

@@ -1,11 +1,11 @@
 // Announces generated code to profilers. Generated from the Rust source: do not edit.
 //
 // - Zero a struct before filling it in, and set its `struct_size` if it has one. Those can grow in
-//   later releases, and the others never change.
+//   later releases, and so can jitproof_event. The others never change.
 // - A call copies what it needs. Every call but jitproof_close can be made from any thread at any
 //   time, except from a signal handler.
 // - A call that fails returns a status other than JITPROOF_OK, and jitproof_last_error says why.
-//   Nothing unwinds out of a call.
+//   Nothing unwinds out of a call, and none is a cancellation point.
 
 #ifndef JITPROOF_H
 #define JITPROOF_H
@@ -73,6 +73,19 @@
 // As `jitproof_free`.
 #define JITPROOF_EVENT_FREE 4
 
+// The number in the shared library's name, `libjitproof_agent_c.so.1`. It changes only when
+// programs that were built earlier would no longer work.
+#define JITPROOF_ABI_VERSION 1
+
+// The first number of the release that this header is from.
+#define JITPROOF_VERSION_MAJOR 0
+
+// Its second number.
+#define JITPROOF_VERSION_MINOR 1
+
+// Its third number.
+#define JITPROOF_VERSION_PATCH 0
+
 // Announces one VM's code. Share it between the VM's threads.
 typedef struct jitproof_agent jitproof_agent;
 
@@ -100,7 +113,7 @@ typedef struct jitproof_options {
 typedef struct jitproof_stats {
   // `sizeof(jitproof_stats)`.
   size_t struct_size;
-  // Events that are missing from a back end, counted once for each.
+  // Events that did not reach a back end when they were announced, counted once for each.
   uint64_t dropped_events;
 } jitproof_stats;
 
@@ -207,14 +220,14 @@ typedef struct jitproof_code {
   size_t unwind_rule_count;
 } jitproof_code;
 
-// Names loaded code. It survives moves, and is never used again after a free.
+// Names loaded code. It survives moves, and is never used again after a free. 0 names no code.
 typedef uint64_t jitproof_id;
 
 // One event of a batch. It has the arguments of the call that its `kind` stands for.
 typedef struct jitproof_event {
   // One of `JITPROOF_EVENT_`.
   uint64_t kind;
-  // Which code. A load stores it here.
+  // Which code. A load stores it here, or 0 if it fails or is not reached.
   jitproof_id id;
   // For a load.
   const struct jitproof_code *code;
@@ -248,6 +261,9 @@ typedef struct jitproof_event {
 // A bug in the library.
 #define JITPROOF_INTERNAL_ERROR 7
 
+// There is no memory for a copy of the code.
+#define JITPROOF_OUT_OF_MEMORY 8
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
@@ -276,7 +292,9 @@ void jitproof_close(struct jitproof_agent *agent);
 // `agent` is null or open.
 bool jitproof_is_enabled(const struct jitproof_agent *agent);
 
-// Starts a back end in an agent that is on standby, and announces all live code to it.
+// Starts one back end, such as `"jitdump"`, and announces all live code to it before it returns.
+// The agent must have been opened with `JITPROOF_OPEN_STANDBY`, whichever back ends it has. It
+// succeeds and does nothing for a back end that is on already, and for `vtune` without a collector.
 //
 // # Safety
 //
@@ -294,10 +312,11 @@ uint32_t jitproof_unwind_gap_bytes(const struct jitproof_agent *agent, size_t ru
 // For the `image` back end, and nothing without it: maps a new ELF file, with the same contents,
 // over the pages of `memory` that events have touched. They are then readable and executable.
 // Call it after announcing a change and before running the code, with the whole code cache.
+// A page that cannot be read is left as it is.
 //
 // # Safety
 //
-// `agent` is null or open. `memory` is whole readable pages of a private mapping that the caller
+// `agent` is null or open. `memory` is whole pages of a private mapping that the caller
 // owns. Nothing writes to it during the call, or afterwards without making it writable again.
 // Nothing relies on its staying anonymous, and nothing changes the files while they are mapped.
 jitproof_status jitproof_publish(const struct jitproof_agent *agent,
@@ -320,7 +339,7 @@ jitproof_status jitproof_get_stats(const struct jitproof_agent *agent,
 // `c_string` is null or ends with a NUL.
 struct jitproof_text jitproof_str(const char *c_string);
 
-// Announces new code, before it first runs, and stores its id in `*id`.
+// Announces new code, before it first runs, and stores its id in `*id`, or 0 on failure.
 //
 // # Safety
 //
@@ -359,14 +378,15 @@ jitproof_status jitproof_free(const struct jitproof_agent *agent, jitproof_id id
 
 // Announces several events with one write to each file. Consecutive moves are simultaneous, which
 // a compaction needs. It stops at an event that is wrong: those before it stand, and
-// `jitproof_last_error` starts with its index.
+// `jitproof_last_error` starts with its index. `event_size` is `sizeof(jitproof_event)`.
 //
 // # Safety
 //
 // `agent` is null or open. Every other pointer, in `events` too, is null or valid.
 jitproof_status jitproof_batch(const struct jitproof_agent *agent,
                                struct jitproof_event *events,
-                               size_t event_count);
+                               size_t event_count,
+                               size_t event_size);
 
 // Why this thread's latest failed call failed, in UTF-8, or an empty string. It is never null,
 // and is valid until the thread's next call to this library.

@@ -40,7 +40,7 @@ pub const JITPROOF_OPEN_IGNORE_ENVIRONMENT: u64 = 2;
 pub struct jitproof_stats {
     /// `sizeof(jitproof_stats)`.
     pub struct_size: usize,
-    /// Events that are missing from a back end, counted once for each.
+    /// Events that did not reach a back end when they were announced, counted once for each.
     pub dropped_events: u64,
 }
 
@@ -131,7 +131,9 @@ pub unsafe extern "C" fn jitproof_is_enabled(agent: *const jitproof_agent) -> bo
     unsafe { agent.as_ref() }.is_some_and(|agent| agent.0.is_enabled())
 }
 
-/// Starts a back end in an agent that is on standby, and announces all live code to it.
+/// Starts one back end, such as `"jitdump"`, and announces all live code to it before it returns.
+/// The agent must have been opened with `JITPROOF_OPEN_STANDBY`, whichever back ends it has. It
+/// succeeds and does nothing for a back end that is on already, and for `vtune` without a collector.
 ///
 /// # Safety
 ///
@@ -167,10 +169,11 @@ pub unsafe extern "C" fn jitproof_unwind_gap_bytes(
 /// For the `image` back end, and nothing without it: maps a new ELF file, with the same contents,
 /// over the pages of `memory` that events have touched. They are then readable and executable.
 /// Call it after announcing a change and before running the code, with the whole code cache.
+/// A page that cannot be read is left as it is.
 ///
 /// # Safety
 ///
-/// `agent` is null or open. `memory` is whole readable pages of a private mapping that the caller
+/// `agent` is null or open. `memory` is whole pages of a private mapping that the caller
 /// owns. Nothing writes to it during the call, or afterwards without making it writable again.
 /// Nothing relies on its staying anonymous, and nothing changes the files while they are mapped.
 #[unsafe(no_mangle)]

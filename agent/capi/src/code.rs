@@ -2,7 +2,9 @@
 
 use std::ffi::{c_char, c_void};
 
-use jitproof_agent::{Cfa, Code, CodeRange, Inline, Kind, Line, Listing, ListingKind, UnwindRule};
+use jitproof_agent::{
+    Cfa, Code, CodeRange, Error, Inline, Kind, Line, Listing, ListingKind, UnwindRule,
+};
 
 use crate::pointers::{check, many, string};
 use crate::status::{Result, invalid};
@@ -170,7 +172,7 @@ impl<'a> Reader<'a> {
             let bytes = self.slice(it.bytes.cast(), it.size_bytes, "a range's pointer")?;
             Ok(CodeRange::new(it.address, bytes))
         };
-        self.slice(first, count, "ranges")?.iter().map(range).collect()
+        convert(self.slice(first, count, "ranges")?, range)
     }
 
     /// Calls `act` with the code, which borrows tables that live only that long.
@@ -183,9 +185,9 @@ impl<'a> Reader<'a> {
         let ranges = self.ranges(code.ranges, code.range_count)?;
         let lines = self.lines(code.lines, code.line_count, "code.lines")?;
         let inlines = self.slice(code.inlines, code.inline_count, "code.inlines")?;
-        let inlines: Vec<_> = inlines.iter().map(|it| self.inline(it)).collect::<Result<_>>()?;
+        let inlines = convert(inlines, |it| self.inline(it))?;
         let rules = self.slice(code.unwind_rules, code.unwind_rule_count, "code.unwind_rules")?;
-        let rules: Vec<_> = rules.iter().map(unwind_rule).collect::<Result<_>>()?;
+        let rules = convert(rules, unwind_rule)?;
         let listings = [
             (ListingKind::Bytecode, self.listing(&code.bytecode, "code.bytecode")?),
             (ListingKind::Ir, self.listing(&code.ir, "code.ir")?),
@@ -208,9 +210,9 @@ impl<'a> Reader<'a> {
     fn lines(self, first: *const jitproof_line, count: usize, what: &str) -> Result<Vec<Line>> {
         let line = |it: &jitproof_line| {
             let line = Line::new(it.offset, it.line).column(it.column);
-            it.inline_number.checked_sub(1).map_or(line, |index| line.inline(index))
+            Ok(it.inline_number.checked_sub(1).map_or(line, |index| line.inline(index)))
         };
-        Ok(self.slice(first, count, what)?.iter().map(line).collect())
+        convert(self.slice(first, count, what)?, line)
     }
 
     fn inline(self, call: &jitproof_inline) -> Result<Inline<'a>> {
@@ -238,6 +240,16 @@ impl<'a> Reader<'a> {
         // SAFETY: whoever made this reader has promised it.
         unsafe { many(first, count, what) }
     }
+}
+
+/// The caller chooses the size, so a lack of memory is a status and not an abort.
+fn convert<T, U>(table: &[T], entry: impl Fn(&T) -> Result<U>) -> Result<Vec<U>> {
+    let mut converted = Vec::new();
+    converted.try_reserve_exact(table.len()).map_err(|_| Error::OutOfMemory)?;
+    for given in table {
+        converted.push(entry(given)?);
+    }
+    Ok(converted)
 }
 
 fn kind(number: u64) -> Result<Kind> {

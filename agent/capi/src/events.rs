@@ -6,10 +6,10 @@ use ::jitproof_agent::{Batch, CodeId};
 
 use crate::agent::jitproof_agent;
 use crate::code::{Reader, jitproof_code, jitproof_range};
-use crate::pointers::{check, growable, many, one};
+use crate::pointers::{check, check_array, growable, known_fields, one};
 use crate::status::{Failure, Result, guard, invalid, jitproof_status};
 
-/// Names loaded code. It survives moves, and is never used again after a free.
+/// Names loaded code. It survives moves, and is never used again after a free. 0 names no code.
 pub type jitproof_id = u64;
 
 /// One event of a batch. It has the arguments of the call that its `kind` stands for.
@@ -18,7 +18,7 @@ pub type jitproof_id = u64;
 pub struct jitproof_event {
     /// One of `JITPROOF_EVENT_`.
     pub kind: u64,
-    /// Which code. A load stores it here.
+    /// Which code. A load stores it here, or 0 if it fails or is not reached.
     pub id: jitproof_id,
     /// For a load.
     pub code: *const jitproof_code,
@@ -37,7 +37,7 @@ pub const JITPROOF_EVENT_UPDATE: u64 = 3;
 /// As `jitproof_free`.
 pub const JITPROOF_EVENT_FREE: u64 = 4;
 
-/// Announces new code, before it first runs, and stores its id in `*id`.
+/// Announces new code, before it first runs, and stores its id in `*id`, or 0 on failure.
 ///
 /// # Safety
 ///
@@ -52,7 +52,10 @@ pub unsafe extern "C" fn jitproof_load(
         check(id, "id")?;
         let event = jitproof_event { code, ..event(JITPROOF_EVENT_LOAD, 0, ptr::null(), 0) };
         // SAFETY: `id` has been checked, and our caller promises the rest.
-        unsafe { id.write(announce_one(agent, event)?) };
+        unsafe {
+            id.write(0);
+            id.write(announce_one(agent, event)?);
+        }
         Ok(())
     })
 }
@@ -109,7 +112,7 @@ pub unsafe extern "C" fn jitproof_free(
 
 /// Announces several events with one write to each file. Consecutive moves are simultaneous, which
 /// a compaction needs. It stops at an event that is wrong: those before it stand, and
-/// `jitproof_last_error` starts with its index.
+/// `jitproof_last_error` starts with its index. `event_size` is `sizeof(jitproof_event)`.
 ///
 /// # Safety
 ///
@@ -119,22 +122,30 @@ pub unsafe extern "C" fn jitproof_batch(
     agent: *const jitproof_agent,
     events: *mut jitproof_event,
     event_count: usize,
+    event_size: usize,
 ) -> jitproof_status {
     guard(|| {
         // SAFETY: our caller promises it.
-        let (agent, count) =
-            unsafe { (&one(agent, "agent")?.0, many(events, event_count, "events")?.len()) };
+        unsafe { check_array(events, event_count, event_size, "events") }?;
+        let events = (0..event_count).map(|index| events.wrapping_byte_add(index * event_size));
+        // SAFETY: the array has been checked, and is the caller's to let us write.
+        let loads = events.clone().map(|event| unsafe { &mut *event });
+        loads.filter(|event| event.kind == JITPROOF_EVENT_LOAD).for_each(|load| load.id = 0);
+
+        // SAFETY: our caller promises it.
+        let agent = unsafe { &one(agent, "agent")?.0 };
         agent.batch(|batch| {
-            (0..count).try_for_each(|index| {
-                // SAFETY: `many` has checked the array, which is the caller's to let us write.
-                let event = unsafe { &mut *events.add(index) };
-                // SAFETY: our caller promises it.
-                let id = unsafe { announce(agent.is_enabled().then_some(&mut *batch), event) };
-                event.id = id.map_err(|it| Failure {
+            events.enumerate().try_for_each(|(index, event)| {
+                let batch = agent.is_enabled().then_some(&mut *batch);
+                // SAFETY: as above, and our caller promises the pointers in the event.
+                let announced = unsafe {
+                    let known = known_fields(event, event_size, "it");
+                    known.and_then(|it| announce(batch, it)).map(|id| (*event).id = id)
+                };
+                announced.map_err(|it| Failure {
                     message: format!("event {index}: {}", it.message),
                     ..it
-                })?;
-                Ok(())
+                })
             })
         })
     })

@@ -5,15 +5,17 @@
 
 #![allow(unsafe_code, reason = "all of it is the boundary")]
 #![allow(non_camel_case_types, reason = "these are C's names")]
-#![allow(clippy::exhaustive_structs, reason = "they grow by `struct_size`")]
+#![allow(clippy::exhaustive_structs, reason = "the caller says how large they are")]
 
 mod agent;
 mod code;
 mod events;
 mod pointers;
 mod status;
+mod version;
 
 pub use agent::*;
 pub use code::*;
 pub use events::*;
 pub use status::*;
+pub use version::*;

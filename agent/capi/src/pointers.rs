@@ -66,7 +66,7 @@ pub(crate) unsafe fn struct_size<T>(pointer: *const T, what: &str) -> Result<usi
     check(pointer, what)?;
     // SAFETY: it is aligned and not null, and our caller promises this field.
     let (size_bytes, known_bytes) = (unsafe { pointer.cast::<usize>().read() }, size_of::<T>());
-    if !(known_bytes..=MAX_STRUCT_BYTES).contains(&size_bytes) {
+    if !is_size_of::<T>(size_bytes) {
         return Err(invalid(format!("{what}.struct_size is {size_bytes}, not {known_bytes}")));
     }
     Ok(size_bytes)
@@ -79,12 +79,47 @@ pub(crate) unsafe fn struct_size<T>(pointer: *const T, what: &str) -> Result<usi
 /// As for [`struct_size`], which says how many bytes there are.
 pub(crate) unsafe fn growable<'a, T>(pointer: *const T, what: &str) -> Result<&'a T> {
     // SAFETY: our caller promises `struct_size` bytes, and that has been checked to cover a `T`.
+    unsafe { known_fields(pointer, struct_size(pointer, what)?, what) }
+}
+
+/// Checks an array of structs that can grow, each of which is `size_bytes` long.
+///
+/// # Safety
+///
+/// See the module.
+pub(crate) unsafe fn check_array<T>(
+    first: *const T,
+    count: usize,
+    size_bytes: usize,
+    what: &str,
+) -> Result<()> {
+    if !is_size_of::<T>(size_bytes) || !size_bytes.is_multiple_of(align_of::<T>()) {
+        let known_bytes = size_of::<T>();
+        return Err(invalid(format!("{what} have a size of {size_bytes}, not {known_bytes}")));
+    }
+    // SAFETY: our caller promises this many items, and they are at least as large as a `T`.
+    unsafe { many(first, count, what) }.map(drop)
+}
+
+/// # Safety
+///
+/// See the module; the pointer has been checked, and has `size_bytes` bytes, which cover a `T`.
+pub(crate) unsafe fn known_fields<'a, T>(
+    pointer: *const T,
+    size_bytes: usize,
+    what: &str,
+) -> Result<&'a T> {
+    // SAFETY: our caller promises it.
     let (known, newer) = unsafe {
-        let newer_bytes = struct_size(pointer, what)? - size_of::<T>();
+        let newer_bytes = size_bytes - size_of::<T>();
         (&*pointer, slice::from_raw_parts(pointer.add(1).cast::<u8>(), newer_bytes))
     };
     if newer.iter().any(|&byte| byte != 0) {
         return Err(invalid(format!("{what} sets fields that are newer than this library")));
     }
     Ok(known)
+}
+
+fn is_size_of<T>(size_bytes: usize) -> bool {
+    (size_of::<T>()..=MAX_STRUCT_BYTES).contains(&size_bytes)
 }

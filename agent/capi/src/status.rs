@@ -25,6 +25,8 @@ pub const JITPROOF_IO_ERROR: jitproof_status = 5;
 pub const JITPROOF_NOT_ON_STANDBY: jitproof_status = 6;
 /// A bug in the library.
 pub const JITPROOF_INTERNAL_ERROR: jitproof_status = 7;
+/// There is no memory for a copy of the code.
+pub const JITPROOF_OUT_OF_MEMORY: jitproof_status = 8;
 
 thread_local! {
     static LAST_ERROR: RefCell<CString> = RefCell::default();
@@ -66,6 +68,7 @@ impl From<Error> for Failure {
             Error::Unsupported { .. } | Error::Unavailable { .. } => JITPROOF_UNAVAILABLE,
             Error::Io { .. } => JITPROOF_IO_ERROR,
             Error::NotOnStandby { .. } => JITPROOF_NOT_ON_STANDBY,
+            Error::OutOfMemory => JITPROOF_OUT_OF_MEMORY,
             _ => JITPROOF_INTERNAL_ERROR,
         };
         Self { status, message: error.to_string() }

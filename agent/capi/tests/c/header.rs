@@ -2,12 +2,13 @@
 
 use std::{env, fs};
 
+use jitproof_agent_c::{JITPROOF_VERSION_MAJOR, JITPROOF_VERSION_MINOR, JITPROOF_VERSION_PATCH};
 use jitproof_testkit::{Suite, tests};
 
 use crate::source;
 
 pub(super) fn add_to(suite: &mut Suite) {
-    tests!(suite, &[]; has_not_drifted, the_pkg_config_file_has_the_crates_version);
+    tests!(suite, &[]; has_not_drifted, it_and_the_pkg_config_file_have_the_crates_version);
 }
 
 fn has_not_drifted() {
@@ -25,7 +26,9 @@ fn has_not_drifted() {
     );
 }
 
-fn the_pkg_config_file_has_the_crates_version() {
+fn it_and_the_pkg_config_file_have_the_crates_version() {
+    let numbers = [JITPROOF_VERSION_MAJOR, JITPROOF_VERSION_MINOR, JITPROOF_VERSION_PATCH];
+    assert_eq!(numbers.map(|it| it.to_string()).join("."), env!("CARGO_PKG_VERSION"));
     let file = fs::read_to_string(source("jitproof.pc")).unwrap();
     assert!(file.lines().any(|line| line == concat!("Version: ", env!("CARGO_PKG_VERSION"))));
 }

@@ -2,6 +2,10 @@
 
 mod header;
 #[cfg(target_os = "linux")]
+mod hosts;
+#[cfg(target_os = "linux")]
+mod program;
+#[cfg(target_os = "linux")]
 mod programs;
 
 use std::path::{Path, PathBuf};
@@ -14,6 +18,8 @@ fn main() -> ExitCode {
     header::add_to(&mut suite);
     #[cfg(target_os = "linux")]
     programs::add_to(&mut suite);
+    #[cfg(target_os = "linux")]
+    hosts::add_to(&mut suite);
     suite.run()
 }
 
