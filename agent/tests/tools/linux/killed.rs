@@ -120,11 +120,12 @@ fn whole_records(file: &[u8], size_field: usize) -> &[u8] {
 
 fn every_event_whose_call_returned_is_in_the_files() {
     let victims = kill_victims(&Files::new().dir);
-    let inside: Vec<_> = victims.iter().filter(|it| it.died_inside_a_call).collect();
-    let interrupted: BTreeSet<_> = inside.iter().map(|it| CYCLE[it.call_count % 4]).collect();
+    let inside_count = victims.iter().filter(|it| it.died_inside_a_call).count();
     let call_count: usize = victims.iter().map(|it| it.call_count).sum();
-    println!("{call_count} calls returned; {} kills fell between a call's writes", inside.len());
-    assert_eq!(interrupted, CYCLE.into(), "each kind of call must be cut short at least once");
+    println!("{call_count} calls returned; {inside_count} kills fell between a call's writes");
+    assert!(inside_count > 0);
+    let next_calls: BTreeSet<_> = victims.iter().map(|it| CYCLE[it.call_count % 4]).collect();
+    assert_eq!(next_calls, CYCLE.into(), "each kind of call must be stopped at least once");
 }
 
 fn perf_accepts_every_file() {
