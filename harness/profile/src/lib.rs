@@ -24,12 +24,14 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod address_space;
 mod read;
 mod recording;
 mod sampler;
 mod sys;
 mod timeline;
 
+pub use address_space::{Fork, Mapping};
 pub use read::{Damage, ReadError};
 pub use recording::{Recording, RecordingError, Sample, StackCopy};
 pub use sampler::{

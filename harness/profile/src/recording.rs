@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 
 use crate::read::cursor::{ByteOrder, Cursor, Malformed};
 use crate::read::{Damage, ReadError, check_version};
+use crate::{Fork, Mapping};
 
 const FORMAT: &str = "recording";
 const MAGIC: &[u8; 8] = b"JITPSAMP";
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 const HAS_REGISTER: u32 = 1;
 const HAS_STACK: u32 = 2;
 
@@ -72,8 +73,12 @@ impl Sample {
 pub struct Recording {
     /// The samples, sorted by time.
     pub samples: Vec<Sample>,
-    /// How many more samples were taken but found no room.
+    /// How many more samples, mappings or forks found no room.
     pub lost: u64,
+    /// The mappings made while the sampler ran, sorted by time, when asked for.
+    pub mappings: Vec<Mapping>,
+    /// The forks, likewise.
+    pub forks: Vec<Fork>,
 }
 
 /// Why a recording could not be saved or opened.
@@ -101,9 +106,11 @@ pub enum RecordingError {
 }
 
 impl Recording {
-    pub(crate) fn sorted(mut samples: Vec<Sample>, lost: u64) -> Self {
-        samples.sort_by_key(|sample| sample.time_ns);
-        Self { samples, lost }
+    pub(crate) fn sorted(mut self) -> Self {
+        self.samples.sort_by_key(|sample| sample.time_ns);
+        self.mappings.sort_by_key(|mapping| mapping.time_ns);
+        self.forks.sort_by_key(|fork| fork.time_ns);
+        self
     }
 
     /// Saves the recording, replacing any file at `path`.
@@ -147,6 +154,10 @@ impl Recording {
                 }
             }
         }
+        out.write_all(&(self.mappings.len() as u64).to_le_bytes())?;
+        self.mappings.iter().try_for_each(|mapping| mapping.encode(&mut out))?;
+        out.write_all(&(self.forks.len() as u64).to_le_bytes())?;
+        self.forks.iter().try_for_each(|fork| fork.encode(&mut out))?;
         out.flush()
     }
 
@@ -155,7 +166,8 @@ impl Recording {
         let after_magic = bytes.strip_prefix(MAGIC).ok_or(ReadError::wrong_kind(FORMAT, bytes))?;
         let mut cursor = Cursor::new(after_magic, ByteOrder::Little);
         let in_header = |why| damaged(0, why);
-        check_version(FORMAT, cursor.u32("version").map_err(in_header)?, VERSION)?;
+        let version = cursor.u32("version").map_err(in_header)?;
+        check_version(FORMAT, version, VERSION)?;
         let lost = cursor.u64("lost count").map_err(in_header)?;
         let count = cursor.u64("sample count").map_err(in_header)?;
 
@@ -164,10 +176,23 @@ impl Recording {
             let offset = bytes.len() - cursor.rest().len();
             samples.push(decode_sample(&mut cursor).map_err(|why| damaged(offset, why))?);
         }
+        let mut recording = Self { samples, lost, ..Self::default() };
+        if version >= 2 {
+            let offset = bytes.len() - cursor.rest().len();
+            recording.decode_address_space(&mut cursor).map_err(|why| damaged(offset, why))?;
+        }
         match cursor.rest().len() {
-            0 => Ok(Self::sorted(samples, lost)),
+            0 => Ok(recording.sorted()),
             extra => Err(damaged(bytes.len() - extra, Malformed::Invalid("sample count"))),
         }
+    }
+
+    fn decode_address_space(&mut self, cursor: &mut Cursor<'_>) -> Result<(), Malformed> {
+        let count = cursor.u64("mapping count")?;
+        self.mappings = cursor.list(count, Mapping::decode)?;
+        let count = cursor.u64("fork count")?;
+        self.forks = cursor.list(count, Fork::decode)?;
+        Ok(())
     }
 }
 

@@ -26,6 +26,9 @@ pub struct SamplerConfig {
     /// How much of the stack to copy into [`Sample::stack`](crate::Sample::stack): a multiple of 8,
     /// up to [`Self::MAX_STACK_BYTES`]. With 0, the default, there is no copy.
     pub stack_bytes: u32,
+    /// Whether to fill in [`Recording::mappings`] and [`Recording::forks`]. Off by default. A
+    /// [`TimerSampler`] cannot.
+    pub capture_mappings: bool,
 }
 
 impl Default for SamplerConfig {
@@ -36,6 +39,7 @@ impl Default for SamplerConfig {
             capture_register: false,
             capture_callers: false,
             stack_bytes: 0,
+            capture_mappings: false,
         }
     }
 }
@@ -112,6 +116,11 @@ impl TimerSampler {
                  `task-clock`",
                 config.event
             )));
+        }
+        if config.capture_mappings {
+            return Err(SamplerError::Unsupported(
+                "recording mappings needs perf_event_open".into(),
+            ));
         }
         sys::TimerSampler::start(config).map(Self)
     }

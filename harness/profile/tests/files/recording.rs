@@ -1,8 +1,9 @@
 use std::fs;
 
-use jitproof_profile::{Recording, RecordingError, Sample, StackCopy};
+use jitproof_profile::{Fork, Mapping, Recording, RecordingError, Sample, StackCopy};
 
 const FIXTURE: &[u8] = include_bytes!("../fixtures/v1.samples");
+const FIXTURE_2: &[u8] = include_bytes!("../fixtures/v2.samples");
 
 fn example() -> Recording {
     let mut full = Sample::new(1, 3, 200, 0x2000);
@@ -24,17 +25,27 @@ fn read(bytes: &[u8]) -> Result<Recording, RecordingError> {
 }
 
 #[test]
-fn the_version_1_fixture_is_read_and_written() {
+fn the_version_1_fixture_is_read() {
     assert_eq!(read(FIXTURE).unwrap(), example());
+}
+
+#[test]
+fn the_version_2_fixture_is_read_and_written() {
+    let mut recording = example();
+    recording.mappings = vec![Mapping::new(1, 50, 0x1000..0x3000, 0x4000, b"/a.so".into())];
+    recording.forks = vec![Fork::new(4, 1, 150)];
+    assert_eq!(read(FIXTURE_2).unwrap(), recording);
     let file = tempfile::NamedTempFile::new().unwrap();
-    example().write_to(&file).unwrap();
-    assert_eq!(fs::read(&file).unwrap(), FIXTURE);
+    recording.write_to(&file).unwrap();
+    assert_eq!(fs::read(&file).unwrap(), FIXTURE_2);
 }
 
 #[test]
 fn no_truncation_passes_for_a_recording() {
-    for len in 0..FIXTURE.len() {
-        assert!(matches!(read(&FIXTURE[..len]), Err(RecordingError::Invalid { .. })), "{len}");
+    for fixture in [FIXTURE, FIXTURE_2] {
+        for len in 0..fixture.len() {
+            assert!(matches!(read(&fixture[..len]), Err(RecordingError::Invalid { .. })), "{len}");
+        }
     }
 }
 
@@ -42,7 +53,7 @@ fn no_truncation_passes_for_a_recording() {
 fn a_damaged_field_is_named_with_its_place() {
     for (at, byte, message) in [
         (0, b'X', "not a recording"),
-        (8, 2, "version 2, but the newest that can be read is 1"),
+        (8, 3, "version 3, but the newest that can be read is 2"),
         (20, 1, "at byte 60: bad value for the sample count"),
         (27, 0xff, "at byte 164: too few bytes are left for the pid"),
         (36, 4, "at byte 28: bad value for the flags"),

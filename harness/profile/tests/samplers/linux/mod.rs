@@ -26,6 +26,7 @@ pub(crate) fn trials() -> Vec<Trial> {
     let tests = tests![
         perf::earlier_threads_later_threads_and_forks_are_sampled unless refused,
         perf::nothing_is_captured_unasked_and_too_high_a_rate_is_lowered unless refused,
+        perf::mappings_and_forks_are_recorded_with_their_times unless refused,
         perf::samples_that_find_the_ring_full_are_counted unless refused,
         perf::a_missing_process_is_named unless refused,
         perf::a_hardware_event_points_to_cpu_clock unless not_lacking_a_pmu,

@@ -1,8 +1,10 @@
+use std::fs::File;
 use std::io::{self, Read, Write};
+use std::os::fd::AsRawFd;
 use std::sync::Barrier;
-use std::{env, process, thread};
+use std::{env, process, ptr, thread};
 
-use jitproof_profile::{Event, PerfSampler, Recording, SamplerConfig, SamplerError};
+use jitproof_profile::{Event, PerfSampler, Recording, SamplerConfig, SamplerError, TimerSampler};
 use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
 
 use super::workload::{self, assert_saw_work_of, fork, now_ns, wait_for_success, work};
@@ -60,6 +62,33 @@ pub(super) fn nothing_is_captured_unasked_and_too_high_a_rate_is_lowered() {
     });
     assert!(!workload::spinning(&recording).is_empty());
     assert!(recording.samples.iter().all(|s| s.register.is_none() && s.callers.is_empty()));
+}
+
+pub(super) fn mappings_and_forks_are_recorded_with_their_times() {
+    const OFFSET: u32 = 1 << 16;
+    let mut config = SamplerConfig::default();
+    config.capture_mappings = true;
+    let (path, since_ns) = (env::current_exe().unwrap(), now_ns(libc::CLOCK_MONOTONIC));
+    let (pid, recording) = record(&config, |wait_for_sampler| {
+        let file = File::open(&path).unwrap();
+        wait_for_sampler();
+        let (protection, fd) = (libc::PROT_READ | libc::PROT_EXEC, file.as_raw_fd());
+        // SAFETY: the kernel picks unused addresses, and nothing reads them.
+        unsafe {
+            libc::mmap(ptr::null_mut(), 1 << 16, protection, libc::MAP_PRIVATE, fd, OFFSET.into())
+        };
+        thread::spawn(|| {}).join().unwrap();
+        wait_for_success(fork(|| {}));
+    });
+    let ([mapping], [forked]) = (&recording.mappings[..], &recording.forks[..]) else {
+        panic!("{:?} {:?}", recording.mappings, recording.forks)
+    };
+    assert_eq!(mapping.path, path.as_os_str().as_encoded_bytes());
+    assert_eq!((mapping.pid, mapping.file_offset), (pid, OFFSET.into()));
+    assert_eq!(mapping.addresses.end - mapping.addresses.start, 1 << 16);
+    assert!(forked.parent_pid == pid && forked.pid != pid);
+    assert!([since_ns, mapping.time_ns, forked.time_ns, now_ns(libc::CLOCK_MONOTONIC)].is_sorted());
+    assert!(matches!(TimerSampler::start(&config), Err(SamplerError::Unsupported(_))));
 }
 
 pub(super) fn samples_that_find_the_ring_full_are_counted() {

@@ -87,6 +87,12 @@ fn attributes(config: &SamplerConfig) -> abi::perf_event_attr {
         attr.sample_type |= u64::from(abi::PERF_SAMPLE_CALLCHAIN);
         attr.set_exclude_callchain_kernel(1);
     }
+    if config.capture_mappings {
+        attr.set_mmap(1);
+        attr.set_task(1);
+        // A mapping's record has no time without this.
+        attr.set_sample_id_all(1);
+    }
     attr.sample_regs_user = register_mask(config);
     if attr.sample_regs_user != 0 {
         attr.sample_type |= u64::from(abi::PERF_SAMPLE_REGS_USER);

@@ -99,8 +99,8 @@ impl Session {
         stopped.map_err(|error| failed_to("stop sampling", error))?;
         self.drain(&mut recording)?;
         // A ring reports a loss only with its next record, so the last loss may be missing there.
-        let lost = recording.lost.max(self.counters().filter_map(Counter::lost).sum());
-        Ok(Recording::sorted(recording.samples, lost))
+        recording.lost = recording.lost.max(self.counters().filter_map(Counter::lost).sum());
+        Ok(recording.sorted())
     }
 
     fn counters(&self) -> impl Iterator<Item = &Counter> {

@@ -4,7 +4,7 @@ use perf_event_open_sys::bindings as abi;
 
 use crate::read::cursor::{ByteOrder, Cursor, Malformed};
 use crate::sys::chosen::arch::{PerfIndexes, Registers};
-use crate::{Recording, Sample, SamplerConfig, StackCopy};
+use crate::{Fork, Mapping, Recording, Sample, SamplerConfig, StackCopy};
 
 const HEADER_BYTES: u16 = 8;
 
@@ -43,6 +43,8 @@ pub(super) fn decode(
             abi::PERF_RECORD_SAMPLE if in_user_space => {
                 into.samples.push(decode_sample(body, config)?);
             }
+            abi::PERF_RECORD_MMAP => into.mappings.push(decode_mapping(body)?),
+            abi::PERF_RECORD_FORK => into.forks.extend(decode_fork(body)?),
             abi::PERF_RECORD_LOST => {
                 body.u64("event id")?;
                 into.lost += body.u64("lost count")?;
@@ -81,6 +83,23 @@ fn decode_sample(mut body: Cursor<'_>, config: &SamplerConfig) -> Result<Sample,
         });
     }
     Ok(sample)
+}
+
+fn decode_mapping(mut body: Cursor<'_>) -> Result<Mapping, Malformed> {
+    let (pid, _tid) = (body.u32("pid")?, body.u32("tid")?);
+    let (start, size_bytes) = (body.u64("address")?, body.u64("length")?);
+    let (file_offset, path) = (body.u64("file offset")?, body.until_nul("path")?.to_owned());
+    // After the path's padding comes the thread again, and last the time.
+    let time = body.rest().last_chunk().ok_or(Malformed::CutShort("time"))?;
+    let addresses = start..start.saturating_add(size_bytes);
+    Ok(Mapping::new(pid, u64::from_ne_bytes(*time), addresses, file_offset, path))
+}
+
+/// `None` for a new thread, which the kernel reports in the same way.
+fn decode_fork(mut body: Cursor<'_>) -> Result<Option<Fork>, Malformed> {
+    let (pid, parent_pid) = (body.u32("pid")?, body.u32("parent pid")?);
+    body.bytes(8, "tids")?;
+    Ok((pid != parent_pid).then_some(Fork::new(pid, parent_pid, body.u64("time")?)))
 }
 
 /// The room that was set aside, and then how much of it the kernel could fill.

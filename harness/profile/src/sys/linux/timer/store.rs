@@ -119,7 +119,7 @@ impl Store {
             });
             samples.push(sample);
         }
-        Recording::sorted(samples, value(&self.lost))
+        Recording { samples, lost: value(&self.lost), ..Recording::default() }.sorted()
     }
 }
 
