@@ -6,6 +6,7 @@
 mod availability;
 mod cells;
 mod data;
+mod models;
 mod sensitivity;
 
 use std::process::ExitCode;
@@ -27,5 +28,6 @@ fn main() -> ExitCode {
     let mut trials = data::trials();
     trials.extend(cells::trials(&availability));
     trials.extend(sensitivity::trials(&availability));
+    trials.extend(models::trials(&availability));
     libtest_mimic::run(&args, trials).exit_code()
 }

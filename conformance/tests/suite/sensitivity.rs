@@ -44,7 +44,7 @@ pub(crate) fn trials(availability: &Availability) -> Vec<Trial> {
     trials
 }
 
-fn turns_a_pass_into_a_failure(
+pub(crate) fn turns_a_pass_into_a_failure(
     fault: Fault,
     scenario: &'static str,
     consumer: &'static str,

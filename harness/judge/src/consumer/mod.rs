@@ -2,6 +2,8 @@
 
 mod builtin;
 mod perf;
+mod uprof_model;
+pub(crate) mod vtune_model;
 
 use jitproof_agent::Backend;
 
@@ -13,8 +15,15 @@ use crate::score::Claims;
 use crate::{Error, Kind, Method, Scenario};
 
 /// The consumers, in the order of the matrix. The variants of one stand together.
-pub(crate) const ALL: &[&dyn Consumer] =
-    &[&builtin::FROM_JOURNAL, &builtin::FROM_JITDUMP, &perf::WithMap, &perf::WithJitdump];
+pub(crate) const ALL: &[&dyn Consumer] = &[
+    &builtin::FROM_JOURNAL,
+    &builtin::FROM_JITDUMP,
+    &perf::WithMap,
+    &perf::WithJitdump,
+    &vtune_model::VtuneModel,
+    &uprof_model::ANONYMOUS,
+    &uprof_model::IMAGE,
+];
 
 const JITDUMP_HAS_NO_INLINING: &str = "a jitdump cannot describe inlining";
 

@@ -9,7 +9,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{fmt, fs};
 
-use jitproof_profile::{Event, PerfSampler, Recording, Sample, SamplerConfig};
+use jitproof_agent::Backend;
+use jitproof_profile::{Event, Fork, Mapping, PerfSampler, Recording, Sample, SamplerConfig};
 use jitproof_vm::Fault;
 use jitproof_vm::ledger::{self, Entry};
 
@@ -18,7 +19,7 @@ pub use child::enter_if_child;
 use child::{Ending, Order, Sampling};
 pub(crate) use perf::PERF_DATA;
 
-use crate::consumer::Needs;
+use crate::consumer::{Needs, vtune_model};
 use crate::error::Failure;
 use crate::host::Host;
 use crate::process::Process;
@@ -64,6 +65,9 @@ pub(crate) struct Recorded<'a> {
     pub(crate) dir: &'a Path,
     pub(crate) pids: Vec<u32>,
     pub(crate) samples: Vec<Sample>,
+    /// These two come only from our own sampler, and not from the timer.
+    pub(crate) mappings: Vec<Mapping>,
+    pub(crate) forks: Vec<Fork>,
     /// The kernel dropped records that need not have been samples.
     pub(crate) lost_records: bool,
 }
@@ -83,7 +87,7 @@ pub(crate) fn record<'a>(
     };
     let command_line = Order::new(take, sampling).command_line()?;
     match take.needs.recorder {
-        Recorder::Builtin => record_builtin(host, &command_line, sampling, dir)?,
+        Recorder::Builtin => record_builtin(host, take.needs, &command_line, sampling, dir)?,
         recorder => perf::record(host, recorder, &command_line, dir)?,
     }
 
@@ -103,14 +107,19 @@ pub(crate) fn record<'a>(
         pids.push(pid);
         ledgers.push(ledger::read(&path).map_err(|error| error.to_string())?);
     }
+    let (mut mappings, mut forks) = Default::default();
     let (samples, lost_records) = match sampling {
         Sampling::Inherited => perf::read_samples(dir)?,
-        Sampling::Attached => (read_samples([dir.join(SAMPLES)])?, false),
+        Sampling::Attached => {
+            let recording = Recording::read_from(dir.join(SAMPLES)).map_err(|e| e.to_string())?;
+            (mappings, forks) = (recording.mappings, recording.forks);
+            (recording.samples, recording.lost > 0 && take.needs.backends.contains(&Backend::Image))
+        }
         Sampling::Timer => {
             (read_samples(pids.iter().map(|&pid| timer::samples_path(dir, pid)))?, false)
         }
     };
-    Ok((Recorded { dir, pids, samples, lost_records }, ledgers))
+    Ok((Recorded { dir, pids, samples, mappings, forks, lost_records }, ledgers))
 }
 
 fn read_samples(files: impl IntoIterator<Item = PathBuf>) -> Result<Vec<Sample>, String> {
@@ -123,12 +132,16 @@ fn read_samples(files: impl IntoIterator<Item = PathBuf>) -> Result<Vec<Sample>,
 
 fn record_builtin(
     host: &Host,
+    needs: &Needs,
     command_line: &child::CommandLine,
     sampling: Sampling,
     dir: &Path,
 ) -> Result<(), Failure> {
     let mut command = Command::new(&command_line.program);
     command.args(&command_line.args).stdin(Stdio::piped());
+    if needs.backends.contains(&Backend::Vtune) {
+        vtune_model::install_collector(&mut command, dir)?;
+    }
     let mut vm = Process::start("the VM", &mut command, dir, host.time_limit)?;
     if sampling == Sampling::Timer {
         vm.wait()?.output()?;
@@ -136,8 +149,13 @@ fn record_builtin(
     }
 
     let sampler_failed = |error| format!("the sampler failed: {error}");
-    let sampler =
-        PerfSampler::attach(vm.pid(), &sampler_config(host.event)).map_err(sampler_failed)?;
+    let mut config = sampler_config(host.event);
+    config.capture_mappings = true;
+    if needs.backends.contains(&Backend::Image) {
+        // Stacks would fill the buffer, and a mapping that finds it full is lost.
+        (config.capture_callers, config.stack_bytes) = (false, 0);
+    }
+    let sampler = PerfSampler::attach(vm.pid(), &config).map_err(sampler_failed)?;
     // If this fails then the VM has died, and waiting will say how.
     _ = vm.take_stdin().map(|mut gate| gate.write_all(b"\n"));
     vm.wait()?.output()?;

@@ -7,7 +7,7 @@ use crate::truth::Hit;
 use jitproof_vm::ledger::Code;
 
 /// What the agent announces over freed code, for formats that cannot say "freed".
-const TOMBSTONE: &[u8] = b"[freed]";
+pub(crate) const TOMBSTONE: &[u8] = b"[freed]";
 /// Frames shown on each side of the first wrong one.
 const CONTEXT_FRAMES: usize = 2;
 

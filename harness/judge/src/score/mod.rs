@@ -10,7 +10,7 @@ use crate::question::Question;
 use crate::text::grouped;
 use crate::truth::{Hit, place};
 use crate::{Counts, Level, Verdict};
-pub(crate) use grade::{Claim, Name};
+pub(crate) use grade::{Claim, Name, TOMBSTONE};
 use grade::{Grade, is_excluded};
 
 const MIN_SAMPLES: usize = 500;

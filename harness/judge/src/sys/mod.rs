@@ -8,5 +8,6 @@ mod imp;
 mod imp;
 
 pub(crate) use imp::{
-    Group, SignalDeferral, interrupted, is_own_file, is_root, locked_bytes_per_cpu, symlink,
+    Group, SignalDeferral, interrupted, is_own_file, is_root, locked_bytes_per_cpu,
+    path_from_bytes, symlink,
 };

@@ -5,6 +5,10 @@ use std::io;
 use std::path::Path;
 use std::process::{Child, ChildStdin, Command, ExitStatus};
 
+pub(crate) fn path_from_bytes(bytes: &[u8]) -> Option<&Path> {
+    str::from_utf8(bytes).ok().map(Path::new)
+}
+
 pub(crate) fn is_root() -> bool {
     false
 }

@@ -1,10 +1,13 @@
 //! Process groups, and signals that wait for the cleaning up.
 
+use std::ffi::OsStr;
 use std::fs::Metadata;
 use std::io;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 pub(crate) use std::os::unix::fs::symlink;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::{Child, ChildStdin, Command, ExitStatus};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
@@ -16,6 +19,10 @@ use rustix::process::{
     test_kill_process_group, waitid,
 };
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+pub(crate) fn path_from_bytes(bytes: &[u8]) -> Option<&Path> {
+    Some(OsStr::from_bytes(bytes).as_ref())
+}
 
 pub(crate) fn is_root() -> bool {
     geteuid().is_root()
