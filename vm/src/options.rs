@@ -32,6 +32,9 @@ pub struct Options {
     pub omit_frame_pointers: bool,
     /// Whether generated code keeps its identity in the witness register.
     pub witness: bool,
+    /// Whether to put each function's thread CPU time in the ledger. Every call then takes six
+    /// system calls, so the times mean something only if calls last microseconds.
+    pub measure_cpu_time: bool,
     /// The agent's back ends.
     pub emit: Vec<Backend>,
     /// Where the back ends write; by default, where the agent chooses.

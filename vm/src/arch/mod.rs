@@ -44,6 +44,8 @@ pub(crate) struct RuntimeAddresses {
     pub resolve: u64,
     /// Takes the context and a witness, and returns the call path that ends with it, shifted.
     pub extend_path: u64,
+    /// [`mark`](crate::runtime::meter::mark), if code is to call it.
+    pub meter: Option<u64>,
     pub service: fn(crate::code::Service) -> u64,
 }
 

@@ -11,7 +11,7 @@ use super::Jit;
 use crate::arch::RuntimeAddresses;
 use crate::bytecode::{FunctionId, Op};
 use crate::code::{ExitId, Service};
-use crate::runtime::{Context, Frame, Ran, Stopped, Thread};
+use crate::runtime::{Context, Frame, Ran, Stopped, Thread, meter};
 use crate::value::Value;
 
 /// Takes the address of a frame, the context, and a function's number or a pc.
@@ -39,12 +39,17 @@ impl Jit<'_> {
     }
 }
 
-pub(super) fn runtime_addresses(entries: &[AtomicU64], heat: Option<u64>) -> RuntimeAddresses {
+pub(super) fn runtime_addresses(
+    entries: &[AtomicU64],
+    heat: Option<u64>,
+    is_metered: bool,
+) -> RuntimeAddresses {
     RuntimeAddresses {
         entries: entries.as_ptr() as u64,
         heat,
         resolve: address_of(resolve),
         extend_path: extend_path as *const () as u64,
+        meter: is_metered.then_some(meter::mark as *const () as u64),
         service: |service| match service {
             Service::Interpret => address_of(interpret),
             Service::Step => address_of(step),

@@ -45,7 +45,7 @@ impl<'a> Jit<'a> {
             optimiser: Optimiser::new(architecture, bytecode),
             architecture,
             bytecode,
-            runtime: boundary::runtime_addresses(&entries, heat),
+            runtime: boundary::runtime_addresses(&entries, heat, options.measure_cpu_time),
             witness: options.witness,
             frame_pointers: !options.omit_frame_pointers,
             listings: !options.emit.is_empty(),

@@ -100,5 +100,10 @@ pub enum Entry {
         time_ns: u64,
         /// What the cache did in all.
         stats: Stats,
+        /// The [`Code::id`] of each function that ran in this process, and the nanoseconds of thread
+        /// CPU time in its own code. Empty without
+        /// [`Options::measure_cpu_time`](crate::Options::measure_cpu_time).
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        cpu_ns: Vec<(u32, u64)>,
     },
 }

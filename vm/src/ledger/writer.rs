@@ -1,5 +1,6 @@
 //! Writes this process's ledger.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::mem;
@@ -20,6 +21,7 @@ struct Writer {
     cache: Range<u64>,
     witness: bool,
     phase: Option<String>,
+    cpu_ns: BTreeMap<u32, u64>,
     path: PathBuf,
     /// After a failure, its cause: the run goes on, and is refused at the end.
     file: io::Result<BufWriter<File>>,
@@ -62,9 +64,18 @@ impl Ledger {
         self.record(|time_ns| vec![Entry::Phase { time_ns, name: name.to_owned() }]);
     }
 
+    pub(crate) fn add_cpu_times(&self, times_ns: impl Iterator<Item = (u32, u64)>) {
+        let Some(writer) = &self.0 else { return };
+        for (id, time_ns) in times_ns {
+            *lock(writer).cpu_ns.entry(id).or_default() += time_ns;
+        }
+    }
+
     pub(crate) fn finish(&self, stats: Stats) -> Result<(), Error> {
-        self.record(|time_ns| vec![Entry::End { time_ns, stats }]);
-        self.0.as_ref().map_or(Ok(()), |writer| lock(writer).flush())
+        let Some(writer) = &self.0 else { return Ok(()) };
+        let cpu_ns = mem::take(&mut lock(writer).cpu_ns).into_iter().collect();
+        self.record(|time_ns| vec![Entry::End { time_ns, stats, cpu_ns }]);
+        lock(writer).flush()
     }
 }
 
@@ -73,7 +84,8 @@ impl Writer {
         let pid = std::process::id();
         let path = dir.join(format!("ledger-{pid}.jsonl"));
         let (dir, file) = (dir.to_owned(), File::create(&path).map(BufWriter::new));
-        let mut writer = Self { dir, cache: cache.clone(), witness, phase: None, path, file };
+        let (phase, cpu_ns) = Default::default();
+        let mut writer = Self { dir, cache: cache.clone(), witness, phase, cpu_ns, path, file };
         writer.append(&Entry::Start { version: VERSION, pid, cache, witness });
         writer.flush()?;
         Ok(writer)

@@ -12,7 +12,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::tasks::Task;
-use super::{Engine, Failure, Ran, Stopped, Thread, lock};
+use super::{Engine, Failure, Ran, Stopped, Thread, lock, meter};
 use crate::bytecode::{FunctionId, Pc};
 use crate::jit::Jit;
 use crate::syntax::Position;
@@ -113,6 +113,8 @@ impl Thread<'_> {
     fn run_as_child(&self, function: FunctionId, argument: Value) -> Result<(), Error> {
         let engine = self.engine;
         engine.ledger.start_in_child()?;
+        // That time was the parent's.
+        drop(meter::take());
         engine.jit.as_ref().map_or(Ok(()), Jit::adopt_in_child)?;
         let hooked = engine.thread_hook.as_ref().map(|hook| hook());
         _ = self.run(function, &[argument]);

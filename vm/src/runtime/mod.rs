@@ -9,6 +9,7 @@ mod context;
 mod fork;
 mod heap;
 mod interpreter;
+pub(crate) mod meter;
 mod objects;
 mod print;
 mod resume;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::tasks::Tasks;
-use super::{Context, Engine, Failure, Ran, Stopped};
+use super::{Context, Engine, Failure, Ran, Stopped, meter};
 use crate::bytecode::{FunctionId, MAX_FRAME_SLOTS, MIN_FRAME_SLOTS, Operand, Pc, Register};
 use crate::jit::Order;
 use crate::opt;
@@ -51,6 +51,7 @@ impl<'a> Thread<'a> {
     pub(super) fn run(&self, function: FunctionId, arguments: &[Value]) -> Ran<Value> {
         self.stack().fill(arguments.iter().copied());
         let result = self.poll().and_then(|()| self.call(self.stack(), function));
+        self.engine.ledger.add_cpu_times(meter::take());
         self.join_all().and(result)
     }
 

@@ -22,6 +22,13 @@ fn version_1_opens_whole() {
 }
 
 #[test]
+fn version_1_may_end_with_cpu_times() {
+    let measured =
+        VERSION_1.replace(r#""deoptimisations":0}"#, r#""deoptimisations":0},"cpu_ns":[[9,700]]"#);
+    assert!(parse(&measured).unwrap() == measured && measured != VERSION_1);
+}
+
+#[test]
 fn a_later_version_and_a_damaged_line_are_refused() {
     let later = VERSION_1.replace(r#""version":1"#, r#""version":99"#);
     assert!(parse(&later).unwrap_err().contains("version 99 needs a newer jitproof"));

@@ -7,6 +7,7 @@ mod generated;
 mod generator;
 mod language;
 mod ledger;
+mod meter;
 mod optimiser;
 mod support;
 mod tasks;

@@ -14,7 +14,7 @@ use crate::code::{
     Exit, ExitCause, ExitId, FrameShape, Link, LoopEntry, MachineCode, Service, Stub,
 };
 use crate::ledger::Holder;
-use crate::runtime::{PATH_CACHE_BITS, PATH_HASH_FACTOR};
+use crate::runtime::{PATH_CACHE_BITS, PATH_HASH_FACTOR, meter};
 use crate::value::Value;
 
 /// With the witness on, the frame ends in the function's own witness and its call path.
@@ -151,6 +151,7 @@ impl Baseline<'_> {
             emitter.pushed(bytes);
         }
         asm!(emitter; mov rbx, rdi; mov r14, rsi);
+        emitter.mark(emitter.settings.id);
         if !emitter.settings.witness {
             return;
         }
@@ -175,6 +176,7 @@ impl Baseline<'_> {
     fn epilogue(&mut self) {
         let emitter = &mut self.emitter;
         asm!(emitter; =>self.exit);
+        emitter.mark(meter::LEAVE);
         if let bytes @ 1.. = scratch_bytes(emitter.settings) {
             asm!(emitter; add rsp, bytes);
             emitter.pushed(-bytes);

@@ -1,12 +1,13 @@
 //! An assembler that also keeps the tables which go with the code.
 
-use dynasmrt::x64::X64Relocation;
+use dynasmrt::x64::{Rq, X64Relocation};
 use dynasmrt::{DynamicLabel, DynasmApi, VecAssembler};
 
 use crate::arch::Settings;
 use crate::bytecode::Pc;
 use crate::code::{FrameRule, FrameShape, Link, MachineCode, Origin, Relocation, Target};
 use crate::ledger::{HandOver, Holder};
+use crate::runtime::meter;
 
 const DISPLACEMENT_BYTES: u32 = 4;
 
@@ -161,6 +162,29 @@ impl<'a> Emitter<'a> {
     /// Calls a function of the runtime. It keeps `r15`, so the witness needs no hand-over.
     pub(super) fn call_host(&mut self, address: u64) {
         asm!(self; mov rax, QWORD address as i64; call rax);
+    }
+
+    /// The same, for work whose time belongs to no generated function.
+    pub(super) fn call_runtime(&mut self, address: u64) {
+        self.mark(meter::ENTER_RUNTIME);
+        self.call_host(address);
+        self.mark(meter::LEAVE);
+    }
+
+    /// Tells the meter, if there is one. It needs an aligned stack, and keeps arguments and result.
+    pub(super) fn mark(&mut self, mark: u32) {
+        const KEPT: [Rq; 4] = [Rq::RAX, Rq::RDI, Rq::RSI, Rq::RDX];
+        let Some(meter) = self.settings.runtime.meter else { return };
+        for register in KEPT {
+            asm!(self; push Rq(register));
+            self.pushed(8);
+        }
+        asm!(self; mov edi, mark as i32);
+        self.call_host(meter);
+        for register in KEPT.into_iter().rev() {
+            asm!(self; pop Rq(register));
+            self.pushed(-8);
+        }
     }
 
     pub(super) fn finish(self) -> MachineCode {

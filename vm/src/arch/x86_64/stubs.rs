@@ -91,7 +91,7 @@ fn dispatch(emitter: &mut Emitter<'_>) {
             ; push rdx
             ; push rcx
         );
-        emitter.call_host(runtime.resolve);
+        emitter.call_runtime(runtime.resolve);
         asm!(emitter; pop rcx; pop rdx; pop rsi; pop rdi);
         emitter.unlink_frame();
         asm!(emitter; jmp rax);
@@ -109,7 +109,7 @@ fn wrapper(emitter: &mut Emitter<'_>, service: Service) {
         _ => &[],
     };
     kept.iter().for_each(|&register| asm!(emitter; push Rq(register)));
-    emitter.call_host((emitter.settings.runtime.service)(service));
+    emitter.call_runtime((emitter.settings.runtime.service)(service));
     kept.iter().rev().for_each(|&register| asm!(emitter; pop Rq(register)));
     emitter.unlink_frame();
     asm!(emitter; ret);

@@ -13,7 +13,7 @@ use super::{CHECKED, Lowering};
 use crate::bytecode::FunctionId;
 use crate::code::{ExitCause, Link, Service, Stub};
 use crate::opt::facts::Fact;
-use crate::runtime::{Context, PATH_CACHE_BITS, PATH_HASH_FACTOR};
+use crate::runtime::{Context, PATH_CACHE_BITS, PATH_HASH_FACTOR, meter};
 use crate::value::Value;
 
 /// A frame, the context, a number and the call path.
@@ -62,6 +62,21 @@ impl Lowering<'_> {
             this.builder.def_var(path, this.builder.inst_results(call)[0]);
         });
         self.witness = Some((witness, self.builder.use_var(path)));
+    }
+
+    /// Tells the meter, if there is one.
+    pub(super) fn mark(&mut self, mark: u32) {
+        let Some(meter) = self.settings.runtime.meter else { return };
+        let mut signature = self.module.make_signature();
+        signature.params.push(AbiParam::new(I32));
+        let signature = self.builder.import_signature(signature);
+        let (address, mark) = (self.word(meter), self.builder.ins().iconst(I32, i64::from(mark)));
+        self.builder.ins().call_indirect(signature, address, &[mark]);
+    }
+
+    pub(super) fn return_word(&mut self, word: ir::Value) {
+        self.mark(meter::LEAVE);
+        self.builder.ins().return_(&[word]);
     }
 
     /// Gives the result, or for a callee that has none, the first argument.

@@ -114,6 +114,7 @@ pub(super) fn lower(
     };
     lowering.builder.set_srcloc(SourceLoc::new(0));
     lowering.claim_witness(callers_path);
+    lowering.mark(settings.id);
 
     let mut reachable = true;
     for (index, node) in plan.nodes.iter().enumerate() {
@@ -153,7 +154,7 @@ impl Lowering<'_> {
             Action::Step => self.ask_runtime(Service::Step),
             Action::Call { callee, callee_base } => self.call_function(callee, callee_base),
             Action::Expect(id) => self.expect_function(id),
-            Action::Return => _ = self.builder.ins().return_(&self.inputs),
+            Action::Return => self.return_word(self.inputs[0]),
             Action::Jump => _ = self.builder.ins().jump(target(), &[]),
             Action::JumpIf { comparison, is } => {
                 let taken = self.test(comparison, is);
@@ -210,7 +211,7 @@ impl Lowering<'_> {
             self.builder.switch_to_block(way_out);
             self.builder.set_srcloc(SourceLoc::new(0));
             let word = self.builder.block_params(way_out)[0];
-            self.builder.ins().return_(&[word]);
+            self.return_word(word);
         }
         self.builder.seal_all_blocks();
         self.builder.finalize(self.module.target_config());
