@@ -52,4 +52,4 @@ pub const SCENARIOS: &[(&str, &str)] = embed!(
 
 /// The name of each consumer that is someone else's program, and its expectations as TOML.
 pub const EXPECTATIONS: &[(&str, &str)] =
-    embed!("expectations", "toml", ["perf-map", "perf-jitdump", "uprof-model"]);
+    embed!("expectations", "toml", ["perf-map", "perf-jitdump", "vtune", "uprof", "uprof-model"]);

@@ -36,7 +36,8 @@ fn every_file_is_embedded() -> Result<(), Failed> {
 
 fn real_consumers_have_expectations() -> Result<(), Failed> {
     let real = consumers().filter(|consumer| consumer.kind == Kind::Real);
-    assert_eq!(names(EXPECTATIONS), real.map(|consumer| consumer.name.to_owned()).collect());
+    let real: BTreeSet<_> = real.map(|consumer| consumer.name.to_owned()).collect();
+    assert!(real.is_subset(&names(EXPECTATIONS)), "{real:?}");
     Ok(())
 }
 

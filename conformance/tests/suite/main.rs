@@ -8,6 +8,7 @@ mod cells;
 mod data;
 mod models;
 mod sensitivity;
+mod shares;
 
 use std::process::ExitCode;
 
@@ -29,5 +30,6 @@ fn main() -> ExitCode {
     trials.extend(cells::trials(&availability));
     trials.extend(sensitivity::trials(&availability));
     trials.extend(models::trials(&availability));
+    trials.extend(shares::trials(&availability));
     libtest_mimic::run(&args, trials).exit_code()
 }

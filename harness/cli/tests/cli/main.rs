@@ -8,3 +8,5 @@ mod info;
 mod refused;
 mod run;
 mod sandbox;
+#[cfg(target_os = "linux")]
+mod totals;

@@ -10,14 +10,14 @@ use crate::scenario::Origin;
 use crate::score::{Score, score, shortfall};
 use crate::truth::{Hit, Truth};
 use crate::workspace::Folder;
-use crate::{Cell, Error, Oracle, Scenario, Verdict};
+use crate::{Cell, Error, Method, Oracle, Scenario, Verdict};
 
 /// A recording with too few samples is made again, this many times as long...
 const GROWTH: u32 = 4;
 /// ...up to this many times the usual length.
-const MAX_LENGTH: u32 = 16;
+pub(super) const MAX_LENGTH: u32 = 16;
 /// How often a recording is made again because the kernel dropped some of its records.
-const MAX_RETAKES: u32 = 3;
+pub(super) const MAX_RETAKES: u32 = 3;
 
 pub(super) struct Job<'a> {
     pub(super) scenario: &'a Scenario,
@@ -27,7 +27,7 @@ pub(super) struct Job<'a> {
 }
 
 /// Whether to record again is settled before any consumer is asked, so it can never hide a failure.
-enum Attempt {
+pub(super) enum Attempt {
     Judged(Vec<Cell>),
     TooFewSamples,
     /// One of them may have told the consumer where the code is.
@@ -66,6 +66,9 @@ impl Job<'_> {
         retakes: u32,
         oracle: &mut Oracle,
     ) -> Result<Attempt, Failure> {
+        if session.method(self.asks[0].0) == Method::Shares {
+            return self.attempt_by_shares(session, folder, take, retakes, oracle);
+        }
         let scenario = self.scenario;
         let (recorded, ledgers) = record(&self.setup().host, take, folder.path())?;
         let mut truth = Truth::establish(&ledgers, &recorded.samples)?;

@@ -2,6 +2,7 @@
 
 mod column;
 mod job;
+mod shares;
 
 use std::fs;
 use std::path::PathBuf;
@@ -40,6 +41,9 @@ pub struct Check {
     pub levels: Vec<Level>,
     /// What each consumer is known to do.
     pub expectations: Expectations,
+    /// Sums each consumer's answers for single samples, and judges only the totals, by
+    /// [`Method::Shares`]. It shows what that method makes of a consumer whose answers are known.
+    pub by_shares: bool,
     /// A mistake to plant in the VM.
     pub fault: Option<Fault>,
     /// What triggers a sample.
@@ -76,6 +80,7 @@ impl Check {
             tools: Vec::new(),
             levels: Vec::new(),
             expectations: Expectations::default(),
+            by_shares: false,
             fault: None,
             event: Event::default(),
             out_dir: None,
@@ -106,6 +111,9 @@ impl Check {
             let row = self.scenarios.iter().position(|scenario| scenario.name() == cell.scenario);
             (row, columns.iter().position(|column| column.holds(cell)), cell.question())
         });
+
+        // A stack's variant hides the consumer's, so two that support no stacks say so twice.
+        cells.dedup();
 
         let report = Report {
             cells,
@@ -185,6 +193,8 @@ impl Session<'_> {
     ) -> Result<Needs, Score> {
         let skipped = |lack: &Lack| Score::unjudged(Verdict::Skipped, lack.to_string());
         let needs = column.consumer.needs(question);
+        let needs =
+            needs.and_then(|n| scenario.has_truth(self.method(column), question).and(Ok(n)));
         let needs = needs.and_then(|needs| needs.is_possible(scenario).map(|()| needs));
         match (&column.version, needs) {
             (Err(Obstacle::Lack(lack)), _) => Err(skipped(lack)),
@@ -222,7 +232,7 @@ impl Session<'_> {
     }
 
     fn cell(&self, scenario: &Scenario, column: &Column, question: Question, score: Score) -> Cell {
-        let (info, method) = (column.consumer.info(), column.consumer.method());
+        let (info, method) = (column.consumer.info(), self.method(column));
         let mut cell = Cell {
             host: host::platform(),
             scenario: scenario.name().to_owned(),

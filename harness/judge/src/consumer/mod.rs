@@ -2,6 +2,7 @@
 
 mod builtin;
 mod perf;
+pub(crate) mod totals;
 mod uprof_model;
 pub(crate) mod vtune_model;
 
@@ -20,7 +21,9 @@ pub(crate) const ALL: &[&dyn Consumer] = &[
     &builtin::FROM_JITDUMP,
     &perf::WithMap,
     &perf::WithJitdump,
+    &totals::VTUNE,
     &vtune_model::VtuneModel,
+    &totals::UPROF,
     &uprof_model::ANONYMOUS,
     &uprof_model::IMAGE,
 ];
@@ -101,6 +104,11 @@ pub(crate) trait Consumer: Sync {
 
     /// The program whose version it has, as `--tool` names it.
     fn tool(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// The tool, if it runs the VM itself and gives only totals. Then it is never opened.
+    fn totals_tool(&self) -> Option<&dyn totals::TotalsTool> {
         None
     }
 

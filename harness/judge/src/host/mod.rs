@@ -16,6 +16,7 @@ use jitproof_profile::{Event, PerfSampler, SamplerError};
 pub use doctor::{Diagnosis, Finding, diagnose};
 pub(crate) use perf::Perf;
 pub use tools::Tool;
+pub(crate) use tools::run as run_tool;
 
 use crate::error::Failure;
 use crate::workspace::Workspace;

@@ -88,7 +88,7 @@ impl Host {
     }
 }
 
-pub(super) fn run(
+pub(crate) fn run(
     label: &str,
     tool: &mut Command,
     dir: &Path,

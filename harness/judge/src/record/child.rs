@@ -3,6 +3,7 @@
 //! The child is the parent's own executable, so what passes between them needs no version.
 
 use std::error::Error as StdError;
+use std::ffi::OsString;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -31,13 +32,10 @@ pub fn enter_if_child() {
     if args.next().is_none_or(|arg| arg != MARKER) {
         return;
     }
-    let order = args.next().unwrap_or_default();
-    let ended = serde_json::from_slice::<Order>(order.as_encoded_bytes())
-        .map_err(AnyError::from)
-        .and_then(|order| {
-            let ending = order.run().unwrap_or_else(|error| Ending::Failed(error.to_string()));
-            Ok(fs::write(ENDING, serde_json::to_vec(&ending)?)?)
-        });
+    let ended = Order::receive(args.next().unwrap_or_default()).and_then(|order| {
+        let ending = order.run().unwrap_or_else(|error| Ending::Failed(error.to_string()));
+        Ok(fs::write(ENDING, serde_json::to_vec(&ending)?)?)
+    });
     if let Err(error) = &ended {
         eprintln!("{error}");
     }
@@ -104,6 +102,16 @@ impl Order {
             program: env::current_exe().map_err(failed)?,
             args: [MARKER.into(), order],
         })
+    }
+
+    /// `argument` is the order; or the path of a file that holds it, in the folder to work in.
+    fn receive(argument: OsString) -> Result<Self, AnyError> {
+        let path = Path::new(&argument);
+        let Some(dir) = path.parent().filter(|_| path.is_absolute()) else {
+            return Ok(serde_json::from_slice(argument.as_encoded_bytes())?);
+        };
+        env::set_current_dir(dir)?;
+        Ok(serde_json::from_slice(&fs::read(path)?)?)
     }
 
     fn run(&self) -> Result<Ending, AnyError> {

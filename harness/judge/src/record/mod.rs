@@ -3,6 +3,7 @@
 mod child;
 mod perf;
 mod timer;
+mod tool;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -18,6 +19,7 @@ pub(crate) use child::PROGRAM;
 pub use child::enter_if_child;
 use child::{Ending, Order, Sampling};
 pub(crate) use perf::PERF_DATA;
+pub(crate) use tool::record_under;
 
 use crate::consumer::{Needs, vtune_model};
 use crate::error::Failure;
@@ -28,11 +30,13 @@ use crate::scenario::Origin;
 use crate::{Error, Scenario, SourceError};
 
 const SAMPLES: &str = "samples.bin";
-const FREQUENCY_HZ: u32 = 8000;
+pub(crate) const FREQUENCY_HZ: u32 = 8000;
 
 /// Who takes the samples.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Recorder {
+    /// The consumer of this name, which keeps its samples to itself. See [`record_under`].
+    Tool(&'static str),
     /// Our own sampler, or the timer where that is refused.
     Builtin,
     /// `perf record`, with stacks by frame pointers.
@@ -44,6 +48,7 @@ pub(crate) enum Recorder {
 impl fmt::Display for Recorder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
+            Self::Tool(name) => name,
             Self::Builtin => "builtin",
             Self::Perf => "perf",
             Self::PerfDwarf => "perf-dwarf",
@@ -78,9 +83,9 @@ pub(crate) fn record<'a>(
     take: &Take,
     dir: &'a Path,
 ) -> Result<(Recorded<'a>, Vec<Vec<Entry>>), Failure> {
-    let program = dir.join(PROGRAM);
-    fs::write(&program, take.scenario.source(take.length)).map_err(Error::at("write", &program))?;
+    write_program(take, dir)?;
     let sampling = match take.needs.recorder {
+        Recorder::Tool(name) => return Err(format!("{name} gives no samples").into()),
         Recorder::Perf | Recorder::PerfDwarf => Sampling::Inherited,
         Recorder::Builtin if host.refusal.is_some() => Sampling::Timer,
         Recorder::Builtin => Sampling::Attached,
@@ -91,6 +96,29 @@ pub(crate) fn record<'a>(
         recorder => perf::record(host, recorder, &command_line, dir)?,
     }
 
+    let (pids, ledgers) = read_ledgers(take, dir)?;
+    let (mut mappings, mut forks) = Default::default();
+    let (samples, lost_records) = match sampling {
+        Sampling::Inherited => perf::read_samples(dir)?,
+        Sampling::Attached => {
+            let recording = Recording::read_from(dir.join(SAMPLES)).map_err(|e| e.to_string())?;
+            (mappings, forks) = (recording.mappings, recording.forks);
+            (recording.samples, recording.lost > 0 && take.needs.backends.contains(&Backend::Image))
+        }
+        Sampling::Timer => {
+            (read_samples(pids.iter().map(|&pid| timer::samples_path(dir, pid)))?, false)
+        }
+    };
+    Ok((Recorded { dir, pids, samples, mappings, forks, lost_records }, ledgers))
+}
+
+fn write_program(take: &Take, dir: &Path) -> Result<(), Error> {
+    let program = dir.join(PROGRAM);
+    fs::write(&program, take.scenario.source(take.length)).map_err(Error::at("write", &program))
+}
+
+/// The pid and the ledger of each process, if the VM ran to its end.
+fn read_ledgers(take: &Take, dir: &Path) -> Result<(Vec<u32>, Vec<Vec<Entry>>), Failure> {
     match Ending::take_from(dir)? {
         Ending::Finished => {}
         Ending::Mistake(error) => {
@@ -107,19 +135,7 @@ pub(crate) fn record<'a>(
         pids.push(pid);
         ledgers.push(ledger::read(&path).map_err(|error| error.to_string())?);
     }
-    let (mut mappings, mut forks) = Default::default();
-    let (samples, lost_records) = match sampling {
-        Sampling::Inherited => perf::read_samples(dir)?,
-        Sampling::Attached => {
-            let recording = Recording::read_from(dir.join(SAMPLES)).map_err(|e| e.to_string())?;
-            (mappings, forks) = (recording.mappings, recording.forks);
-            (recording.samples, recording.lost > 0 && take.needs.backends.contains(&Backend::Image))
-        }
-        Sampling::Timer => {
-            (read_samples(pids.iter().map(|&pid| timer::samples_path(dir, pid)))?, false)
-        }
-    };
-    Ok((Recorded { dir, pids, samples, mappings, forks, lost_records }, ledgers))
+    Ok((pids, ledgers))
 }
 
 fn read_samples(files: impl IntoIterator<Item = PathBuf>) -> Result<Vec<Sample>, String> {

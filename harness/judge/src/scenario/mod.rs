@@ -13,7 +13,7 @@ use serde::Deserialize;
 use crate::cell::cell_name;
 use crate::question::Question;
 use crate::truth::{Hit, Truth};
-use crate::{Error, Kind, SourceError, consumer};
+use crate::{Error, Kind, Method, SourceError, consumer};
 use promises::{AtLeast, Hot};
 pub(crate) use settings::Settings;
 
@@ -32,6 +32,8 @@ pub struct Scenario {
     builtin_only: Vec<Question>,
     at_least: AtLeast,
     hot: Vec<Hot>,
+    /// Its calls are long enough for the VM to measure the CPU time of each.
+    shares: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,6 +53,7 @@ struct FrontMatter {
     builtin_only: Vec<Question>,
     at_least: AtLeast,
     hot: Vec<Hot>,
+    shares: bool,
 }
 
 impl FrontMatter {
@@ -91,7 +94,7 @@ impl Scenario {
         let front_matter: FrontMatter = toml::from_str(&front_matter)
             .map_err(|error| invalid(crate::suite::describe(&error, &front_matter)))?;
         let questions = front_matter.questions().map_err(invalid)?;
-        let FrontMatter { phases, vm, builtin_only, at_least, hot, .. } = front_matter;
+        let FrontMatter { phases, vm, builtin_only, at_least, hot, shares, .. } = front_matter;
         if let Some(phase) = hot.iter().flat_map(|hot| &hot.phase).find(|p| !phases.contains(p)) {
             return Err(invalid(format!("`hot` names the phase {phase:?}, and `phases` does not")));
         }
@@ -111,6 +114,7 @@ impl Scenario {
             builtin_only,
             at_least,
             hot,
+            shares,
         })
     }
 
@@ -132,6 +136,7 @@ impl Scenario {
             builtin_only: vec![Question::StackDwarf],
             at_least: AtLeast::default(),
             hot: Vec::new(),
+            shares: false,
         })
     }
 
@@ -150,8 +155,10 @@ impl Scenario {
     pub fn cell_names(&self, consumer: &str) -> Vec<String> {
         let mut names = Vec::new();
         for known in consumer::ALL.iter().filter(|known| known.info().name == consumer) {
-            let is_judged =
-                |&q: &Question| known.needs(q).and_then(|n| n.is_possible(self)).is_ok();
+            let is_judged = |&q: &Question| {
+                let is_possible = known.needs(q).and_then(|needs| needs.is_possible(self));
+                is_possible.and(self.has_truth(known.method(), q)).is_ok()
+            };
             let name =
                 |q: Question| cell_name(&self.name, consumer, q.level(), known.cell_variant(q));
             names.extend(self.questions(known.info().kind).filter(is_judged).map(name));
@@ -181,6 +188,24 @@ impl Scenario {
             return Err(format!("the scenario declares the phase {phase:?} and never entered it"));
         }
         self.at_least.confirm_events(truth)
+    }
+
+    /// Why there is nothing to hold such an answer against, if there is not.
+    pub(crate) fn has_truth(&self, method: Method, question: Question) -> Result<(), &'static str> {
+        match method {
+            Method::Shares if question != Question::Function => Err("totals are only by function"),
+            Method::Shares if !self.shares => Err(
+                "totals are judged only on scenarios whose functions' CPU times can be measured",
+            ),
+            _ => Ok(()),
+        }
+    }
+
+    /// The same, with the VM measuring the CPU time of each function.
+    pub(crate) fn with_cpu_times(&self) -> Self {
+        let mut measured = self.clone();
+        measured.vm.measure_cpu_time = true;
+        measured
     }
 
     /// Checks that the samples fell where the front matter says.

@@ -16,6 +16,7 @@ pub(crate) struct Settings {
     pub(super) witness: bool,
     pub(super) frame_pointers: bool,
     move_records: bool,
+    pub(super) measure_cpu_time: bool,
 }
 
 impl Default for Settings {
@@ -27,6 +28,7 @@ impl Default for Settings {
             witness: true,
             frame_pointers: true,
             move_records: false,
+            measure_cpu_time: false,
         }
     }
 }
@@ -49,6 +51,7 @@ impl Settings {
         options.witness = self.witness;
         options.omit_frame_pointers = !self.frame_pointers;
         options.move_records = self.move_records;
+        options.measure_cpu_time = self.measure_cpu_time;
         options
     }
 }

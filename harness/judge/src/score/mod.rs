@@ -1,6 +1,7 @@
 //! Holds a consumer's claims against the truth, and gives the verdict.
 
 mod grade;
+pub(crate) mod shares;
 #[cfg(test)]
 mod tests;
 
