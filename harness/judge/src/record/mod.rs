@@ -15,13 +15,13 @@ use jitproof_profile::{Event, Fork, Mapping, PerfSampler, Recording, Sample, Sam
 use jitproof_vm::Fault;
 use jitproof_vm::ledger::{self, Entry};
 
-pub(crate) use child::PROGRAM;
 pub use child::enter_if_child;
+pub(crate) use child::{CommandLine, PROGRAM};
 use child::{Ending, Order, Sampling};
-pub(crate) use perf::PERF_DATA;
+pub(crate) use perf::{PERF_DATA, first_sample_time_ns};
 pub(crate) use tool::record_under;
 
-use crate::consumer::{Needs, vtune_model};
+use crate::consumer::{Debugger, Needs, vtune_model};
 use crate::error::Failure;
 use crate::host::Host;
 use crate::process::Process;
@@ -43,6 +43,8 @@ pub(crate) enum Recorder {
     Perf,
     /// `perf record`, with copies of the stack. It takes one kind of stack or the other.
     PerfDwarf,
+    /// The timer, with a debugger that stops at each sample in generated code.
+    Debugger(Debugger),
 }
 
 impl fmt::Display for Recorder {
@@ -52,6 +54,7 @@ impl fmt::Display for Recorder {
             Self::Builtin => "builtin",
             Self::Perf => "perf",
             Self::PerfDwarf => "perf-dwarf",
+            Self::Debugger(debugger) => debugger.name(),
         })
     }
 }
@@ -89,10 +92,12 @@ pub(crate) fn record<'a>(
         Recorder::Perf | Recorder::PerfDwarf => Sampling::Inherited,
         Recorder::Builtin if host.refusal.is_some() => Sampling::Timer,
         Recorder::Builtin => Sampling::Attached,
+        Recorder::Debugger(_) => Sampling::Probes,
     };
     let command_line = Order::new(take, sampling).command_line()?;
     match take.needs.recorder {
         Recorder::Builtin => record_builtin(host, take.needs, &command_line, sampling, dir)?,
+        Recorder::Debugger(debugger) => debugger.run(host, &command_line, dir)?,
         recorder => perf::record(host, recorder, &command_line, dir)?,
     }
 
@@ -105,6 +110,7 @@ pub(crate) fn record<'a>(
             (mappings, forks) = (recording.mappings, recording.forks);
             (recording.samples, recording.lost > 0 && take.needs.backends.contains(&Backend::Image))
         }
+        Sampling::Probes => (read_samples([dir.join(timer::PROBES)])?, false),
         Sampling::Timer => {
             (read_samples(pids.iter().map(|&pid| timer::samples_path(dir, pid)))?, false)
         }
