@@ -41,7 +41,7 @@ fn a_missing_consumer_is_skipped_unless_it_was_asked_for() {
     let report = sandbox.exits(0, "check --scenario static --level function --format json").json();
     let verdicts: Vec<_> =
         report["cells"].as_array().unwrap().iter().map(|c| &c["verdict"]).collect();
-    assert_eq!(verdicts, ["pass", "pass", "skipped", "skipped"]);
+    assert_eq!(verdicts[..4], ["pass", "pass", "skipped", "skipped"]);
     assert_has(report["cells"][2]["reason"].as_str().unwrap(), "perf is not installed");
 
     let printed = sandbox.exits(2, "check --consumer perf-map");

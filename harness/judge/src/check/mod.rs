@@ -149,10 +149,13 @@ impl Session<'_> {
         if self.check.event != Event::default() {
             notes.push(format!("samples are taken on the event {}", self.check.event));
         }
-        let builtin = |column: &Column| column.consumer.info().kind == crate::Kind::Builtin;
+        let builtin = |column: &Column| {
+            column.consumer.info().kind != crate::Kind::Real && column.version.is_ok()
+        };
         if let Some(refusal) = self.host.refusal.as_ref().filter(|_| columns.iter().any(builtin)) {
             notes.push(format!(
-                "the built-in consumers fall back to sampling with a timer signal, since {refusal}"
+                "the built-in consumers and the model of VTune fall back to sampling with a timer \
+                 signal, since {refusal}"
             ));
         }
         notes

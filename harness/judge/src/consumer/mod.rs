@@ -16,6 +16,7 @@ use crate::error::Failure;
 use crate::host::{Host, Lack, Obstacle};
 use crate::question::Question;
 use crate::record::{Recorded, Recorder};
+use crate::scenario::Origin;
 use crate::score::Claims;
 use crate::{Error, Kind, Method, Scenario};
 
@@ -82,8 +83,16 @@ impl Needs {
                 "code cannot run within microseconds of its load if it is first put in a file",
             );
         }
+        if self.backends.contains(&Backend::Gdb) && scenario.needs_fresh_code() {
+            return Err(
+                "code cannot run within microseconds of its load if a debugger stops there",
+            );
+        }
         if matches!(self.recorder, Recorder::Debugger(_)) && scenario.needs_several_processes() {
             return Err("a debugger follows one side of a fork");
+        }
+        if self.backends.is_empty() && scenario.origin == Origin::User {
+            return Err("with no back end, nothing can name a program's code");
         }
         Ok(())
     }

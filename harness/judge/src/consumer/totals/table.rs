@@ -84,6 +84,9 @@ fn rows(table: &str, lines_before: u64, headings: &Headings) -> Result<Vec<Row>,
         if record.len() != header.len() {
             return Err(format!("has {} cells, and the header {}", record.len(), header.len()));
         }
+        if record[function].is_empty() {
+            return Err("names no function".into());
+        }
         let time =
             record[seconds].parse().ok().filter(|time: &f64| time.is_finite() && *time >= 0.0);
         let seconds =
@@ -136,6 +139,7 @@ mod tests {
             (format!("{header}f,1,jit\ng,1,5,jit\n"), "line 3 has 4 cells, and the header 3"),
             (format!("{header}f,1,jit\ng,1"), "line 3 has 2 cells"),
             (format!("{header}f,\"1,5\",jit\n"), "line 2 has `1,5` for its seconds"),
+            (format!("{header}f,1,jit\n,1,\n"), "line 3 names no function"),
             (format!("{header}f,NaN,jit\n"), "`NaN`"),
             (format!("{header}f,-1,jit\n"), "`-1`"),
         ] {
