@@ -54,5 +54,16 @@ pub const SCENARIOS: &[(&str, &str)] = embed!(
 pub const EXPECTATIONS: &[(&str, &str)] = embed!(
     "expectations",
     "toml",
-    ["perf-map", "perf-jitdump", "perf-image", "samply-map", "samply", "gdb", "lldb"]
+    [
+        "perf-map",
+        "perf-jitdump",
+        "perf-image",
+        "samply-map",
+        "samply",
+        "gdb",
+        "lldb",
+        "vtune",
+        "uprof",
+        "uprof-model"
+    ]
 );

@@ -6,7 +6,9 @@
 mod availability;
 mod cells;
 mod data;
+mod models;
 mod sensitivity;
+mod shares;
 
 use std::process::ExitCode;
 
@@ -27,5 +29,7 @@ fn main() -> ExitCode {
     let mut trials = data::trials();
     trials.extend(cells::trials(&availability));
     trials.extend(sensitivity::trials(&availability));
+    trials.extend(models::trials(&availability));
+    trials.extend(shares::trials(&availability));
     libtest_mimic::run(&args, trials).exit_code()
 }

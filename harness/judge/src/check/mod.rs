@@ -2,6 +2,7 @@
 
 mod column;
 mod job;
+mod shares;
 
 use std::fs;
 use std::path::PathBuf;
@@ -40,6 +41,9 @@ pub struct Check {
     pub levels: Vec<Level>,
     /// What each consumer is known to do.
     pub expectations: Expectations,
+    /// Sums each consumer's answers for single samples, and judges only the totals, by
+    /// [`Method::Shares`]. It shows what that method makes of a consumer whose answers are known.
+    pub by_shares: bool,
     /// A mistake to plant in the VM.
     pub fault: Option<Fault>,
     /// What triggers a sample.
@@ -76,6 +80,7 @@ impl Check {
             tools: Vec::new(),
             levels: Vec::new(),
             expectations: Expectations::default(),
+            by_shares: false,
             fault: None,
             event: Event::default(),
             out_dir: None,
@@ -115,6 +120,9 @@ impl Check {
             (row, columns.iter().position(|column| column.holds(cell)), cell.question())
         });
 
+        // A stack's variant hides the consumer's, so two that support no stacks say so twice.
+        cells.dedup();
+
         let report = Report {
             cells,
             oracle,
@@ -141,10 +149,13 @@ impl Session<'_> {
         if self.check.event != Event::default() {
             notes.push(format!("samples are taken on the event {}", self.check.event));
         }
-        let builtin = |column: &Column| column.consumer.info().kind == crate::Kind::Builtin;
+        let builtin = |column: &Column| {
+            column.consumer.info().kind != crate::Kind::Real && column.version.is_ok()
+        };
         if let Some(refusal) = self.host.refusal.as_ref().filter(|_| columns.iter().any(builtin)) {
             notes.push(format!(
-                "the built-in consumers fall back to sampling with a timer signal, since {refusal}"
+                "the built-in consumers and the model of VTune fall back to sampling with a timer \
+                 signal, since {refusal}"
             ));
         }
         notes
@@ -193,6 +204,8 @@ impl Session<'_> {
     ) -> Result<Needs, Score> {
         let skipped = |lack: &Lack| Score::unjudged(Verdict::Skipped, lack.to_string());
         let needs = column.consumer.needs(question);
+        let needs =
+            needs.and_then(|n| scenario.has_truth(self.method(column), question).and(Ok(n)));
         let needs = needs.and_then(|needs| needs.is_possible(scenario).map(|()| needs));
         let declined = column.version.as_ref().ok().and_then(|version| {
             self.check.expectations.unsupported(
@@ -239,7 +252,7 @@ impl Session<'_> {
     }
 
     fn cell(&self, scenario: &Scenario, column: &Column, question: Question, score: Score) -> Cell {
-        let (info, method) = (column.consumer.info(), column.consumer.method());
+        let (info, method) = (column.consumer.info(), self.method(column));
         let mut cell = Cell {
             host: host::platform(),
             scenario: scenario.name().to_owned(),

@@ -6,6 +6,9 @@ mod debugger;
 mod frame;
 mod perf;
 mod samply;
+pub(crate) mod totals;
+mod uprof_model;
+pub(crate) mod vtune_model;
 
 use jitproof_agent::Backend;
 
@@ -13,6 +16,7 @@ use crate::error::Failure;
 use crate::host::{Host, Lack, Obstacle};
 use crate::question::Question;
 use crate::record::{Recorded, Recorder};
+use crate::scenario::Origin;
 use crate::score::Claims;
 use crate::{Error, Kind, Method, Scenario};
 
@@ -29,6 +33,11 @@ pub(crate) const ALL: &[&dyn Consumer] = &[
     &samply::WITH_JITDUMP,
     &Debugger::Gdb,
     &Debugger::Lldb,
+    &totals::VTUNE,
+    &vtune_model::VtuneModel,
+    &totals::UPROF,
+    &uprof_model::ANONYMOUS,
+    &uprof_model::IMAGE,
 ];
 
 const JITDUMP_HAS_NO_INLINING: &str = "a jitdump cannot describe inlining";
@@ -82,6 +91,9 @@ impl Needs {
         if matches!(self.recorder, Recorder::Debugger(_)) && scenario.needs_several_processes() {
             return Err("a debugger follows one side of a fork");
         }
+        if self.backends.is_empty() && scenario.origin == Origin::User {
+            return Err("with no back end, nothing can name a program's code");
+        }
         Ok(())
     }
 
@@ -121,6 +133,11 @@ pub(crate) trait Consumer: Sync {
 
     /// The program whose version it has, as `--tool` names it.
     fn tool(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// The tool, if it runs the VM itself and gives only totals. Then it is never opened.
+    fn totals_tool(&self) -> Option<&dyn totals::TotalsTool> {
         None
     }
 

@@ -3,13 +3,15 @@
 mod child;
 mod perf;
 mod timer;
+mod tool;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{fmt, fs};
 
-use jitproof_profile::{Event, PerfSampler, Recording, Sample, SamplerConfig};
+use jitproof_agent::Backend;
+use jitproof_profile::{Event, Fork, Mapping, PerfSampler, Recording, Sample, SamplerConfig};
 use jitproof_vm::Fault;
 use jitproof_vm::ledger::{self, Entry};
 
@@ -17,8 +19,9 @@ pub use child::enter_if_child;
 pub(crate) use child::{CommandLine, PROGRAM};
 use child::{Ending, Order, Sampling};
 pub(crate) use perf::{PERF_DATA, first_sample_time_ns};
+pub(crate) use tool::record_under;
 
-use crate::consumer::{Debugger, Needs};
+use crate::consumer::{Debugger, Needs, vtune_model};
 use crate::error::Failure;
 use crate::host::Host;
 use crate::process::Process;
@@ -27,11 +30,13 @@ use crate::scenario::Origin;
 use crate::{Error, Scenario, SourceError};
 
 const SAMPLES: &str = "samples.bin";
-const FREQUENCY_HZ: u32 = 8000;
+pub(crate) const FREQUENCY_HZ: u32 = 8000;
 
 /// Who takes the samples.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Recorder {
+    /// The consumer of this name, which keeps its samples to itself. See [`record_under`].
+    Tool(&'static str),
     /// Our own sampler, or the timer where that is refused.
     Builtin,
     /// `perf record`, with stacks by frame pointers.
@@ -45,6 +50,7 @@ pub(crate) enum Recorder {
 impl fmt::Display for Recorder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
+            Self::Tool(name) => name,
             Self::Builtin => "builtin",
             Self::Perf => "perf",
             Self::PerfDwarf => "perf-dwarf",
@@ -67,6 +73,9 @@ pub(crate) struct Recorded<'a> {
     pub(crate) dir: &'a Path,
     pub(crate) pids: Vec<u32>,
     pub(crate) samples: Vec<Sample>,
+    /// These two come only from our own sampler, and not from the timer.
+    pub(crate) mappings: Vec<Mapping>,
+    pub(crate) forks: Vec<Fork>,
     /// The kernel dropped records that need not have been samples.
     pub(crate) lost_records: bool,
 }
@@ -77,9 +86,9 @@ pub(crate) fn record<'a>(
     take: &Take,
     dir: &'a Path,
 ) -> Result<(Recorded<'a>, Vec<Vec<Entry>>), Failure> {
-    let program = dir.join(PROGRAM);
-    fs::write(&program, take.scenario.source(take.length)).map_err(Error::at("write", &program))?;
+    write_program(take, dir)?;
     let sampling = match take.needs.recorder {
+        Recorder::Tool(name) => return Err(format!("{name} gives no samples").into()),
         Recorder::Perf | Recorder::PerfDwarf => Sampling::Inherited,
         Recorder::Builtin if host.refusal.is_some() => Sampling::Timer,
         Recorder::Builtin => Sampling::Attached,
@@ -87,11 +96,35 @@ pub(crate) fn record<'a>(
     };
     let command_line = Order::new(take, sampling).command_line()?;
     match take.needs.recorder {
-        Recorder::Builtin => record_builtin(host, &command_line, sampling, dir)?,
+        Recorder::Builtin => record_builtin(host, take.needs, &command_line, sampling, dir)?,
         Recorder::Debugger(debugger) => debugger.run(host, &command_line, dir)?,
         recorder => perf::record(host, recorder, &command_line, dir)?,
     }
 
+    let (pids, ledgers) = read_ledgers(take, dir)?;
+    let (mut mappings, mut forks) = Default::default();
+    let (samples, lost_records) = match sampling {
+        Sampling::Inherited => perf::read_samples(dir)?,
+        Sampling::Attached => {
+            let recording = Recording::read_from(dir.join(SAMPLES)).map_err(|e| e.to_string())?;
+            (mappings, forks) = (recording.mappings, recording.forks);
+            (recording.samples, recording.lost > 0 && take.needs.backends.contains(&Backend::Image))
+        }
+        Sampling::Probes => (read_samples([dir.join(timer::PROBES)])?, false),
+        Sampling::Timer => {
+            (read_samples(pids.iter().map(|&pid| timer::samples_path(dir, pid)))?, false)
+        }
+    };
+    Ok((Recorded { dir, pids, samples, mappings, forks, lost_records }, ledgers))
+}
+
+fn write_program(take: &Take, dir: &Path) -> Result<(), Error> {
+    let program = dir.join(PROGRAM);
+    fs::write(&program, take.scenario.source(take.length)).map_err(Error::at("write", &program))
+}
+
+/// The pid and the ledger of each process, if the VM ran to its end.
+fn read_ledgers(take: &Take, dir: &Path) -> Result<(Vec<u32>, Vec<Vec<Entry>>), Failure> {
     match Ending::take_from(dir)? {
         Ending::Finished => {}
         Ending::Mistake(error) => {
@@ -108,15 +141,7 @@ pub(crate) fn record<'a>(
         pids.push(pid);
         ledgers.push(ledger::read(&path).map_err(|error| error.to_string())?);
     }
-    let (samples, lost_records) = match sampling {
-        Sampling::Inherited => perf::read_samples(dir)?,
-        Sampling::Attached => (read_samples([dir.join(SAMPLES)])?, false),
-        Sampling::Probes => (read_samples([dir.join(timer::PROBES)])?, false),
-        Sampling::Timer => {
-            (read_samples(pids.iter().map(|&pid| timer::samples_path(dir, pid)))?, false)
-        }
-    };
-    Ok((Recorded { dir, pids, samples, lost_records }, ledgers))
+    Ok((pids, ledgers))
 }
 
 fn read_samples(files: impl IntoIterator<Item = PathBuf>) -> Result<Vec<Sample>, String> {
@@ -129,12 +154,16 @@ fn read_samples(files: impl IntoIterator<Item = PathBuf>) -> Result<Vec<Sample>,
 
 fn record_builtin(
     host: &Host,
+    needs: &Needs,
     command_line: &child::CommandLine,
     sampling: Sampling,
     dir: &Path,
 ) -> Result<(), Failure> {
     let mut command = Command::new(&command_line.program);
     command.args(&command_line.args).stdin(Stdio::piped());
+    if needs.backends.contains(&Backend::Vtune) {
+        vtune_model::install_collector(&mut command, dir)?;
+    }
     let mut vm = Process::start("the VM", &mut command, dir, host.time_limit)?;
     if sampling == Sampling::Timer {
         vm.wait()?.output()?;
@@ -142,8 +171,13 @@ fn record_builtin(
     }
 
     let sampler_failed = |error| format!("the sampler failed: {error}");
-    let sampler =
-        PerfSampler::attach(vm.pid(), &sampler_config(host.event)).map_err(sampler_failed)?;
+    let mut config = sampler_config(host.event);
+    config.capture_mappings = true;
+    if needs.backends.contains(&Backend::Image) {
+        // Stacks would fill the buffer, and a mapping that finds it full is lost.
+        (config.capture_callers, config.stack_bytes) = (false, 0);
+    }
+    let sampler = PerfSampler::attach(vm.pid(), &config).map_err(sampler_failed)?;
     // If this fails then the VM has died, and waiting will say how.
     _ = vm.take_stdin().map(|mut gate| gate.write_all(b"\n"));
     vm.wait()?.output()?;

@@ -1,6 +1,7 @@
 //! Holds a consumer's claims against the truth, and gives the verdict.
 
 mod grade;
+pub(crate) mod shares;
 #[cfg(test)]
 mod tests;
 
@@ -10,7 +11,7 @@ use crate::question::Question;
 use crate::text::grouped;
 use crate::truth::{Hit, place};
 use crate::{Counts, Level, Method, Verdict};
-pub(crate) use grade::{Claim, Name};
+pub(crate) use grade::{Claim, Name, TOMBSTONE};
 use grade::{Grade, is_excluded};
 
 const MIN_SAMPLES: usize = 500;
