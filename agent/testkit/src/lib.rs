@@ -1,4 +1,4 @@
-//! For tests of the agent and of its C interface that need other programs.
+//! For tests that need other programs.
 
 mod need;
 mod perf;

@@ -14,6 +14,8 @@ pub enum Need {
     Binutils,
     /// gdb, with permission to trace.
     Gdb,
+    /// Chromium, which a test drives without a screen.
+    Chromium,
     /// A C++ compiler.
     Cxx,
     /// `pkg-config`.
@@ -35,6 +37,7 @@ impl Need {
             Self::Perf => "perf-record".into(),
             Self::Binutils => "perf-binutils".into(),
             Self::Gdb => "gdb".into(),
+            Self::Chromium => "chromium".into(),
             Self::Cxx => "c++".into(),
             Self::PkgConfig => "pkg-config".into(),
             Self::Root => "root".into(),
@@ -53,6 +56,7 @@ impl Need {
             Self::Perf => works(&mut Perf::new().recorder(&[], &Command::new("true"))),
             Self::Binutils => run("objdump", &["-v"]).and_then(|()| run("addr2line", &["-v"])),
             Self::Gdb => run("gdb", &["-nx", "-batch", "-ex", "run", "true"]),
+            Self::Chromium => run("chromium", &["--version"]),
             Self::Cxx => works(cxx_compiler().arg("--version")),
             Self::PkgConfig => run("pkg-config", &["--version"]),
             Self::Root => works(Command::new("chown").arg("65533").arg(scratch()?.path())),

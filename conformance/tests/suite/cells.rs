@@ -9,6 +9,7 @@ use jitproof_vm::Fault;
 use libtest_mimic::{Completion, Failed, Trial};
 
 use crate::availability::Availability;
+use crate::results;
 
 const MIN_WITNESSED: u64 = 10_000;
 
@@ -21,7 +22,9 @@ pub(crate) fn trials(availability: &Availability) -> Vec<Trial> {
             let is_required = availability.requires(consumer);
             trials.extend(scenario.cell_names(consumer).into_iter().map(|cell_name| {
                 availability.trial(cell_name.clone(), consumer, move || {
-                    is_as_expected(&named(report(name, consumer)?, &cell_name)?, is_required)
+                    let report = report(name, consumer)?;
+                    results::save(&report, &cell_name)?;
+                    is_as_expected(&named(report, &cell_name)?, is_required)
                 })
             }));
         }
@@ -90,5 +93,6 @@ pub(crate) fn check(
     let mut check = Suite::parse(SCENARIOS, EXPECTATIONS)?.check(&[scenario])?;
     check.consumers = vec![consumer.to_owned()];
     check.fault = fault;
+    check.host = results::host();
     Ok(check.run(&|_| {})?)
 }

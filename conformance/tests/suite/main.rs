@@ -1,11 +1,12 @@
 //! The conformance suite: each cell of the matrix is a test, such as `reuse::perf-map::function`.
 //!
 //! A consumer that cannot run here is ignored, unless a glob in `JITPROOF_REQUIRE` (separated by
-//! commas) names it: then it fails.
+//! commas) names it: then it fails. `JITPROOF_RESULTS` names a folder for `jitproof merge`.
 
 mod availability;
 mod cells;
 mod data;
+mod results;
 mod sensitivity;
 
 use std::process::ExitCode;
@@ -26,6 +27,7 @@ fn main() -> ExitCode {
     };
     let mut trials = data::trials();
     trials.extend(cells::trials(&availability));
+    trials.extend(results::trials());
     trials.extend(sensitivity::trials(&availability));
     libtest_mimic::run(&args, trials).exit_code()
 }

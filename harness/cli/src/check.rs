@@ -2,13 +2,15 @@
 
 use std::path::PathBuf;
 
-use jitproof_judge::{Check, Error, Format, Level, Scenario, Status, Tool};
+use clap::builder::NonEmptyStringValueParser;
+use jitproof_judge::{Check, Error, Level, Scenario, Status, Tool};
 use jitproof_profile::Event;
 use jitproof_vm::Fault;
 
 use crate::progress::ProgressDisplay;
+use crate::report;
 use crate::source::Source;
-use crate::{Result, one_of, output};
+use crate::{Result, one_of};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -37,9 +39,11 @@ pub(crate) struct Args {
     /// What triggers a sample; hardware events such as cycles need a PMU
     #[arg(long, value_name = "NAME", default_value_t)]
     event: Event,
-    /// The form of the report on stdout
-    #[arg(long, default_value_t, value_parser = one_of(Format::ALL, Format::name))]
-    format: Format,
+    #[command(flatten)]
+    report: report::Args,
+    /// What the report calls this machine, for `merge` [default: its platform]
+    #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
+    host: Option<String>,
     /// Keep the recordings and all other files, in a new folder under DIR
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
@@ -59,13 +63,16 @@ pub(crate) fn main(args: Args) -> Result<Status> {
     check.levels = args.levels;
     check.fault = args.fault;
     check.event = args.event;
+    let destination = args.report.prepare(args.program.as_slice(), args.out.as_deref())?;
     check.out_dir = args.out;
+    check.host = args.host;
+    check.keep_evidence = destination.has_page();
 
     let progress = ProgressDisplay::new();
     let result = check.run(&|news| progress.show(news));
     progress.clear();
     match result {
-        Ok(report) => output::result(&report.render(args.format)).map(|()| report.status()),
+        Ok(report) => destination.write(&report),
         Err(error) => stopped(error, program.as_ref()),
     }
 }

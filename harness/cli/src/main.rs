@@ -3,8 +3,10 @@
 mod check;
 mod doctor;
 mod list;
+mod merge;
 mod output;
 mod progress;
+mod report;
 mod run;
 mod source;
 
@@ -33,6 +35,8 @@ Exit status: 0 all is as expected, 1 a finding, 2 bad usage or unreadable input.
 enum Command {
     /// Judge profilers on code that moves, is freed and is replaced, and print the matrix
     Check(check::Args),
+    /// Make one matrix of the JSON reports from several machines or test partitions
+    Merge(merge::Args),
     /// Run a toy program on the reference VM
     Run(run::Args),
     /// List the scenarios, consumers, faults, back ends and events
@@ -45,6 +49,7 @@ fn main() -> ExitCode {
     jitproof_judge::enter_if_child();
     let result = match Cli::parse().command {
         Command::Check(args) => check::main(args),
+        Command::Merge(args) => merge::main(args),
         Command::Run(args) => run::main(args),
         Command::List => list::main(),
         Command::Doctor => doctor::main(),

@@ -1,6 +1,7 @@
 //! Results go to stdout; errors, warnings and notes to stderr. None of them can panic.
 
 use std::io::{self, Write};
+use std::path::Path;
 
 use anstyle::{AnsiColor, Style};
 use jitproof_judge::printable;
@@ -18,6 +19,11 @@ pub(crate) fn result(text: &str) -> Result<()> {
         }
         _ => Ok(()),
     }
+}
+
+/// For `map_err`.
+pub(crate) fn cannot_write(path: &Path) -> impl FnOnce(io::Error) -> String {
+    move |error| format!("cannot write to {}: {error}", path.display())
 }
 
 pub(crate) fn error(message: &str) {

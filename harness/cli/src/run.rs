@@ -8,6 +8,7 @@ use jitproof_agent::{Backend, LineTarget};
 use jitproof_judge::Status;
 use jitproof_vm::{CacheSize, Error, MemoryLayout, Options, Program, Tier};
 
+use crate::output::cannot_write;
 use crate::source::Source;
 use crate::{Result, one_of, output};
 
@@ -95,8 +96,4 @@ fn create_stats(path: &Path, program: &Path) -> Result<File> {
         return Err(format!("--stats would overwrite the program {}", path.display()).into());
     }
     Ok(File::create(path).map_err(cannot_write(path))?)
-}
-
-fn cannot_write(path: &Path) -> impl FnOnce(io::Error) -> String {
-    move |error| format!("cannot write to {}: {error}", path.display())
 }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize, Serializer};
 
 use crate::Error;
 use crate::question::Question;
+use crate::score::Evidence;
 
 /// How one consumer did on one scenario, at one level. The fields are the keys of the JSON report.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -42,6 +43,13 @@ pub struct Cell {
     pub expected_reason: String,
     /// The verdict is not the expected one, but nothing is known of this version of the consumer.
     pub excused: bool,
+    /// What a model assumes of the real tool; otherwise empty. `reason` ends with it.
+    pub assumes: String,
+    /// What `jitproof check` must be given to judge this cell again, besides its scenario,
+    /// consumer and level. With `--program` there is no scenario to give.
+    pub arguments: Vec<String>,
+    #[serde(skip)]
+    pub(crate) evidence: Option<Evidence>,
 }
 
 impl Cell {
@@ -101,7 +109,7 @@ fn counts_or_nulls<S: Serializer>(counts: &Option<Counts>, to: S) -> Result<S::O
 }
 
 /// A cell's result.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Verdict {
@@ -133,7 +141,7 @@ impl fmt::Display for Verdict {
 }
 
 /// What a consumer is asked about each sample.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Level {
@@ -179,7 +187,7 @@ impl FromStr for Level {
 }
 
 /// Whose program a consumer is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Kind {
@@ -192,7 +200,7 @@ pub enum Kind {
 }
 
 /// How a consumer's answers are gathered.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Method {
@@ -223,6 +231,9 @@ impl Cell {
             reason: String::new(),
             expected_reason: String::new(),
             excused: false,
+            assumes: String::new(),
+            arguments: Vec::new(),
+            evidence: None,
         }
     }
 }

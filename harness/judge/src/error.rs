@@ -17,7 +17,7 @@ pub enum Error {
     /// A name, pattern or setting is not one that can be used. The text says which.
     #[error("{0}")]
     Usage(String),
-    /// A scenario or a file of expectations is malformed.
+    /// A scenario, a file of expectations or a report to merge is malformed.
     #[error("{file}: {message}")]
     #[non_exhaustive]
     Data {

@@ -52,7 +52,7 @@ fn a_missing_consumer_is_skipped_unless_it_was_asked_for() {
 fn a_level_that_a_format_cannot_express_is_unsupported() {
     let args = "check --scenario inlining --consumer builtin-jitdump --level inline";
     let printed = Sandbox::new().exits(2, args);
-    assert_has(&printed.stdout, "inlining unsupported");
+    assert_has(&printed.stdout, "inlining n/a");
     assert_has(&printed.stdout, "a jitdump cannot describe inlining");
     assert_has(&printed.stderr, "no cell ran");
 }

@@ -4,6 +4,8 @@ mod check;
 #[cfg(target_os = "linux")]
 mod cleanup;
 mod info;
+mod merge;
+mod page;
 #[cfg(target_os = "linux")]
 mod refused;
 mod run;

@@ -1,13 +1,16 @@
 //! One recording, from making it to the verdicts of the consumers that share it.
 
+use std::sync::Arc;
+
 use super::column::Setup;
 use super::{Column, Progress, Session};
 use crate::consumer::Needs;
 use crate::error::Failure;
+use crate::picture::Picture;
 use crate::question::Question;
 use crate::record::{Recorded, Take, record};
 use crate::scenario::Origin;
-use crate::score::{Score, score, shortfall};
+use crate::score::{Evidence, Score, score, shortfall};
 use crate::truth::{Hit, Truth};
 use crate::workspace::Folder;
 use crate::{Cell, Error, Oracle, Scenario, Verdict};
@@ -90,9 +93,11 @@ impl Job<'_> {
             confirmed?;
         }
 
+        let draw = || Picture::new(&ledgers, &truth.hits).map(Arc::new);
+        let picture = session.check.keep_evidence.then(draw).flatten();
         let mut cells = Vec::new();
         for asks in self.asks.chunk_by(|a, b| std::ptr::eq(a.0, b.0)) {
-            cells.extend(self.ask(session, asks, &recorded, &truth)?);
+            cells.extend(self.ask(session, asks, &recorded, &truth, picture.as_ref())?);
         }
         Ok(Attempt::Judged(cells))
     }
@@ -104,17 +109,21 @@ impl Job<'_> {
         asks: &[(&Column, Question)],
         recorded: &Recorded,
         truth: &Truth,
+        picture: Option<&Arc<Picture>>,
     ) -> Result<Vec<Cell>, Error> {
         let profile = match asks[0].0.consumer.open(&self.setup().host, recorded) {
             Ok(profile) => profile,
             Err(failure) => return self.errors(session, asks, failure),
         };
         let cells = asks.iter().map(|&(column, question)| {
-            let score = match profile.claims(question) {
-                Ok(claims) => score(question, &truth.hits, &self.scenario.phases, &claims),
-                Err(failure) => error_score(failure)?,
+            let (score, evidence) = match profile.claims(question) {
+                Ok(claims) => (
+                    score(question, &truth.hits, &self.scenario.phases, &claims),
+                    picture.map(|picture| Evidence::new(picture, question, &truth.hits, &claims)),
+                ),
+                Err(failure) => (error_score(failure)?, None),
             };
-            Ok(session.cell(self.scenario, column, question, score))
+            Ok(Cell { evidence, ..session.cell(self.scenario, column, question, score) })
         });
         cells.collect()
     }

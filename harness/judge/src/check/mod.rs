@@ -1,5 +1,6 @@
 //! A whole check: plans the recordings, runs them side by side, and gathers the cells.
 
+mod arguments;
 mod column;
 mod job;
 
@@ -46,6 +47,10 @@ pub struct Check {
     pub event: Event,
     /// Keeps every file, in a new folder `check-N` in here.
     pub out_dir: Option<PathBuf>,
+    /// What the report calls this machine. By default it is the platform.
+    pub host: Option<String>,
+    /// Keeps what [`Report::html`] draws of the samples.
+    pub keep_evidence: bool,
 }
 
 /// News of a running check. It may come from several threads.
@@ -79,6 +84,8 @@ impl Check {
             fault: None,
             event: Event::default(),
             out_dir: None,
+            host: None,
+            keep_evidence: false,
         }
     }
 
@@ -107,13 +114,8 @@ impl Check {
             (row, columns.iter().position(|column| column.holds(cell)), cell.question())
         });
 
-        let report = Report {
-            cells,
-            oracle,
-            notes,
-            consumers_named: !self.consumers.is_empty(),
-            fault_planted: self.fault.is_some(),
-        };
+        let mut report = Report::new(cells, oracle, notes, &self.scenarios);
+        report.consumers_named = !self.consumers.is_empty();
         if let Some(dir) = host.workspace.kept_at() {
             let path = dir.join("report.json");
             fs::write(&path, report.render(Format::Json)).map_err(Error::at("write", &path))?;
@@ -224,7 +226,7 @@ impl Session<'_> {
     fn cell(&self, scenario: &Scenario, column: &Column, question: Question, score: Score) -> Cell {
         let (info, method) = (column.consumer.info(), column.consumer.method());
         let mut cell = Cell {
-            host: host::platform(),
+            host: self.check.host.clone().unwrap_or_else(host::platform),
             scenario: scenario.name().to_owned(),
             consumer: info.name.to_owned(),
             version: column.version.clone().ok(),
@@ -238,6 +240,9 @@ impl Session<'_> {
             reason: score.reason,
             expected_reason: String::new(),
             excused: false,
+            assumes: column.consumer.assumes().unwrap_or_default().to_owned(),
+            arguments: self.check.arguments(scenario),
+            evidence: None,
         };
         if let Some(assumption) = column.consumer.assumes().filter(|_| cell.ran()) {
             let stop = if cell.reason.is_empty() { "" } else { ". " };

@@ -1,27 +1,31 @@
-//! The report as JUnit XML: a suite for each consumer, and a case for each cell.
+//! The report as JUnit XML: a suite for each column, and a case for each cell.
 
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
-use super::matrix::Matrix;
+use super::columns::{Column, Columns};
 use super::prose;
 use crate::{Cell, Report, Verdict, printable};
 
 pub(super) fn render(report: &Report) -> String {
     let mut junit = quick_junit::Report::new("jitproof");
-    for column in Matrix::new(&report.cells).columns {
-        let mut suite = TestSuite::new(&column.consumer);
-        suite.add_property(("host", column.host.as_str()));
-        suite.add_properties(column.version.as_deref().map(|version| ("version", version)));
-        suite.add_properties(report.notes.iter().map(|note| ("note", note.as_str())));
-        let cells = report.cells.iter().filter(|cell| cell.consumer == column.consumer);
-        suite.add_test_cases(cells.map(test_case));
+    for Column { cells, title } in Columns::new(&report.cells).all {
+        let (head, title) = (cells[0], printable(&title));
+        let mut properties = vec![("host", &head.host)];
+        properties.extend(head.version.iter().map(|version| ("version", version)));
+        properties.extend((!head.assumes.is_empty()).then_some(("assumes", &head.assumes)));
+        properties.extend(report.notes.iter().map(|note| ("note", note)));
+        let mut suite = TestSuite::new(&title);
+        for (name, value) in properties {
+            suite.add_property((name, &*printable(value)));
+        }
+        suite.add_test_cases(cells.iter().map(|cell| test_case(cell, &title)));
         junit.add_test_suite(suite);
     }
     junit.to_string().expect("writing to a string cannot fail")
 }
 
 /// A case fails just when the cell is unexpected. An excused failure is no pass, so it is skipped.
-fn test_case(cell: &Cell) -> TestCase {
+fn test_case(cell: &Cell, suite: &str) -> TestCase {
     let mut status = match cell.verdict {
         Verdict::Pass | Verdict::Fail if cell.is_unexpected() => {
             TestCaseStatus::non_success(NonSuccessKind::Failure)
@@ -33,7 +37,7 @@ fn test_case(cell: &Cell) -> TestCase {
     let explanation = printable(&cell.explanation());
     status.set_message(&explanation).set_type(cell.verdict.to_string());
     let mut case = TestCase::new(printable(&cell.name()), status);
-    case.set_classname(&cell.consumer);
+    case.set_classname(suite);
     if prose::is_expected_failure(cell) {
         case.set_system_out(format!("{}: {explanation}", cell.label()));
     }

@@ -2,9 +2,9 @@
 
 use std::fmt;
 
-use super::matrix::{Entry, Matrix, Row};
+use super::matrix::{Matrix, Row, Style};
 use super::prose;
-use crate::{Cell, Report, printable};
+use crate::{Kind, Report, printable};
 
 pub(super) struct Markdown<'a>(pub(super) &'a Report);
 
@@ -12,50 +12,58 @@ impl fmt::Display for Markdown<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self(report) = self;
         let matrix = Matrix::new(&report.cells);
-        write_table(f, "scenario", &matrix.columns, &matrix.scenarios)?;
-        if !matrix.levels.is_empty() {
-            writeln!(f)?;
-            write_table(f, "passes by level", &matrix.columns, &matrix.levels)?;
+        write_table(f, "scenario", &matrix, &matrix.scenarios)?;
+        write_table(f, "passes by level", &matrix, &matrix.levels)?;
+        let legend = matrix.legend();
+        for (label, meaning) in legend.iter().map(|style| style.legend()) {
+            writeln!(f, "- `{label}`: {meaning}")?;
         }
-
-        prose::legend(report).iter().try_for_each(|legend| writeln!(f, "\n{legend}"))?;
+        if !legend.is_empty() {
+            writeln!(f)?;
+        }
         for section in prose::sections(report) {
-            writeln!(f, "\n### {}\n", section.heading)?;
+            writeln!(f, "### {}\n", section.heading)?;
             for (subject, explanation) in section.items {
                 writeln!(f, "- **{}**: {}", escape(&subject), escape_prose(&explanation))?;
             }
+            writeln!(f)?;
         }
-        let lines = prose::closing_lines(report);
-        lines.iter().try_for_each(|line| writeln!(f, "\n{}", escape_prose(line)))
+        let lines: Vec<_> =
+            prose::closing_lines(report).iter().map(|it| escape_prose(it)).collect();
+        writeln!(f, "{}", lines.join("\n\n"))
     }
 }
 
 fn write_table(
     f: &mut fmt::Formatter<'_>,
     corner: &str,
-    columns: &[&Cell],
+    matrix: &Matrix,
     rows: &[Row],
 ) -> fmt::Result {
-    write!(f, "| {corner} |")?;
-    for Cell { consumer, version, .. } in columns {
-        let title = format!("{consumer} {}", version.as_deref().unwrap_or_default());
-        write!(f, " {} |", escape(title.trim_end()))?;
+    if rows.is_empty() {
+        return Ok(());
     }
-    writeln!(f, "\n|{}", "---|".repeat(columns.len() + 1))?;
+    write!(f, "| {corner} |")?;
+    for head in matrix.columns.iter().map(|column| column.head()) {
+        let mut title = escape(&head.consumer);
+        title.extend(head.version.iter().map(|version| format!(" {}", escape(version))));
+        title.extend((head.kind == Kind::Model).then_some(" *(model)*"));
+        title.extend(matrix.has_several_hosts.then(|| escape(&format!(" [{}]", head.host))));
+        write!(f, " {title} |")?;
+    }
+    writeln!(f, "\n|{}", "---|".repeat(matrix.columns.len() + 1))?;
     for Row { title, entries } in rows {
         write!(f, "| {} |", escape(title))?;
         for entry in entries {
-            match entry {
-                Some(Entry { label, worst }) if worst.is_unexpected() => {
-                    write!(f, " **{label}** |")?
-                }
-                Some(Entry { label, .. }) => write!(f, " {label} |")?,
+            match entry.as_ref().map(|entry| (entry.style, escape(&entry.label))) {
+                Some((Style::Unexpected, label)) => write!(f, " **{label}** |")?,
+                Some((_, label)) => write!(f, " {label} |")?,
                 None => write!(f, " |")?,
             }
         }
         writeln!(f)?;
     }
-    Ok(())
+    writeln!(f)
 }
 
 /// Text that means nothing to Markdown or HTML, wherever in a line it stands.

@@ -1,22 +1,26 @@
 //! A check's result, and the forms that it can be written in.
 
+mod columns;
+mod command;
+mod html;
+mod json;
 mod junit;
 mod markdown;
 mod matrix;
+mod merge;
 mod prose;
 mod table;
 #[cfg(test)]
 mod tests;
 
+use std::collections::HashMap;
 use std::fmt;
 use std::str::FromStr;
 
-use serde::Serialize;
+use crate::{Cell, Error, Oracle, Scenario, Verdict};
 
-use crate::{Cell, Error, Oracle, Verdict};
-
-/// The version of the JSON report. Keys are added without changing it.
-const SCHEMA: u32 = 1;
+/// The width of a table that is not for a terminal of known width.
+const USUAL_WIDTH: usize = 120;
 
 /// What a check found.
 #[derive(Clone, Debug)]
@@ -29,7 +33,8 @@ pub struct Report {
     /// What was unusual about the run, such as a planted fault or the fallback sampler.
     pub notes: Vec<String>,
     pub(crate) consumers_named: bool,
-    pub(crate) fault_planted: bool,
+    /// What each scenario tests, by its name.
+    summaries: HashMap<String, String>,
 }
 
 /// What a command's result comes to.
@@ -56,6 +61,16 @@ impl Status {
 }
 
 impl Report {
+    pub(crate) fn new(
+        cells: Vec<Cell>,
+        oracle: Oracle,
+        notes: Vec<String>,
+        scenarios: &[Scenario],
+    ) -> Self {
+        let summaries = scenarios.iter().map(|s| (s.name().into(), s.summary().into())).collect();
+        Self { cells, oracle, notes, consumers_named: false, summaries }
+    }
+
     /// Whether the check did what was asked, and found what was expected.
     pub fn status(&self) -> Status {
         let ran = |consumer| self.cells.iter().any(|cell| cell.ran() && cell.consumer == consumer);
@@ -67,7 +82,7 @@ impl Report {
             Status::CannotRun(format!("{consumer} cannot run here: {reason}"))
         } else if !self.cells.iter().any(Cell::ran) {
             Status::CannotRun("no cell ran".into())
-        } else if self.cells.iter().any(Cell::is_unexpected) {
+        } else if self.cells.iter().any(Cell::is_unexpected) || self.oracle.disagreed > 0 {
             Status::Finding
         } else {
             Status::AsExpected
@@ -77,25 +92,22 @@ impl Report {
     /// The report as text. A [`Format::Table`] has ANSI colours, and says the same without them.
     pub fn render(&self, format: Format) -> String {
         match format {
-            Format::Table => table::Table(self).to_string(),
-            Format::Json => self.json(),
+            Format::Table => self.table(USUAL_WIDTH),
+            Format::Json => json::render(self),
             Format::Junit => junit::render(self),
             Format::Markdown => markdown::Markdown(self).to_string(),
         }
     }
 
-    fn json(&self) -> String {
-        #[derive(Serialize)]
-        struct Json<'a> {
-            schema: u32,
-            oracle: Oracle,
-            notes: &'a [String],
-            cells: &'a [Cell],
-        }
+    /// A [`Format::Table`] for a terminal of `width` characters.
+    pub fn table(&self, width: usize) -> String {
+        table::Table { report: self, width }.to_string()
+    }
 
-        let Self { cells, oracle, notes, .. } = self;
-        let json = Json { schema: SCHEMA, oracle: *oracle, notes, cells };
-        serde_json::to_string_pretty(&json).expect("a report is plain data") + "\n"
+    /// The report as a web page that needs no other file. It has pictures of the samples if the
+    /// check [kept them](crate::Check::keep_evidence).
+    pub fn html(&self) -> String {
+        html::render(self)
     }
 }
 

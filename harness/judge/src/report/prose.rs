@@ -1,8 +1,12 @@
 //! The words under the matrix, whatever the format.
 
-use super::matrix::{groups, level_title};
+use std::collections::HashSet;
+use std::hash::Hash;
+
+use super::columns::{Columns, Key, groups, key};
+use super::matrix::level_title;
 use crate::text::grouped;
-use crate::{Cell, Level, Report, Verdict};
+use crate::{Cell, Level, Method, Report, Verdict};
 
 /// Cells of one standing, explained.
 pub(super) struct Section {
@@ -13,16 +17,27 @@ pub(super) struct Section {
 
 /// Ends with what matters most, since a terminal shows the end.
 pub(super) fn sections(report: &Report) -> Vec<Section> {
+    let columns = Columns::new(&report.cells);
+    let is_misnamed = |cell: &&Cell| {
+        (cell.level, cell.verdict, cell.expected) == (Level::Function, Verdict::Fail, Verdict::Pass)
+    };
+    let misnamed = report.cells.iter().filter(is_misnamed);
+    let misnamed: HashSet<_> = misnamed.map(|cell| (key(cell), &*cell.scenario)).collect();
     let explained = |wanted: fn(&Cell) -> bool| {
         let cells = report.cells.iter().filter(move |cell| wanted(cell));
-        groups(cells, |cell| cause(report, cell)).into_iter().map(|cells| explain(&cells))
+        let causes = groups(cells, |cell| cause(cell, &misnamed));
+        causes.into_iter().map(|cells| explain(&columns, &cells))
     };
-    let not_run = report.cells.iter().filter(|cell| !cell.ran());
-    let not_run = groups(not_run, |cell| (&cell.consumer, &cell.reason)).into_iter();
-    let not_run: Vec<_> =
-        not_run.map(|cells| (cells[0].consumer.clone(), cells[0].reason.clone())).collect();
+    let by_text = |text: fn(&Cell) -> Option<&String>| -> Vec<_> {
+        let alike = groups(&report.cells, text).into_iter();
+        alike.filter_map(|cells| Some((columns.titles(&cells), text(cells[0])?.clone()))).collect()
+    };
     let sections = [
-        ("Not run", not_run),
+        ("Not run", by_text(|cell| (!cell.ran()).then_some(&cell.reason))),
+        (
+            "What the models assume",
+            by_text(|cell| (cell.ran() && !cell.assumes.is_empty()).then_some(&cell.assumes)),
+        ),
         ("Expected failures", explained(is_expected_failure).collect()),
         ("Excused failures", explained(|cell| cell.excused).collect()),
         ("Unexpected", explained(Cell::is_unexpected).collect()),
@@ -31,36 +46,31 @@ pub(super) fn sections(report: &Report) -> Vec<Section> {
     present.map(|(heading, items)| Section { heading, items }).collect()
 }
 
-/// Cells with the same cause are explained together.
-fn cause<'a>(report: &Report, cell: &'a Cell) -> impl PartialEq + use<'a> {
-    // Code with a wrong name has wrong lines and stacks too.
-    let is_misnamed = report.cells.iter().any(|other| {
-        (&other.scenario, &other.consumer) == (&cell.scenario, &cell.consumer)
-            && (other.level, other.verdict) == (Level::Function, Verdict::Fail)
-            && other.expected == Verdict::Pass
-    });
+/// Cells with the same cause are explained together. `misnamed` are the columns and scenarios that
+/// fail unexpectedly on names: code with a wrong name has wrong lines and stacks too.
+fn cause<'a>(cell: &'a Cell, misnamed: &HashSet<(Key, &str)>) -> impl Eq + Hash + use<'a> {
+    let is_misnamed = misnamed.contains(&(key(cell), &cell.scenario));
     let own = match cell.verdict {
         _ if cell.verdict == cell.expected => String::new(),
-        Verdict::Fail if report.fault_planted => String::new(),
+        Verdict::Fail if let Some(fault) = cell.argument("--fault") => fault.to_owned(),
         Verdict::Fail if is_misnamed => cell.scenario.clone(),
         Verdict::Fail => cell.name(),
-        _ => cell.reason.clone(),
+        _ => cell.finding().to_owned(),
     };
     // What goes wrong with a scenario or the VM is the same for every consumer.
-    let consumer = matches!(cell.verdict, Verdict::Pass | Verdict::Fail).then_some(&cell.consumer);
-    (consumer, cell.verdict, &cell.expected_reason, own)
+    let column = matches!(cell.verdict, Verdict::Pass | Verdict::Fail).then_some(key(cell));
+    (column, cell.verdict, &cell.expected_reason, own)
 }
 
 /// Names them all, and explains the first.
-fn explain(cells: &[&Cell]) -> (String, String) {
-    let first = cells[0];
+fn explain(columns: &Columns, cells: &[&Cell]) -> (String, String) {
+    let (first, consumers) = (cells[0], columns.titles(cells));
     let list = |groups: Vec<Vec<&Cell>>, title: fn(&Cell) -> String| {
         groups.iter().map(|group| title(group[0])).collect::<Vec<_>>().join(", ")
     };
     let cells = || cells.iter().copied();
     let scenarios = list(groups(cells(), |cell| &cell.scenario), |cell| cell.scenario.clone());
     let levels = list(groups(cells(), |cell| (cell.level, &cell.variant)), level_title);
-    let consumers = list(groups(cells(), |cell| &cell.consumer), |cell| cell.consumer.clone());
     let subject = format!("{consumers} on {scenarios} ({levels})");
     let which = match first.verdict {
         Verdict::Pass | Verdict::Fail if cells().len() > 1 => {
@@ -76,17 +86,18 @@ pub(super) fn is_expected_failure(cell: &Cell) -> bool {
 }
 
 impl Cell {
-    /// What happened and how it stands with what was expected, in sentences.
+    /// What happened and how it stands with what was expected, in sentences. What a model assumes
+    /// is left out.
     pub fn explanation(&self) -> String {
-        let Self { verdict, expected, expected_reason, reason, .. } = self;
+        let Self { verdict, expected, expected_reason, .. } = self;
         let what = match verdict {
-            _ if !self.ran() => return reason.clone(),
+            _ if !self.ran() => return self.reason.clone(),
             Verdict::Pass => match self.counts {
-                Some(counts) => format!("passed on {} samples.", grouped(counts.samples)),
-                None => "passed.".into(),
+                Some(counts) => format!("passed on {} {}.", grouped(counts.samples), self.unit()),
+                None => "passed on each function's share of the time.".into(),
             },
-            Verdict::Fail => format!("{reason}."),
-            _ => format!("{verdict}: {}.", reason.trim_end_matches('.')),
+            Verdict::Fail => format!("{}.", self.finding()),
+            _ => format!("{verdict}: {}.", self.finding()),
         };
         if self.excused {
             let version = self.version.as_deref().unwrap_or_default();
@@ -99,19 +110,27 @@ impl Cell {
             format!("{what} The expectations say `{expected}`, for this reason: {expected_reason}")
         }
     }
+
+    /// What its counts count.
+    pub(super) fn unit(&self) -> &'static str {
+        if self.method == Method::Probes { "stops" } else { "samples" }
+    }
+
+    /// The reason, with no assumption and no full stop.
+    fn finding(&self) -> &str {
+        let [reason, assumes] = [&self.reason, &self.assumes].map(|it| it.trim_end_matches('.'));
+        reason.strip_suffix(assumes).unwrap_or(reason).trim_end_matches(['.', ' '])
+    }
 }
 
-pub(super) fn legend(report: &Report) -> Option<&'static str> {
-    let any_failed = report.cells.iter().any(|cell| cell.verdict == Verdict::Fail);
-    any_failed.then_some(
-        "A failure that names no level is at every level judged. A percentage is the share of \
-         samples that were right, at the first level that failed.",
-    )
-}
-
-/// The notes, the witness's audit and the totals, a sentence each.
+/// The notes, and then the [`totals`].
 pub(super) fn closing_lines(report: &Report) -> Vec<String> {
-    let mut lines: Vec<_> = report.notes.iter().map(|note| format!("Note: {note}")).collect();
+    report.notes.iter().map(|note| format!("Note: {note}")).chain(totals(report)).collect()
+}
+
+/// The witness's audit and the counts of cells, a sentence each.
+pub(super) fn totals(report: &Report) -> Vec<String> {
+    let mut lines = Vec::new();
     let oracle = report.oracle;
     if oracle != Default::default() {
         lines.push(format!(

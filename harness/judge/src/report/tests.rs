@@ -16,13 +16,7 @@ fn cell(scenario: &str, consumer: &str, verdict: Verdict, reason: &str) -> Cell 
 }
 
 fn report(cells: Vec<Cell>) -> Report {
-    Report {
-        cells,
-        oracle: Oracle::default(),
-        notes: Vec::new(),
-        consumers_named: false,
-        fault_planted: false,
-    }
+    Report::new(cells, Oracle::default(), Vec::new(), &[])
 }
 
 /// One cell of each standing.
@@ -87,7 +81,9 @@ fn levels_share_an_entry_and_failures_with_one_cause_share_an_explanation() {
     }
     let mut report = report(cells);
     insta::assert_snapshot!("levels", plain(&report.render(Format::Table)));
-    report.fault_planted = true;
+    for cell in &mut report.cells {
+        cell.arguments = vec!["--fault".into(), "late-load".into()];
+    }
     assert_eq!(report.render(Format::Markdown).matches("**builtin on ").count(), 1);
 }
 
@@ -126,4 +122,125 @@ fn a_skip_exits_2_only_if_its_consumer_was_named_or_nothing_ran() {
     assert_eq!(both.status(), Status::AsExpected, "it lacks something for one level only");
     assert_eq!(report(vec![skipped]).status().exit_code(), 2);
     assert_eq!(report(vec![]).status().exit_code(), 2);
+}
+
+#[test]
+fn a_disagreement_of_the_witness_exits_1_even_where_an_error_was_expected() {
+    let expected = Cell { expected: Verdict::Error, ..cell("a", "perf-map", Verdict::Error, "") };
+    let mut report = report(vec![expected]);
+    assert_eq!(report.status(), Status::AsExpected);
+    report.oracle.disagreed = 1;
+    assert_eq!(report.status(), Status::Finding);
+}
+
+const ASSUMPTION: &str = "It is assumed to read a module again.";
+
+/// Two hosts, two versions of one tool, a model with variants, and each method.
+fn wide() -> Report {
+    let mut cells = Vec::new();
+    for host in ["east", "west"] {
+        let mut row = Vec::new();
+        for (variant, verdict, reason) in
+            [("anonymous", Fail, "none was named. "), ("image", Pass, "")]
+        {
+            let reason = format!("{reason}{}", ASSUMPTION.trim_end_matches('.'));
+            row.push(Cell {
+                kind: crate::Kind::Model,
+                variant: variant.into(),
+                assumes: ASSUMPTION.into(),
+                ..cell("reuse", "some-model", verdict, &reason)
+            });
+        }
+        for (version, line) in [("6.1", Skipped), ("6.12", Pass)] {
+            let levels =
+                at_each_level("reuse", "perf-jitdump", [Pass, line, Unsupported, Pass, Pass]);
+            row.extend(
+                levels.into_iter().map(|cell| Cell { version: Some(version.into()), ..cell }),
+            );
+        }
+        let totals = cell("reuse", "totals", Fail, "the shares are off");
+        row.push(Cell { method: crate::Method::Shares, counts: None, ..totals });
+        row.push(Cell { method: crate::Method::Probes, ..cell("reuse", "debugger", Pass, "") });
+        cells.extend(row.into_iter().map(|cell| Cell { host: host.into(), ..cell }));
+    }
+    report(cells)
+}
+
+#[test]
+fn hosts_and_versions_get_columns_which_wrap_at_the_terminals_width() {
+    insta::assert_snapshot!("wide", plain(&wide().table(80)));
+    for width in [40, 60, 80, 120] {
+        let table = plain(&wide().table(width));
+        assert!(table.lines().all(|line| line.len() <= width), "{table}");
+        let rows = table.lines().filter(|line| line.starts_with("reuse "));
+        let entries = rows.flat_map(|row| row.split("  ").filter(|it| !it.is_empty()).skip(1));
+        assert_eq!(entries.count(), 10, "{table}");
+    }
+    assert_eq!(plain(&wide().table(0)).matches("scenario").count(), 10);
+}
+
+#[test]
+fn every_format_marks_a_model_and_states_its_assumption_once() {
+    let mut report = wide();
+    report.cells.retain(|cell| cell.host == "east");
+    for (text, mark) in [
+        (plain(&report.table(80)), "(model)"),
+        (report.render(Format::Markdown), "some-model 6.1.195 *(model)*"),
+        (report.render(Format::Junit), "<testsuite name=\"some-model (model)\""),
+        (report.html(), "Models, not the real tools"),
+    ] {
+        assert!(text.contains(mark) && !text.contains("[east]"), "{text}");
+        assert_eq!(text.matches("assumed to read").count(), 1, "{text}");
+    }
+}
+
+#[test]
+fn junit_has_a_suite_for_each_host_and_version() {
+    let junit = wide().render(Format::Junit);
+    assert_eq!(junit.matches("<testsuite ").count(), 10);
+    assert_eq!(junit.matches("classname=\"perf-jitdump 6.12 [west]\"").count(), 5);
+    assert!(junit.contains("<testsuites name=\"jitproof\" tests=\"28\""), "{junit}");
+}
+
+#[test]
+fn markup_in_any_text_stays_text() {
+    use crate::score::{Claim, Evidence};
+
+    let text = || "</script><x y=\"'>&z;]]>\x1b\u{202e}".to_owned();
+    let mut evidence = Evidence::example(&[Some(Claim::Function(Some(text().into())))]);
+    let picture = std::sync::Arc::get_mut(&mut evidence.picture).unwrap();
+    (picture.blocks[0].name, picture.phases) = (text(), vec![(0, text())]);
+    let hostile = Cell {
+        host: text(),
+        version: Some(text()),
+        variant: text(),
+        expected: Fail,
+        expected_reason: text(),
+        assumes: text(),
+        arguments: vec![text()],
+        evidence: Some(evidence),
+        ..cell(&text(), &text(), Fail, &format!("`{}` ran", text()))
+    };
+    let beside = Cell { variant: String::new(), verdict: Pass, expected: Pass, ..hostile.clone() };
+    let mut report = report(vec![hostile, beside, cell("a", "b", Skipped, &text())]);
+    report.notes.push(text());
+    for shown in [report.html(), report.render(Format::Junit), report.render(Format::Markdown)] {
+        for raw in ["</sc", "<x", "&z;", "]]>", "\x1b", "\u{202e}"] {
+            assert!(!shown.contains(raw), "{raw:?} is in:\n{shown}");
+        }
+        assert!(shown.contains("script&gt;&lt;x"), "{shown}");
+    }
+}
+
+#[test]
+fn cells_of_one_recording_share_its_drawing_and_shares_have_none() {
+    use crate::score::{Claim, Evidence};
+
+    let evidence = Some(Evidence::example(&[Some(Claim::Function(None))]));
+    let mut report = wide();
+    report.cells.iter_mut().filter(|cell| cell.ran()).for_each(|it| it.evidence = evidence.clone());
+    let page = report.html();
+    let count = |part| page.matches(part).count();
+    assert_eq!([count("<g id=\"c"), count("<symbol id=\"m"), count("class=\"plot\"")], [1, 1, 20]);
+    assert_eq!(count("The stops by address"), 2);
 }

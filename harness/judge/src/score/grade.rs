@@ -111,19 +111,23 @@ fn grade_name(code: &Code, name: &Name) -> Grade {
 }
 
 /// What the consumer says beyond the true stack is about the runtime, and is not judged.
-fn grade_frames(question: Question, hit: &Hit, names: &[Name]) -> impl Iterator<Item = Grade> {
+pub(super) fn grade_frames(
+    question: Question,
+    hit: &Hit,
+    names: &[Name],
+) -> impl Iterator<Item = Grade> {
     let in_copy = hit.frames_in_copy.filter(|_| question == Question::StackDwarf);
     let depth = question.depth().min(in_copy.unwrap_or(usize::MAX));
     let frames = hit.stack.iter().flatten().take(depth.max(names.len())).enumerate();
     frames.map(|(at, code)| names.get(at).map_or(Grade::Unnamed, |name| grade_name(code, name)))
 }
 
-fn known_line(hit: &Hit) -> Option<u32> {
+pub(super) fn known_line(hit: &Hit) -> Option<u32> {
     hit.line().filter(|_| hit.code.announced)
 }
 
 /// Some consumers leave the folder out.
-fn base_name(path: &[u8]) -> &[u8] {
+pub(super) fn base_name(path: &[u8]) -> &[u8] {
     path.rsplit(|&byte| byte == b'/').next().unwrap_or(path)
 }
 

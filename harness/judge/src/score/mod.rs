@@ -1,5 +1,6 @@
 //! Holds a consumer's claims against the truth, and gives the verdict.
 
+mod evidence;
 mod grade;
 #[cfg(test)]
 mod tests;
@@ -10,6 +11,7 @@ use crate::question::Question;
 use crate::text::grouped;
 use crate::truth::{Hit, place};
 use crate::{Counts, Level, Verdict};
+pub(crate) use evidence::{Evidence, Mark};
 pub(crate) use grade::{Claim, Name};
 use grade::{Grade, is_excluded};
 

@@ -13,7 +13,7 @@ use std::ops::AddAssign;
 use jitproof_profile::Sample;
 use jitproof_vm::Stats;
 use jitproof_vm::ledger::Entry;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::text::{excerpt, grouped};
 use cache::Cache;
@@ -21,7 +21,7 @@ pub(crate) use hit::Hit;
 use paths::Paths;
 
 /// How the witness's audit of the ledger went.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Oracle {
     /// Samples whose register was held against the ledger.

@@ -1,0 +1,16 @@
+//! The page of `--html`, in headless Chromium.
+//!
+//! Without `chromium` on `PATH` these are ignored with the reason; but they fail if a glob in
+//! `JITPROOF_REQUIRE_TOOLS` matches `chromium`.
+
+#[cfg(unix)]
+mod browser;
+#[cfg(unix)]
+mod in_chromium;
+
+fn main() -> std::process::ExitCode {
+    let mut suite = jitproof_testkit::Suite::default();
+    #[cfg(unix)]
+    in_chromium::add_to(&mut suite);
+    suite.run()
+}

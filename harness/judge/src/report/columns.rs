@@ -1,0 +1,92 @@
+//! A column is one version of one consumer on one host.
+
+use std::collections::HashMap;
+use std::hash::Hash;
+
+use crate::{Cell, Kind, Verdict, consumers};
+
+/// (host, consumer, version)
+pub(super) type Key<'a> = (&'a str, &'a str, Option<&'a str>);
+
+pub(super) struct Columns<'a> {
+    /// Built-in consumers, then real tools, then models. Those of one consumer stand together.
+    pub(super) all: Vec<Column<'a>>,
+    pub(super) has_several_hosts: bool,
+}
+
+pub(super) struct Column<'a> {
+    /// Never empty.
+    pub(super) cells: Vec<&'a Cell>,
+    /// The consumer's name, with what it takes to tell this column from the others.
+    pub(super) title: String,
+}
+
+impl<'a> Columns<'a> {
+    pub(super) fn new(cells: &'a [Cell]) -> Self {
+        let has_several_hosts = cells.iter().any(|cell| cell.host != cells[0].host);
+        let mut columns = groups(cells, key);
+        let heads: Vec<_> = columns.iter().map(|cells| cells[0]).collect();
+        columns.sort_by_cached_key(|cells| {
+            let Cell { host, consumer, kind, .. } = cells[0];
+            let known = consumers().position(|known| known.name == consumer);
+            (
+                [Kind::Builtin, Kind::Real, Kind::Model].iter().position(|other| other == kind),
+                known.unwrap_or(usize::MAX),
+                heads.iter().position(|head| head.consumer == *consumer),
+                heads.iter().position(|head| head.host == *host),
+            )
+        });
+        let column = |cells: Vec<&'a Cell>| {
+            let (host, consumer, version) = key(cells[0]);
+            let versions = heads.iter().filter(|it| it.host == host && it.consumer == consumer);
+            let mut title = consumer.to_owned();
+            title.extend(version.filter(|_| versions.count() > 1).map(|it| format!(" {it}")));
+            title.extend((cells[0].kind == Kind::Model).then_some(" (model)"));
+            title.extend(has_several_hosts.then(|| format!(" [{host}]")));
+            Column { cells, title }
+        };
+        Self { all: columns.into_iter().map(column).collect(), has_several_hosts }
+    }
+
+    pub(super) fn position(&self, cell: &Cell) -> Option<usize> {
+        self.all.iter().position(|column| key(column.head()) == key(cell))
+    }
+
+    /// The titles of the columns that `cells` are in, as a list.
+    pub(super) fn titles(&self, cells: &[&Cell]) -> String {
+        let holds_any = |column: &&Column| cells.iter().any(|it| key(it) == key(column.head()));
+        let titles: Vec<_> = self.all.iter().filter(holds_any).map(|it| &*it.title).collect();
+        titles.join(", ")
+    }
+}
+
+impl<'a> Column<'a> {
+    /// For what all of its cells share.
+    pub(super) fn head(&self) -> &'a Cell {
+        self.cells[0]
+    }
+
+    pub(super) fn is_skipped(&self) -> bool {
+        self.cells.iter().all(|cell| cell.verdict == Verdict::Skipped)
+    }
+}
+
+pub(super) fn key(cell: &Cell) -> Key<'_> {
+    (&cell.host, &cell.consumer, cell.version.as_deref())
+}
+
+/// The cells that share each key, in the order in which the keys first appear.
+pub(super) fn groups<'a, K: Eq + Hash>(
+    cells: impl IntoIterator<Item = &'a Cell>,
+    key: impl Fn(&'a Cell) -> K,
+) -> Vec<Vec<&'a Cell>> {
+    let (mut groups, mut indexes) = (Vec::<Vec<_>>::new(), HashMap::new());
+    for cell in cells {
+        let index = *indexes.entry(key(cell)).or_insert(groups.len());
+        match groups.get_mut(index) {
+            Some(group) => group.push(cell),
+            None => groups.push(vec![cell]),
+        }
+    }
+    groups
+}

@@ -1,0 +1,107 @@
+//! What an entry of the matrix opens: each of its cells, with the evidence.
+
+use serde::Serialize;
+
+use super::drawing::{Drawings, mark_name};
+use super::{Prose, class};
+use crate::report::matrix::{Entry, Style, level_title};
+use crate::score::{Evidence, Mark};
+use crate::text::grouped;
+use crate::{Cell, Kind, Verdict};
+
+#[derive(Serialize)]
+pub(super) struct Panel<'a> {
+    scenario: &'a str,
+    summary: Prose,
+    consumer: &'a str,
+    version: Option<&'a str>,
+    host: &'a str,
+    is_model: bool,
+    unit: &'static str,
+    has_pictures: bool,
+    cells: Vec<Details>,
+}
+
+#[derive(Serialize)]
+struct Details {
+    level: String,
+    label: String,
+    style: &'static str,
+    is_open: bool,
+    /// A plain pass needs none.
+    explanation: Option<Prose>,
+    /// (mark, how many), for those that occur.
+    counts: Vec<(&'static str, String)>,
+    /// The indexes of the code cache's drawing and of the marks that go over it.
+    picture: Option<(usize, usize)>,
+    /// (mark, how many, truth, claim)
+    mistakes: Vec<(&'static str, String, Vec<String>, Vec<String>)>,
+    unlisted: Option<String>,
+    /// There are samples, and the report was made without keeping them.
+    lacks_evidence: bool,
+    command: Option<String>,
+}
+
+impl<'a> Panel<'a> {
+    pub(super) fn new(entry: &Entry<'a>, summary: &str, drawings: &mut Drawings) -> Self {
+        let worst = entry.worst;
+        let details = |&cell: &&Cell| Details::new(cell, std::ptr::eq(cell, worst), drawings);
+        Self {
+            scenario: &worst.scenario,
+            summary: Prose::new(summary),
+            consumer: &worst.consumer,
+            version: worst.version.as_deref(),
+            host: &worst.host,
+            is_model: worst.kind == Kind::Model,
+            unit: worst.unit(),
+            has_pictures: entry.cells.iter().any(|cell| evidence(cell).is_some()),
+            cells: entry.cells.iter().map(details).collect(),
+        }
+    }
+}
+
+impl Details {
+    fn new(cell: &Cell, is_open: bool, drawings: &mut Drawings) -> Self {
+        let (style, evidence) = (Style::of(cell), evidence(cell));
+        let all = cell.counts.unwrap_or_default();
+        let counts = [
+            (Mark::Right, all.right),
+            (Mark::Wrong, all.wrong),
+            (Mark::Unnamed, all.unnamed),
+            (Mark::Dropped, all.dropped),
+            (Mark::Excluded, all.excluded),
+        ];
+        let counts = counts.into_iter().filter(|(_, count)| *count > 0);
+        let mistakes = evidence.iter().flat_map(|it| &it.mistakes).map(|(mistake, count)| {
+            (mark_name(mistake.mark), grouped(*count), mistake.truth.clone(), mistake.claim.clone())
+        });
+        let is_plain_pass = style == Style::Pass && cell.counts.is_some();
+        Self {
+            level: level_title(cell),
+            label: cell.label(),
+            style: class(style),
+            is_open,
+            explanation: (!is_plain_pass).then(|| Prose::new(&capitalised(cell))),
+            counts: counts.map(|(mark, count)| (mark_name(mark), grouped(count))).collect(),
+            picture: evidence.map(|evidence| drawings.add(evidence)),
+            mistakes: mistakes.collect(),
+            unlisted: evidence.filter(|it| it.unlisted > 0).map(|it| grouped(it.unlisted as u64)),
+            lacks_evidence: evidence.is_none() && all.samples > 0,
+            command: (cell.verdict != Verdict::Unsupported).then(|| cell.command()),
+        }
+    }
+}
+
+/// A verdict on shares does not rest on single samples.
+fn evidence(cell: &Cell) -> Option<&Evidence> {
+    cell.evidence.as_ref().filter(|_| cell.counts.is_some())
+}
+
+/// The reason for not running may start with a tool's name, whose case matters.
+fn capitalised(cell: &Cell) -> String {
+    let mut text = cell.explanation();
+    if let Some(first) = text.get_mut(..1).filter(|_| cell.ran()) {
+        first.make_ascii_uppercase();
+    }
+    text
+}

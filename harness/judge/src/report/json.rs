@@ -1,0 +1,154 @@
+//! The report as JSON, written and read.
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::{Cell, Counts, Kind, Level, Method, Oracle, Report, Verdict};
+
+/// The version of the JSON report. Keys are added without changing it.
+const SCHEMA: u64 = 1;
+
+pub(super) fn render(report: &Report) -> String {
+    #[derive(Serialize)]
+    struct Json<'a> {
+        schema: u64,
+        oracle: Oracle,
+        notes: &'a [String],
+        cells: &'a [Cell],
+    }
+
+    let Report { cells, oracle, notes, .. } = report;
+    let json = Json { schema: SCHEMA, oracle: *oracle, notes, cells };
+    serde_json::to_string_pretty(&json).expect("a report is plain data") + "\n"
+}
+
+/// An error says what is wrong and where.
+pub(super) fn parse(bytes: &[u8]) -> Result<Report, String> {
+    /// The one part that every schema shares.
+    #[derive(Deserialize)]
+    #[serde(expecting = "a report from `jitproof check --format json`")]
+    struct Versioned {
+        schema: u64,
+    }
+
+    #[derive(Deserialize)]
+    struct Json {
+        oracle: Oracle,
+        #[serde(default)]
+        notes: Vec<String>,
+        cells: Vec<CheckedCell>,
+    }
+
+    // This follows a byte-order mark: PowerShell's `>` writes UTF-16.
+    let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    if is_malformed {
+        let before = text.split(char::REPLACEMENT_CHARACTER).next().unwrap_or_default();
+        return Err(format!("line {} is not {}", before.split('\n').count(), encoding.name()));
+    }
+    if text.trim().is_empty() {
+        return Err("it is empty".into());
+    }
+    let Versioned { schema } = from_text(&text)?;
+    if schema != SCHEMA {
+        return Err(format!("this jitproof reads schema {SCHEMA}, not {schema}"));
+    }
+    let Json { oracle, notes, cells } = from_text(&text)?;
+    Ok(Report::new(cells.into_iter().map(|cell| cell.0).collect(), oracle, notes, &[]))
+}
+
+fn from_text<T: DeserializeOwned>(text: &str) -> Result<T, String> {
+    serde_json::from_str(text).map_err(|error| match error.is_data() {
+        true => error.to_string(),
+        false => format!("it is not JSON: {error}"),
+    })
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "StoredCell")]
+struct CheckedCell(Cell);
+
+/// The keys with defaults are those that the first reports of schema 1 lacked, or need not have.
+#[derive(Deserialize)]
+#[serde(expecting = "a cell")]
+struct StoredCell {
+    host: String,
+    scenario: String,
+    consumer: String,
+    version: Option<String>,
+    kind: Kind,
+    level: Level,
+    variant: String,
+    method: Method,
+    verdict: Verdict,
+    expected: Verdict,
+    samples: Option<u64>,
+    right: Option<u64>,
+    wrong: Option<u64>,
+    unnamed: Option<u64>,
+    dropped: Option<u64>,
+    excluded: Option<u64>,
+    reason: String,
+    #[serde(default)]
+    expected_reason: String,
+    #[serde(default)]
+    excused: bool,
+    #[serde(default)]
+    assumes: String,
+    #[serde(default)]
+    arguments: Vec<String>,
+}
+
+impl StoredCell {
+    fn counts(&self) -> Result<Option<Counts>, &'static str> {
+        if self.method == Method::Shares {
+            return Ok(None);
+        }
+        let count = |count: Option<u64>| count.ok_or("lacks one of its counts");
+        let (samples, right, wrong) =
+            (count(self.samples)?, count(self.right)?, count(self.wrong)?);
+        let (unnamed, dropped) = (count(self.unnamed)?, count(self.dropped)?);
+        if [right, wrong, unnamed, dropped].map(u128::from).iter().sum::<u128>() != samples.into() {
+            return Err("has counts that do not add up to `samples`");
+        }
+        if self.verdict == Verdict::Pass && wrong > 0 {
+            return Err("is a pass with wrong samples");
+        }
+        Ok(Some(Counts {
+            samples,
+            right,
+            wrong,
+            unnamed,
+            dropped,
+            excluded: count(self.excluded)?,
+        }))
+    }
+}
+
+impl TryFrom<StoredCell> for CheckedCell {
+    type Error = String;
+
+    fn try_from(stored: StoredCell) -> Result<Self, String> {
+        let counts = stored.counts();
+        let cell = Cell {
+            host: stored.host,
+            scenario: stored.scenario,
+            consumer: stored.consumer,
+            version: stored.version,
+            kind: stored.kind,
+            level: stored.level,
+            variant: stored.variant,
+            method: stored.method,
+            verdict: stored.verdict,
+            expected: stored.expected,
+            counts: counts.unwrap_or_default(),
+            reason: stored.reason,
+            expected_reason: stored.expected_reason,
+            excused: stored.excused,
+            assumes: stored.assumes,
+            arguments: stored.arguments,
+            evidence: None,
+        };
+        counts.map_err(|problem| format!("the cell {} {problem}", cell.name()))?;
+        Ok(Self(cell))
+    }
+}

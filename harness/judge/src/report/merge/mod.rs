@@ -1,0 +1,120 @@
+//! One report from those of several machines, or of several parts of one run.
+
+mod files;
+#[cfg(test)]
+mod tests;
+
+use std::collections::hash_map::Entry;
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use super::columns::{Columns, key};
+use crate::text::grouped;
+use crate::{Cell, Error, Oracle, Report, Scenario, Suite};
+
+const ADVICE: &str = "If the reports are from two machines, give each a name with `check --host`";
+
+impl Suite {
+    /// Reads JSON reports and makes one of them, with this suite's scenarios first. A folder stands
+    /// for the `.json` files in and below it. Two verdicts on one cell that differ are an error.
+    pub fn merge(&self, paths: &[impl AsRef<Path>]) -> Result<Report, Error> {
+        let mut parts = Vec::new();
+        for path in paths {
+            for file in files::find(path.as_ref())? {
+                let report = files::read(&file)?;
+                parts.push((file, report));
+            }
+        }
+        merge(&parts, self.scenarios())
+    }
+}
+
+fn merge(parts: &[(PathBuf, Report)], scenarios: &[Scenario]) -> Result<Report, Error> {
+    let (mut cells, mut oracle) = (Vec::new(), Oracle::default());
+    let (mut seen, mut repeated) = (HashMap::new(), HashSet::new());
+    for (index, (file, report)) in parts.iter().enumerate() {
+        let is_same = |other: &Report| other.oracle == report.oracle && other.cells == report.cells;
+        if !parts[..index].iter().any(|(_, earlier)| is_same(earlier)) {
+            oracle = sum(oracle, report.oracle);
+        }
+        for cell in &report.cells {
+            match seen.entry((key(cell), &cell.scenario, cell.level, &cell.variant)) {
+                Entry::Vacant(place) => {
+                    place.insert((file, cell));
+                    cells.push(cell.clone());
+                }
+                Entry::Occupied(first) => {
+                    agree(*first.get(), (file, cell))?;
+                    repeated.extend((first.get().1 != cell).then_some(*first.key()));
+                }
+            }
+        }
+    }
+
+    let mut notes = notes(parts, &cells);
+    if !repeated.is_empty() {
+        notes.push(format!(
+            "{} of the cells had the same verdict more than once, and the first is shown. {ADVICE}",
+            grouped(repeated.len() as u64)
+        ));
+    }
+    Ok(Report::new(in_order(&cells, scenarios), oracle, notes, scenarios))
+}
+
+fn agree(first: (&PathBuf, &Cell), second: (&PathBuf, &Cell)) -> Result<(), Error> {
+    let [first_says, second_says] = [first, second].map(|(_, cell)| {
+        let mut says = format!("`{}` (expected `{}`)", cell.verdict, cell.expected);
+        says.extend(cell.excused.then_some(" and excused"));
+        says.extend(cell.argument("--fault").map(|fault| format!(" under the fault {fault}")));
+        says
+    });
+    if first_says == second_says {
+        return Ok(());
+    }
+    Err(Error::Data {
+        file: second.0.display().to_string(),
+        message: format!(
+            "{} on {} is {second_says} here, and {first_says} in {}. {ADVICE}; otherwise leave one \
+             out",
+            second.1.name(),
+            second.1.host,
+            first.0.display()
+        ),
+    })
+}
+
+/// The numbers come from files, and so may be anything.
+fn sum(a: Oracle, b: Oracle) -> Oracle {
+    Oracle {
+        witnessed: a.witnessed.saturating_add(b.witnessed),
+        exempt: a.exempt.saturating_add(b.exempt),
+        disagreed: a.disagreed.saturating_add(b.disagreed),
+    }
+}
+
+/// Each once, and with its host if there are several. A report of several has named them already.
+fn notes(parts: &[(PathBuf, Report)], merged: &[Cell]) -> Vec<String> {
+    let has_one_host = |cells: &[Cell]| cells.iter().all(|cell| cell.host == cells[0].host);
+    let names_hosts = !has_one_host(merged);
+    let mut notes = Vec::new();
+    for (_, Report { cells, notes: own, .. }) in parts {
+        let head = cells.first().filter(|_| names_hosts && has_one_host(cells));
+        let prefix = head.map(|cell| format!("on {}, ", cell.host)).unwrap_or_default();
+        notes.extend(own.iter().map(|note| format!("{prefix}{note}")));
+    }
+    let mut seen = HashSet::new();
+    notes.retain(|note| seen.insert(note.clone()));
+    notes
+}
+
+/// Row by row, as a check gives them.
+fn in_order(cells: &[Cell], scenarios: &[Scenario]) -> Vec<Cell> {
+    let columns = Columns::new(cells);
+    let mut sorted: Vec<_> = cells.iter().collect();
+    sorted.sort_by_cached_key(|&cell| {
+        let known = scenarios.iter().position(|scenario| scenario.name() == cell.scenario);
+        let row = (known.unwrap_or(usize::MAX), &cell.scenario);
+        (row, columns.position(cell), cell.question(), &cell.variant)
+    });
+    sorted.into_iter().cloned().collect()
+}
