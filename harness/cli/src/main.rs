@@ -7,6 +7,7 @@ mod merge;
 mod output;
 mod progress;
 mod report;
+mod result_file;
 mod run;
 mod source;
 

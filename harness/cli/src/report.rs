@@ -1,11 +1,10 @@
 //! Where a matrix goes: to stdout, and on request to a web page.
 
-use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use jitproof_judge::{Format, Report, Status};
 
+use crate::result_file::ResultFile;
 use crate::{Result, one_of, output};
 
 /// `merge --html a.json b.json` has only forgotten the page's name.
@@ -24,28 +23,23 @@ pub(crate) struct Args {
 
 pub(crate) struct Destination {
     format: Format,
-    page: Option<Page>,
-}
-
-/// A place that is known to be writable. It is left as it was until there is a page to write.
-struct Page {
-    path: PathBuf,
-    /// Kept open, since it may be a pipe.
-    existing: Option<File>,
+    page: Option<ResultFile>,
 }
 
 impl Args {
     /// Refuses a page that could not be written, or would destroy input. The command is about to
     /// make `new_dir`, so the page may go there.
     pub(crate) fn prepare(self, inputs: &[PathBuf], new_dir: Option<&Path>) -> Result<Destination> {
-        let open = |path: PathBuf| -> Result<Page> {
+        let open = |path: PathBuf| -> Result<ResultFile> {
             if is_input(&path, inputs) {
                 let path = path.display();
                 return Err(format!("--html would overwrite {path}, which is not a page").into());
             }
-            let dir = new_dir.filter(|&dir| path.parent() == Some(dir));
-            let existing = dir.map_or(Ok(()), fs::create_dir_all).and_then(|()| try_out(&path));
-            Ok(Page { existing: existing.map_err(output::cannot_write(&path))?, path })
+            if let Some(dir) = new_dir.filter(|&dir| path.parent() == Some(dir)) {
+                // If this fails, so does the next step, which says why.
+                _ = std::fs::create_dir_all(dir);
+            }
+            ResultFile::reserve(&path)
         };
         Ok(Destination { format: self.format, page: self.html.map(open).transpose()? })
     }
@@ -62,9 +56,7 @@ impl Destination {
             (Format::Table, Some(width)) => report.table(width),
             (format, _) => report.render(format),
         });
-        if let Some(Page { path, existing }) = self.page {
-            replace(&path, existing, &report.html()).map_err(output::cannot_write(&path))?;
-        }
+        self.page.map_or(Ok(()), |page| page.write(&report.html()))?;
         printed.map(|()| report.status())
     }
 }
@@ -73,24 +65,6 @@ fn is_input(path: &Path, inputs: &[PathBuf]) -> bool {
     let Ok(path) = path.canonicalize() else { return false };
     path.extension().is_some_and(|it| INPUT_EXTENSIONS.iter().any(|input| it == *input))
         || inputs.iter().any(|input| input.canonicalize().is_ok_and(|input| input == path))
-}
-
-fn try_out(path: &Path) -> io::Result<Option<File>> {
-    match File::options().write(true).open(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => {
-            drop(File::create(path)?);
-            // If the path is a link, it is the file behind it that is new.
-            fs::remove_file(path.canonicalize()?).map(|()| None)
-        }
-        opened => opened.map(Some),
-    }
-}
-
-fn replace(path: &Path, existing: Option<File>, text: &str) -> io::Result<()> {
-    match existing {
-        Some(mut pipe) if !pipe.metadata()?.is_file() => pipe.write_all(text.as_bytes()),
-        _ => fs::write(path, text),
-    }
 }
 
 fn terminal_width() -> Option<usize> {

@@ -100,7 +100,7 @@ impl Style {
             Self::Excused => ("? fail", "excused: this version has no expectations"),
             Self::Unexpected => ("! CAPS", "unexpected, be it a failure or a pass"),
             Self::Skipped => ("skipped", "could not run"),
-            Self::Unsupported => ("n/a", "unsupported: the format cannot express it"),
+            Self::Unsupported => ("n/a", "unsupported, for the reason under \"Not run\""),
         }
     }
 }

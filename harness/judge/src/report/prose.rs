@@ -28,16 +28,20 @@ pub(super) fn sections(report: &Report) -> Vec<Section> {
         let causes = groups(cells, |cell| cause(cell, &misnamed));
         causes.into_iter().map(|cells| explain(&columns, &cells))
     };
-    let by_text = |text: fn(&Cell) -> Option<&String>| -> Vec<_> {
-        let alike = groups(&report.cells, text).into_iter();
-        alike.filter_map(|cells| Some((columns.titles(&cells), text(cells[0])?.clone()))).collect()
-    };
-    let sections = [
-        ("Not run", by_text(|cell| (!cell.ran()).then_some(&cell.reason))),
-        (
-            "What the models assume",
-            by_text(|cell| (cell.ran() && !cell.assumes.is_empty()).then_some(&cell.assumes)),
-        ),
+    let rows = |cells: &[&Cell]| groups(cells.iter().copied(), |cell| &cell.scenario).len();
+    let all_rows = rows(&Vec::from_iter(&report.cells));
+    let not_run = groups(report.cells.iter().filter(|cell| !cell.ran()), |cell| &cell.reason);
+    let not_run = not_run.iter().map(|cells| {
+        let is_exception = 2 * rows(cells) < all_rows;
+        let subject = if is_exception { subject(&columns, cells) } else { columns.titles(cells) };
+        (subject, cells[0].reason.clone())
+    });
+    let models = report.cells.iter().filter(|cell| cell.ran() && !cell.assumes.is_empty());
+    let models = groups(models, |cell| &cell.assumes);
+    let models = models.iter().map(|cells| (columns.titles(cells), cells[0].assumes.clone()));
+    let sections: [(_, Vec<_>); _] = [
+        ("Not run", not_run.collect()),
+        ("What the models assume", models.collect()),
         ("Expected failures", explained(is_expected_failure).collect()),
         ("Excused failures", explained(|cell| cell.excused).collect()),
         ("Unexpected", explained(Cell::is_unexpected).collect()),
@@ -64,21 +68,25 @@ fn cause<'a>(cell: &'a Cell, misnamed: &HashSet<(Key, &str)>) -> impl Eq + Hash 
 
 /// Names them all, and explains the first.
 fn explain(columns: &Columns, cells: &[&Cell]) -> (String, String) {
-    let (first, consumers) = (cells[0], columns.titles(cells));
+    let first = cells[0];
+    let which = match first.verdict {
+        Verdict::Pass | Verdict::Fail if cells.len() > 1 => {
+            format!("at the {} level of {}, ", level_title(first), first.scenario)
+        }
+        _ => String::new(),
+    };
+    (subject(columns, cells), which + &first.explanation())
+}
+
+fn subject(columns: &Columns, cells: &[&Cell]) -> String {
+    let consumers = columns.titles(cells);
     let list = |groups: Vec<Vec<&Cell>>, title: fn(&Cell) -> String| {
         groups.iter().map(|group| title(group[0])).collect::<Vec<_>>().join(", ")
     };
     let cells = || cells.iter().copied();
     let scenarios = list(groups(cells(), |cell| &cell.scenario), |cell| cell.scenario.clone());
     let levels = list(groups(cells(), |cell| (cell.level, &cell.variant)), level_title);
-    let subject = format!("{consumers} on {scenarios} ({levels})");
-    let which = match first.verdict {
-        Verdict::Pass | Verdict::Fail if cells().len() > 1 => {
-            format!("at the {} level of {}, ", level_title(first), first.scenario)
-        }
-        _ => String::new(),
-    };
-    (subject, which + &first.explanation())
+    format!("{consumers} on {scenarios} ({levels})")
 }
 
 pub(super) fn is_expected_failure(cell: &Cell) -> bool {
