@@ -62,10 +62,6 @@ impl Cell {
         Question::at(self.level, &self.variant)
     }
 
-    pub(crate) fn answers(&self, question: Question) -> bool {
-        self.question() == question
-    }
-
     pub(crate) fn expect_pass(&mut self) {
         (self.expected, self.expected_reason) = (Verdict::Pass, String::new());
     }

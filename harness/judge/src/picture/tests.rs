@@ -34,7 +34,7 @@ fn moved_code_is_two_blocks_and_what_was_never_sampled_is_left_out() {
 #[test]
 fn thousands_of_generations_are_a_crowd_and_not_thousands_of_blocks() {
     let generation =
-        |id| [load(id * 10, id as u32, &[(0x1000, 0x1100)]), free(id * 10 + 9, id as u32)];
+        |id: u64| [load(id * 10, id as u32, &[(0x1000, 0x1100)]), free(id * 10 + 9, id as u32)];
     let changes: Vec<_> = (1..=2000).flat_map(generation).collect();
     let picture = draw(&changes, &[sample(10, 0x1010, 1), sample(20_000, 0x1010, 2000)]).unwrap();
     assert_eq!((picture.blocks.len(), picture.crowded.len()), (0, 60 * 28));

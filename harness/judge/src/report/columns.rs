@@ -9,7 +9,8 @@ use crate::{Cell, Kind, Verdict, consumers};
 pub(super) type Key<'a> = (&'a str, &'a str, Option<&'a str>);
 
 pub(super) struct Columns<'a> {
-    /// Built-in consumers, then real tools, then models. Those of one consumer stand together.
+    /// Built-in consumers, then real tools, then models. Those of one consumer stand together, by
+    /// host and then by version, so the order of the cells does not matter.
     pub(super) all: Vec<Column<'a>>,
     pub(super) has_several_hosts: bool,
 }
@@ -27,14 +28,12 @@ impl<'a> Columns<'a> {
         let mut columns = groups(cells, key);
         let heads: Vec<_> = columns.iter().map(|cells| cells[0]).collect();
         columns.sort_by_cached_key(|cells| {
-            let Cell { host, consumer, kind, .. } = cells[0];
+            let Cell { host, consumer, kind, version, .. } = cells[0];
+            let kind = [Kind::Builtin, Kind::Real, Kind::Model].iter().position(|it| it == kind);
             let known = consumers().position(|known| known.name == consumer);
-            (
-                [Kind::Builtin, Kind::Real, Kind::Model].iter().position(|other| other == kind),
-                known.unwrap_or(usize::MAX),
-                heads.iter().position(|head| head.consumer == *consumer),
-                heads.iter().position(|head| head.host == *host),
-            )
+            let numbers = version.iter().flat_map(|it| it.split(|c: char| !c.is_ascii_digit()));
+            let numbers: Vec<u64> = numbers.filter_map(|digits| digits.parse().ok()).collect();
+            (kind, known.unwrap_or(usize::MAX), consumer, host, numbers, version)
         });
         let column = |cells: Vec<&'a Cell>| {
             let (host, consumer, version) = key(cells[0]);

@@ -152,7 +152,11 @@ impl Grid {
             line.trim_end().to_owned()
         };
         let headings = self.headings.iter().map(line).filter(|line| !line.is_empty());
-        headings.chain(self.rows.iter().map(line)).try_for_each(|line| writeln!(f, "{line}"))
+        let is_vacant = |row: &Vec<String>| {
+            row.get(block.clone()).is_some_and(|entries| entries.iter().all(String::is_empty))
+        };
+        let rows = self.rows.iter().filter(|row| !is_vacant(row)).map(line);
+        headings.chain(rows).try_for_each(|line| writeln!(f, "{line}"))
     }
 }
 

@@ -151,7 +151,7 @@ fn wide() -> Report {
                 ..cell("reuse", "some-model", verdict, &reason)
             });
         }
-        for (version, line) in [("6.1", Skipped), ("6.12", Pass)] {
+        for (version, line) in [("6.12", Pass), ("6.3", Skipped)] {
             let levels =
                 at_each_level("reuse", "perf-jitdump", [Pass, line, Unsupported, Pass, Pass]);
             row.extend(
