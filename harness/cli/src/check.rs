@@ -10,7 +10,7 @@ use jitproof_vm::Fault;
 use crate::progress::ProgressDisplay;
 use crate::report;
 use crate::source::Source;
-use crate::{Result, one_of};
+use crate::{Result, one_of, output};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -39,6 +39,12 @@ pub(crate) struct Args {
     /// What triggers a sample; hardware events such as cycles need a PMU
     #[arg(long, value_name = "NAME", default_value_t)]
     event: Event,
+    /// Read CONSUMER.toml files from DIR, in place of the built-in expectations
+    #[arg(long, value_name = "DIR")]
+    expectations: Option<PathBuf>,
+    /// Rewrite the files in --expectations so that they fit this run
+    #[arg(long, requires = "expectations", conflicts_with_all = ["program", "fault"])]
+    update_expectations: bool,
     #[command(flatten)]
     report: report::Args,
     /// What the report calls this machine, for `merge` [default: its platform]
@@ -51,7 +57,8 @@ pub(crate) struct Args {
 
 pub(crate) fn main(args: Args) -> Result<Status> {
     let program = args.program.as_deref().map(Source::read).transpose()?;
-    let suite = crate::suite()?;
+    let mut suite = crate::suite()?;
+    args.expectations.iter().try_for_each(|dir| suite.read_expectations(dir))?;
     let mut check = match &program {
         None => suite.check(&args.scenarios)?,
         Some(source) => match Scenario::from_program(&source.name, &source.bytes) {
@@ -73,10 +80,17 @@ pub(crate) fn main(args: Args) -> Result<Status> {
     let progress = ProgressDisplay::new();
     let result = check.run(&|news| progress.show(news));
     progress.clear();
-    match result {
-        Ok(report) => destination.write(&report),
-        Err(error) => stopped(error, program.as_ref()),
+    let report = match result {
+        Ok(report) => report,
+        Err(error) => return stopped(error, program.as_ref()),
+    };
+    let status = destination.write(&report)?;
+    if let Some(dir) = args.expectations.filter(|_| args.update_expectations) {
+        for path in check.expectations.rewrite(&report, &dir)? {
+            output::note(&format!("rewrote {}; fill in any empty reason", path.display()));
+        }
     }
+    Ok(status)
 }
 
 /// A mistake in the user's program is a finding, and any other error is not.
