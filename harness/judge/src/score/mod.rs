@@ -1,5 +1,6 @@
 //! Holds a consumer's claims against the truth, and gives the verdict.
 
+mod evidence;
 mod grade;
 pub(crate) mod shares;
 #[cfg(test)]
@@ -11,6 +12,7 @@ use crate::question::Question;
 use crate::text::grouped;
 use crate::truth::{Hit, place};
 use crate::{Counts, Level, Method, Verdict};
+pub(crate) use evidence::{Evidence, Mark};
 pub(crate) use grade::{Claim, Name, TOMBSTONE};
 use grade::{Grade, is_excluded};
 
