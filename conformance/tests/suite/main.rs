@@ -5,6 +5,7 @@
 
 mod availability;
 mod cells;
+mod consumer_files;
 mod data;
 mod models;
 mod results;
@@ -31,6 +32,7 @@ fn main() -> ExitCode {
     trials.extend(cells::trials(&availability));
     trials.extend(results::trials());
     trials.extend(sensitivity::trials(&availability));
+    trials.extend(consumer_files::trials(&availability));
     trials.extend(models::trials(&availability));
     trials.extend(shares::trials(&availability));
     libtest_mimic::run(&args, trials).exit_code()

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::builder::NonEmptyStringValueParser;
-use jitproof_judge::{Check, Error, Level, Scenario, Status, Tool};
+use jitproof_judge::{Check, ConsumerFile, Error, Level, Scenario, Status, Tool};
 use jitproof_profile::Event;
 use jitproof_vm::Fault;
 
@@ -23,6 +23,9 @@ pub(crate) struct Args {
     /// Judge only this consumer, which must be able to run; may be repeated
     #[arg(long = "consumer", value_name = "NAME", value_delimiter = ',')]
     consumers: Vec<String>,
+    /// Judge the profiler that this file describes, and no other unless it is named; may be repeated
+    #[arg(long = "consumer-file", value_name = "FILE.toml")]
+    consumer_files: Vec<PathBuf>,
     /// Use this program for a tool, such as perf=/opt/perf; repeat it to compare versions
     #[arg(long = "tool", value_name = "NAME=PATH")]
     tools: Vec<Tool>,
@@ -68,6 +71,8 @@ pub(crate) fn main(args: Args) -> Result<Status> {
     };
     check.expectations = suite.expectations().clone();
     check.consumers = args.consumers;
+    let files = args.consumer_files.iter().map(|path| ConsumerFile::read(path));
+    check.consumer_files = files.collect::<std::result::Result<_, _>>()?;
     check.tools = args.tools;
     check.levels = args.levels;
     check.fault = args.fault;

@@ -34,11 +34,12 @@ mod suite;
 mod sys;
 mod text;
 mod truth;
+mod versioned;
 mod workspace;
 
 pub use cell::{Cell, Counts, Kind, Level, Method, Verdict};
 pub use check::{Check, Progress};
-pub use consumer::{ConsumerInfo, consumers};
+pub use consumer::{ConsumerFile, ConsumerInfo, consumers};
 pub use error::{Error, SourceError};
 pub use expectations::Expectations;
 pub use host::{Diagnosis, Finding, Lack, Tool, diagnose, unavailable_consumers};

@@ -3,6 +3,8 @@
 mod check;
 #[cfg(target_os = "linux")]
 mod cleanup;
+#[cfg(unix)]
+mod consumer_file;
 mod info;
 mod merge;
 mod page;

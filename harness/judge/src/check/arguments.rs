@@ -16,6 +16,8 @@ impl Check {
         if self.event != Event::default() {
             options.push(("--event", self.event.to_string()));
         }
+        let files = self.consumer_files.iter().map(|file| file.path.display().to_string());
+        options.extend(files.map(|file| ("--consumer-file", file)));
         let tools = self.tools.iter().map(|tool| format!("{}={}", tool.name, tool.path.display()));
         options.extend(tools.map(|tool| ("--tool", tool)));
 

@@ -8,7 +8,7 @@ use crate::consumer::Needs;
 use crate::error::Failure;
 use crate::picture::Picture;
 use crate::question::Question;
-use crate::record::{Recorded, Take, record};
+use crate::record::{Recorded, Recorder, Take, record, record_by};
 use crate::scenario::Origin;
 use crate::score::{Evidence, Rule, Score, score, shortfall};
 use crate::truth::{Hit, Truth};
@@ -40,6 +40,14 @@ pub(super) enum Attempt {
 impl Job<'_> {
     pub(super) fn setup(&self) -> &Setup<'_> {
         self.asks[0].0.setup
+    }
+
+    /// Whether `column` could share this recording, if it needs the same.
+    pub(super) fn can_serve(&self, column: &Column) -> bool {
+        match self.needs.recorder {
+            Recorder::Own => std::ptr::eq(self.asks[0].0, column),
+            _ => self.setup().number == column.setup.number,
+        }
     }
 
     fn rule(&self) -> Rule<'_> {
@@ -83,8 +91,14 @@ impl Job<'_> {
         if session.method(self.asks[0].0) == Method::Shares {
             return self.attempt_by_shares(session, folder, take, retakes, oracle);
         }
-        let scenario = self.scenario;
-        let (recorded, ledgers) = record(&self.setup().host, take, folder.path())?;
+        let sampler = self.asks[0].0.consumer.own_sampler();
+        let unwitnessed = sampler.map(|_| self.scenario.without_witness());
+        let scenario = unwitnessed.as_ref().unwrap_or(self.scenario);
+        let (host, dir) = (&self.setup().host, folder.path());
+        let (recorded, ledgers) = match sampler {
+            Some(sampler) => record_by(sampler, host, &Take { scenario, ..*take }, dir)?,
+            None => record(host, take, dir)?,
+        };
         let mut truth = Truth::establish(&ledgers, &recorded.samples)?;
         if scenario.origin == Origin::User {
             // Its frames may be of any size.
@@ -169,7 +183,11 @@ impl Job<'_> {
         let plain = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
         let scenario: String = self.scenario.name().chars().take(100).map(plain).collect();
         let backends: Vec<_> = self.needs.backends.iter().map(|backend| backend.name()).collect();
-        let name = format!("{scenario}.{}.{}", self.needs.recorder, backends.join("+"));
+        let recorder = match self.needs.recorder {
+            Recorder::Own => self.asks[0].0.consumer.info().name.to_owned(),
+            recorder => recorder.to_string(),
+        };
+        let name = format!("{scenario}.{recorder}.{}", backends.join("+"));
         match self.setup().number {
             1 => name,
             number => format!("{name}.{number}"),

@@ -19,7 +19,8 @@ use crate::question::Question;
 use crate::scenario::Origin;
 use crate::score::Score;
 use crate::{
-    Cell, Error, Expectations, Format, Level, Method, Oracle, Report, Scenario, Tool, Verdict,
+    Cell, ConsumerFile, Error, Expectations, Format, Level, Method, Oracle, Report, Scenario, Tool,
+    Verdict,
 };
 use column::Column;
 use job::Job;
@@ -36,6 +37,8 @@ pub struct Check {
     /// The consumers to judge, by name. If there is none: all, and those that cannot run here are
     /// skipped without complaint.
     pub consumers: Vec<String>,
+    /// Further consumers. With any of these, an empty `consumers` means no others.
+    pub consumer_files: Vec<ConsumerFile>,
     /// Programs to use in place of those on `PATH`. Several for one tool get a column each.
     pub tools: Vec<Tool>,
     /// The levels to judge. If there is none: all.
@@ -82,6 +85,7 @@ impl Check {
         Self {
             scenarios,
             consumers: Vec::new(),
+            consumer_files: Vec::new(),
             tools: Vec::new(),
             levels: Vec::new(),
             expectations: Expectations::default(),
@@ -99,7 +103,8 @@ impl Check {
     /// Meanwhile SIGINT, SIGTERM and SIGHUP are put off: they end the process once every running
     /// check has stopped its children and removed its files.
     pub fn run(&self, progress: &(dyn Fn(Progress) + Sync)) -> Result<Report, Error> {
-        let consumers = consumer::choose(&self.consumers)?;
+        let consumers = consumer::choose(&self.consumers, &self.consumer_files)?;
+        let consumers_named = !(self.consumers.is_empty() && self.consumer_files.is_empty());
         let host = Host::survey(self.event, self.out_dir.as_deref())?;
         let session = Session { check: self, host: &host, progress };
         let setups = column::setups(&host, &self.tools);
@@ -107,9 +112,7 @@ impl Check {
 
         let notes = session.notes(&columns);
         notes.iter().for_each(|note| progress(Progress::Note(note)));
-        for Column { consumer, version, .. } in
-            columns.iter().filter(|_| !self.consumers.is_empty())
-        {
+        for Column { consumer, version, .. } in columns.iter().filter(|_| consumers_named) {
             if let (Err(Obstacle::Lack(_)), 2..) = (version, columns.len()) {
                 let name = consumer.info().name;
                 progress(Progress::Note(&format!("{name} cannot run here, so this will exit 2")));
@@ -131,7 +134,7 @@ impl Check {
         cells.dedup();
 
         let mut report = Report::new(cells, oracle, notes, &self.scenarios);
-        report.consumers_named = !self.consumers.is_empty();
+        report.consumers_named = consumers_named;
         if let Some(dir) = host.workspace.kept_at() {
             let path = dir.join("report.json");
             fs::write(&path, report.render(Format::Json)).map_err(Error::at("write", &path))?;
@@ -176,8 +179,7 @@ impl Session<'_> {
                     match self.needs(scenario, column, question) {
                         Ok(needs) => {
                             let shared = row.iter_mut().position(|job| {
-                                job.setup().number == column.setup.number
-                                    && job.needs.share_with(&needs)
+                                job.can_serve(column) && job.needs.share_with(&needs)
                             });
                             match shared {
                                 Some(index) => row[index].asks.push((column, question)),

@@ -3,7 +3,7 @@
 use crate::score::{Claim, Name};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(super) struct Frame {
+pub(crate) struct Frame {
     pub(super) name: Name,
     /// The file and the line.
     pub(super) line: Option<(Vec<u8>, u32)>,

@@ -3,6 +3,7 @@
 mod builtin;
 mod clock;
 mod debugger;
+mod file;
 mod frame;
 mod perf;
 mod samply;
@@ -10,7 +11,11 @@ pub(crate) mod totals;
 mod uprof_model;
 pub(crate) mod vtune_model;
 
+use std::ffi::OsString;
+use std::path::Path;
+
 use jitproof_agent::Backend;
+use jitproof_profile::Sample;
 
 use crate::error::Failure;
 use crate::host::{Host, Lack, Obstacle};
@@ -21,6 +26,7 @@ use crate::score::Claims;
 use crate::{Error, Kind, Method, Scenario};
 
 pub(crate) use debugger::Debugger;
+pub use file::ConsumerFile;
 
 /// The consumers, in the order of the matrix. The variants of one stand together.
 pub(crate) const ALL: &[&dyn Consumer] = &[
@@ -141,6 +147,11 @@ pub(crate) trait Consumer: Sync {
         None
     }
 
+    /// Its sampler, if it runs the VM itself and tells each sample.
+    fn own_sampler(&self) -> Option<&dyn OwnSampler> {
+        None
+    }
+
     /// The recording that it answers `question` from, or why its format cannot express the answer.
     fn needs(&self, question: Question) -> Result<Needs, &'static str>;
 
@@ -166,18 +177,40 @@ impl dyn Consumer + '_ {
     }
 }
 
+pub(crate) trait OwnSampler {
+    /// Runs `vm`, a program and its arguments.
+    fn run(&self, host: &Host, vm: &[OsString], dir: &Path) -> Result<(), Failure>;
+
+    /// When and where it says that it took its samples.
+    fn samples(&self, host: &Host, dir: &Path) -> Result<Vec<Sample>, Failure>;
+}
+
 /// A recording, as a consumer has read it.
 pub(crate) trait Profile {
     fn claims(&self, question: Question) -> Result<Claims, Failure>;
 }
 
-/// The consumers called `names`, or all if there is none.
-pub(crate) fn choose(names: &[String]) -> Result<Vec<&'static dyn Consumer>, Error> {
-    let known: Vec<_> = consumers().map(|info| info.name).collect();
+/// The consumers called `names` and those of `files`; or all of our own if both are empty.
+pub(crate) fn choose<'a>(
+    names: &[String],
+    files: &'a [ConsumerFile],
+) -> Result<Vec<&'a dyn Consumer>, Error> {
+    let mut known: Vec<_> = consumers().map(|info| info.name).collect();
+    for file in files {
+        let name = file.info().name;
+        if known.contains(&name) {
+            let (file, message) =
+                (file.path.display().to_string(), format!("another file has the name {name:?}"));
+            return Err(Error::Data { file, message });
+        }
+        known.push(name);
+    }
     if let Some(name) = names.iter().find(|name| !known.contains(&name.as_str())) {
         let known = known.join(", ");
         return Err(Error::Usage(format!("unknown consumer {name:?}; choose from {known}")));
     }
-    let chosen = |name| names.is_empty() || names.iter().any(|wanted| wanted == name);
-    Ok(ALL.iter().copied().filter(|consumer| chosen(consumer.info().name)).collect())
+    let wants_all = names.is_empty() && files.is_empty();
+    let chosen = |name| wants_all || names.iter().any(|wanted| wanted == name);
+    let shipped = ALL.iter().copied().filter(|consumer| chosen(consumer.info().name));
+    Ok(shipped.chain(files.iter().map(|file| file as &dyn Consumer)).collect())
 }

@@ -127,7 +127,8 @@ impl Expectations {
             return;
         };
         if !any_contains(&file.versions, version) {
-            cell.excused = cell.verdict == Verdict::Fail && !fault_planted;
+            let is_shipped = crate::consumers().any(|known| known.name == cell.consumer);
+            cell.excused = is_shipped && cell.verdict == Verdict::Fail && !fault_planted;
             return;
         }
         let entry = file.expect.iter().find(|entry| {
@@ -152,18 +153,7 @@ fn can_have_expectations(consumer: &str) -> Result<(), String> {
 
 impl File {
     fn parse(text: &str, scenarios: &[&str]) -> Result<Self, String> {
-        /// The one part that every format shares.
-        #[derive(Deserialize)]
-        struct Versioned {
-            format: u32,
-        }
-
-        let describe = |error| crate::suite::describe(&error, text);
-        let Versioned { format } = toml::from_str(text).map_err(describe)?;
-        if format != FORMAT {
-            return Err(format!("this jitproof reads format {FORMAT}, not {format}"));
-        }
-        let file: Self = toml::from_str(text).map_err(describe)?;
+        let file: Self = crate::versioned::parse(text, FORMAT)?;
         for (entry, number) in file.expect.iter().zip(1..) {
             entry.check(scenarios).map_err(|problem| format!("entry {number}: {problem}"))?;
         }

@@ -19,7 +19,7 @@ pub use child::enter_if_child;
 pub(crate) use child::{CommandLine, PROGRAM};
 use child::{Ending, Order, Sampling};
 pub(crate) use perf::{PERF_DATA, first_sample_time_ns};
-pub(crate) use tool::record_under;
+pub(crate) use tool::{record_by, record_under};
 
 use crate::consumer::{Debugger, Needs, vtune_model};
 use crate::error::Failure;
@@ -35,8 +35,8 @@ pub(crate) const FREQUENCY_HZ: u32 = 8000;
 /// Who takes the samples.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Recorder {
-    /// The consumer of this name, which keeps its samples to itself. See [`record_under`].
-    Tool(&'static str),
+    /// The consumer itself. See [`record_under`].
+    Own,
     /// Our own sampler, or the timer where that is refused.
     Builtin,
     /// `perf record`, with stacks by frame pointers.
@@ -50,7 +50,7 @@ pub(crate) enum Recorder {
 impl fmt::Display for Recorder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
-            Self::Tool(name) => name,
+            Self::Own => "own",
             Self::Builtin => "builtin",
             Self::Perf => "perf",
             Self::PerfDwarf => "perf-dwarf",
@@ -88,7 +88,7 @@ pub(crate) fn record<'a>(
 ) -> Result<(Recorded<'a>, Vec<Vec<Entry>>), Failure> {
     write_program(take, dir)?;
     let sampling = match take.needs.recorder {
-        Recorder::Tool(name) => return Err(format!("{name} gives no samples").into()),
+        Recorder::Own => return Err("the consumer takes its own samples".to_owned().into()),
         Recorder::Perf | Recorder::PerfDwarf => Sampling::Inherited,
         Recorder::Builtin if host.refusal.is_some() => Sampling::Timer,
         Recorder::Builtin => Sampling::Attached,

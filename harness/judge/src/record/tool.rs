@@ -7,9 +7,11 @@ use std::path::Path;
 use jitproof_vm::ledger::Entry;
 
 use super::child::{Order, Sampling};
-use super::{Take, read_ledgers, write_program};
+use super::{Recorded, Take, read_ledgers, write_program};
 use crate::Error;
+use crate::consumer::OwnSampler;
 use crate::error::Failure;
+use crate::host::Host;
 
 /// Has `launch` run the VM's program and arguments in `dir`. Gives its result, and the ledger of
 /// each process.
@@ -25,4 +27,16 @@ pub(crate) fn record_under<T>(
     fs::write(&path, order).map_err(Error::at("write", &path))?;
     let launched = launch(&[vm.program.into(), marker.into(), path.into()])?;
     Ok((launched, read_ledgers(take, dir)?.1))
+}
+
+/// For a tool that tells where and when it took each sample.
+pub(crate) fn record_by<'a>(
+    sampler: &dyn OwnSampler,
+    host: &Host,
+    take: &Take,
+    dir: &'a Path,
+) -> Result<(Recorded<'a>, Vec<Vec<Entry>>), Failure> {
+    let ((), ledgers) = record_under(take, dir, |vm| sampler.run(host, vm, dir))?;
+    let (samples, (pids, mappings, forks)) = (sampler.samples(host, dir)?, Default::default());
+    Ok((Recorded { dir, pids, samples, mappings, forks, lost_records: false }, ledgers))
 }

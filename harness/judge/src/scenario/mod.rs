@@ -15,7 +15,7 @@ use crate::question::Question;
 use crate::truth::{Hit, Truth};
 use crate::{Error, Method, SourceError, consumer};
 use promises::{AtLeast, Hot};
-pub(crate) use settings::Settings;
+pub(crate) use settings::{Named, Settings};
 
 /// A toy program to judge consumers on.
 #[derive(Clone, Debug)]
@@ -197,6 +197,14 @@ impl Scenario {
             ),
             _ => Ok(()),
         }
+    }
+
+    /// The same, for a sampler that does not capture the witness.
+    pub(crate) fn without_witness(&self) -> Self {
+        let mut plain = self.clone();
+        plain.vm.witness = false;
+        plain.hot.iter_mut().for_each(|hot| hot.depth = None);
+        plain
     }
 
     /// The same, with the VM measuring the CPU time of each function.

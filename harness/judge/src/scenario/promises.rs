@@ -44,7 +44,7 @@ pub(super) struct Hot {
     #[serde(default)]
     cold: bool,
     /// The fewest frames on the stack.
-    depth: Option<usize>,
+    pub(super) depth: Option<usize>,
     /// Where the frame pointer is the caller's.
     #[serde(default)]
     frameless: bool,

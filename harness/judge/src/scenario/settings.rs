@@ -58,7 +58,7 @@ impl Settings {
 
 /// A value that is written as on the command line.
 #[derive(Clone, Copy, Debug)]
-struct Named<T>(T);
+pub(crate) struct Named<T>(pub(crate) T);
 
 impl<T: Display> Serialize for Named<T> {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {

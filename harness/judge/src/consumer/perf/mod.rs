@@ -1,6 +1,6 @@
 //! Linux perf, with a perf map, a jitdump or images.
 
-mod script;
+pub(super) mod script;
 
 use std::collections::BTreeSet;
 use std::ffi::OsStr;

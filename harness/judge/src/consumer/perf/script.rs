@@ -62,6 +62,58 @@ pub(super) fn inlined(output: &[u8]) -> Result<Claims, String> {
     Ok(samples.into_iter().map(|(key, frames)| (key, Frame::inlined_calls(&frames))).collect())
 }
 
+/// A sample, with all that was printed of it.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Printed {
+    pub(crate) pid: Option<u32>,
+    pub(crate) key: SampleKey,
+    /// With their addresses, innermost first.
+    pub(crate) frames: Vec<(u64, Frame)>,
+}
+
+/// Takes any of the forms above, with or without `PID/` before the thread.
+pub(crate) fn samples(output: &[u8]) -> Result<Vec<Printed>, String> {
+    let located = |text: &[u8]| {
+        let address = u64::from_str_radix(word(text)?.0, 16).ok()?;
+        Some((address, Frame { name: frame(text)?.filter(|name| !name.is_empty()), line: None }))
+    };
+    let mut samples: Vec<Printed> = Vec::new();
+    let lines = output.strip_prefix(b"\xef\xbb\xbf").unwrap_or(output).split(|&byte| byte == b'\n');
+    for (line, number) in lines.zip(1_usize..).filter(|(line, _)| !line.trim_ascii().is_empty()) {
+        let line = line.strip_suffix(b"\r").unwrap_or(line);
+        let (pid, without_pid) = split_pid(line);
+        let understood = if let Some((key, rest)) = heading(without_pid) {
+            let frames = if rest.trim_ascii().is_empty() {
+                Some(vec![])
+            } else {
+                located(rest).map(|top| vec![top])
+            };
+            frames.map(|frames| samples.push(Printed { pid, key, frames }))
+        } else if let Some(text) = line.strip_prefix(b"\t") {
+            samples.last_mut().zip(located(text)).map(|(sample, frame)| sample.frames.push(frame))
+        } else {
+            let last = samples.last_mut().and_then(|sample| sample.frames.last_mut());
+            last.zip(line.strip_prefix(b"  "))
+                .map(|((_, frame), place)| frame.line = file_and_line(place))
+        };
+        understood.ok_or_else(|| {
+            format!(
+                "line {number} is not part of a sample: `{}`",
+                excerpt(&String::from_utf8_lossy(line))
+            )
+        })?;
+    }
+    Ok(samples)
+}
+
+fn split_pid(line: &[u8]) -> (Option<u32>, &[u8]) {
+    let split = line.iter().position(|&byte| byte == b'/').and_then(|slash| {
+        let pid = str::from_utf8(&line[..slash]).ok()?.trim_start_matches(' ').parse().ok()?;
+        Some((Some(pid), &line[slash + 1..]))
+    });
+    split.unwrap_or((None, line))
+}
+
 /// `start` gets what follows a sample's time, and `extend` each line up to the next sample.
 fn parse<T, All: FromIterator<(SampleKey, T)>>(
     output: &[u8],
@@ -164,6 +216,23 @@ mod tests {
             inlined(output).unwrap()[&(1, 2)],
             Claim::Inlined(Some(vec![("inner".into(), 7)]))
         );
+    }
+
+    #[test]
+    fn anyones_samples_may_have_a_process_a_stack_and_lines() {
+        let output =
+            b" 7/8     0.000000002: a f\r\n  a.toy:3\n8 0.000000003:\n\tb [unknown]\n\tc g/h\n";
+        let frame = |name: Option<&str>, line| Frame { name: name.map(Into::into), line };
+        let top = vec![(0xa, frame(Some("f"), Some((b"a.toy".into(), 3))))];
+        let stack = vec![(0xb, frame(None, None)), (0xc, frame(Some("g/h"), None))];
+        assert_eq!(
+            samples(output).unwrap(),
+            [
+                Printed { pid: Some(7), key: (8, 2), frames: top },
+                Printed { pid: None, key: (8, 3), frames: stack }
+            ]
+        );
+        assert!(samples(b"\n8 0.000002: a f").unwrap_err().starts_with("line 2 is not"));
     }
 
     #[test]

@@ -31,7 +31,7 @@ pub(super) const UPROF: Adapter = Adapter(&uprof::Uprof);
 const ONLY_TOTALS: &str = "its report by function holds no lines, inlining or stacks";
 
 /// The facts about a tool.
-pub(crate) struct About {
+struct About {
     info: ConsumerInfo<'static>,
     program: &'static str,
     /// What its `--version` says before the number.
@@ -41,14 +41,20 @@ pub(crate) struct About {
     backend: Backend,
 }
 
-pub(crate) trait TotalsTool: Sync {
+/// A tool that has an adapter here.
+trait Installed: TotalsTool {
     fn about(&self) -> &'static About;
-
-    /// The CPU time that one of its samples stands for.
-    fn interval(&self) -> Duration;
 
     /// Where its installers put the program, best first.
     fn usual_paths(&self) -> Vec<PathBuf>;
+}
+
+pub(crate) trait TotalsTool: Sync {
+    /// Its name in messages, and where it is.
+    fn program(&self, host: &Host) -> Result<(&str, PathBuf), Obstacle>;
+
+    /// The CPU time that one of its samples stands for.
+    fn interval(&self) -> Duration;
 
     /// Runs `vm`, a program and its arguments, and gives the folder of the result.
     fn collect(&self, run: &Run, vm: &[OsString]) -> Result<PathBuf, Failure>;
@@ -59,7 +65,7 @@ pub(crate) trait TotalsTool: Sync {
     fn totals(&self, report: &[u8]) -> Result<Vec<Total>, String>;
 }
 
-pub(super) struct Adapter(&'static dyn TotalsTool);
+pub(super) struct Adapter(&'static dyn Installed);
 
 impl Consumer for Adapter {
     fn info(&self) -> ConsumerInfo<'_> {
@@ -79,8 +85,8 @@ impl Consumer for Adapter {
     }
 
     fn needs(&self, question: Question) -> Result<Needs, &'static str> {
-        let About { info, backend, .. } = *self.0.about();
-        let needs = Needs { recorder: Recorder::Tool(info.name), backends: vec![backend] };
+        let About { backend, .. } = *self.0.about();
+        let needs = Needs { recorder: Recorder::Own, backends: vec![backend] };
         (question == Question::Function).then_some(needs).ok_or(ONLY_TOTALS)
     }
 
@@ -106,7 +112,7 @@ impl Consumer for Adapter {
     }
 }
 
-fn locate(tool: &dyn TotalsTool, host: &Host) -> Result<PathBuf, Obstacle> {
+fn locate(tool: &dyn Installed, host: &Host) -> Result<PathBuf, Obstacle> {
     let About { program, install, .. } = tool.about();
     let usual = || tool.usual_paths().into_iter().find_map(|path| which::which(path).ok());
     host.locate(program).or_else(usual).ok_or_else(|| {
@@ -128,30 +134,31 @@ fn install_roots() -> impl Iterator<Item = PathBuf> {
 
 /// A tool at work on one recording.
 pub(crate) struct Run<'a> {
-    about: &'static About,
+    program: &'a str,
     host: &'a Host,
     path: PathBuf,
-    dir: &'a Path,
-    time_limit: Duration,
+    pub(super) dir: &'a Path,
+    pub(super) time_limit: Duration,
 }
 
 impl<'a> Run<'a> {
     /// These runs are long, so each step gets `extra_time` beyond the usual limit.
     pub(crate) fn new(
-        tool: &dyn TotalsTool,
+        tool: &'a dyn TotalsTool,
         host: &'a Host,
         dir: &'a Path,
         extra_time: Duration,
     ) -> Result<Self, Failure> {
         let time_limit = host.time_limit + extra_time;
-        Ok(Self { about: tool.about(), host, path: locate(tool, host)?, dir, time_limit })
+        let (program, path) = tool.program(host)?;
+        Ok(Self { program, host, path, dir, time_limit })
     }
 
     /// Gives what the tool printed. `fixed` is split at spaces, and goes before `args`.
     fn step(&self, step: &str, fixed: &str, args: &[&OsStr]) -> Result<Vec<u8>, Failure> {
         let mut command = Command::new(&self.path);
         command.args(fixed.split(' ')).args(args);
-        let label = format!("{} {step}", self.about.program);
+        let label = format!("{} {step}", self.program);
         Ok(run_tool(&label, &mut command, self.dir, self.time_limit)?.output()?)
     }
 
@@ -161,12 +168,12 @@ impl<'a> Run<'a> {
             Ok(path) => format!("It is kept in {}", path.display()),
             Err(error) => format!("It could not be kept: {error}"),
         };
-        format!("{}'s {what} is not understood: {why}. {kept}", self.about.program).into()
+        format!("{}'s {what} is not understood: {why}. {kept}", self.program).into()
     }
 
     fn keep(&self, what: &str, output: &[u8]) -> io::Result<PathBuf> {
         let dir = self.host.workspace.kept_at().map_or_else(env::temp_dir, |_| self.dir.to_owned());
-        let prefix = format!("jitproof-{}-{what}-", self.about.info.name);
+        let prefix = format!("jitproof-{}-{what}-", self.program);
         let mut file = tempfile::Builder::new().prefix(&prefix).suffix(".txt").tempfile_in(dir)?;
         file.write_all(output)?;
         Ok(file.keep()?.1)

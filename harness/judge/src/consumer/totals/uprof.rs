@@ -8,15 +8,16 @@ use std::time::Duration;
 use jitproof_agent::Backend;
 
 use super::table::{self, Row};
-use super::{About, Run, TotalsTool, install_roots};
+use super::{About, Installed, Run, TotalsTool, install_roots, locate};
 use crate::consumer::ConsumerInfo;
 use crate::error::Failure;
+use crate::host::{Host, Obstacle};
 use crate::score::shares::Total;
 use crate::{Kind, sys};
 
 pub(super) struct Uprof;
 
-impl TotalsTool for Uprof {
+impl Installed for Uprof {
     fn about(&self) -> &'static About {
         &About {
             info: ConsumerInfo {
@@ -31,12 +32,18 @@ impl TotalsTool for Uprof {
         }
     }
 
-    fn interval(&self) -> Duration {
-        Duration::from_millis(1)
-    }
-
     fn usual_paths(&self) -> Vec<PathBuf> {
         install_roots().flat_map(|root| installed_in(&root)).collect()
+    }
+}
+
+impl TotalsTool for Uprof {
+    fn program(&self, host: &Host) -> Result<(&str, PathBuf), Obstacle> {
+        Ok((self.about().program, locate(self, host)?))
+    }
+
+    fn interval(&self) -> Duration {
+        Duration::from_millis(1)
     }
 
     fn collect(&self, run: &Run, vm: &[OsString]) -> Result<PathBuf, Failure> {

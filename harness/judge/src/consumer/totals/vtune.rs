@@ -7,10 +7,11 @@ use std::time::Duration;
 use jitproof_agent::Backend;
 
 use super::table::{self, Row};
-use super::{About, Run, TotalsTool, install_roots};
+use super::{About, Installed, Run, TotalsTool, install_roots, locate};
 use crate::Kind;
 use crate::consumer::ConsumerInfo;
 use crate::error::Failure;
+use crate::host::{Host, Obstacle};
 use crate::score::shares::Total;
 
 const COLLECT: &str = "-collect hotspots -knob sampling-mode=sw -result-dir";
@@ -22,7 +23,7 @@ const NO_NAME: &str = "[Outside any known module]";
 
 pub(super) struct Vtune;
 
-impl TotalsTool for Vtune {
+impl Installed for Vtune {
     fn about(&self) -> &'static About {
         &About {
             info: ConsumerInfo {
@@ -37,12 +38,18 @@ impl TotalsTool for Vtune {
         }
     }
 
-    fn interval(&self) -> Duration {
-        Duration::from_millis(10)
-    }
-
     fn usual_paths(&self) -> Vec<PathBuf> {
         install_roots().map(|root| root.join("intel/oneapi/vtune/latest/bin64/vtune")).collect()
+    }
+}
+
+impl TotalsTool for Vtune {
+    fn program(&self, host: &Host) -> Result<(&str, PathBuf), Obstacle> {
+        Ok((self.about().program, locate(self, host)?))
+    }
+
+    fn interval(&self) -> Duration {
+        Duration::from_millis(10)
     }
 
     fn collect(&self, run: &Run, vm: &[OsString]) -> Result<PathBuf, Failure> {

@@ -1,0 +1,260 @@
+//! Anyone's profiler, as a file describes it.
+
+mod description;
+mod totals;
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::Read;
+use std::path::{self, Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use jitproof_profile::Sample;
+use jitproof_vm::ledger;
+
+use super::perf::script::{self, Printed};
+use super::totals::{Run, TotalsTool};
+use super::{Consumer, ConsumerInfo, Needs, OwnSampler, Profile};
+use crate::error::Failure;
+use crate::host::{Host, Lack, Obstacle, find_program, run_tool};
+use crate::question::Question;
+use crate::record::{PERF_DATA, Recorded, Recorder};
+use crate::score::shares::Total;
+use crate::score::{Claim, Claims};
+use crate::text::excerpt;
+use crate::{Error, Kind, Method};
+use description::{CommandLine, Description, Output, VM};
+
+const MAX_FILE_BYTES: u64 = 1 << 20;
+
+/// A profiler, described in TOML. `docs/consumer-files.md` gives the format.
+#[derive(Clone, Debug)]
+pub struct ConsumerFile {
+    /// As the user gave it.
+    pub(crate) path: PathBuf,
+    /// Absolute.
+    home: PathBuf,
+    about: Description,
+}
+
+impl ConsumerFile {
+    /// Reads and checks the file. It runs nothing.
+    pub fn read(path: &Path) -> Result<Self, Error> {
+        let invalid = |message| Error::Data { file: path.display().to_string(), message };
+        let mut text = String::new();
+        let read = |file: File| file.take(MAX_FILE_BYTES + 1).read_to_string(&mut text);
+        if File::open(path).and_then(read).map_err(Error::at("read", path))? as u64 > MAX_FILE_BYTES
+        {
+            return Err(invalid("it is over the limit of 1 MiB".into()));
+        }
+        let about = Description::parse(&text).map_err(invalid)?;
+        let mut home = path::absolute(path).map_err(Error::at("find", path))?;
+        home.pop();
+        Ok(Self { path: path.to_owned(), home, about })
+    }
+
+    /// A bare name is looked for on `PATH`, and any other is relative to the file.
+    fn find(&self, program: &str) -> Result<PathBuf, Obstacle> {
+        let is_bare = !program.contains(path::is_separator);
+        let found = if is_bare {
+            find_program(program)
+        } else {
+            which::which(self.home.join(program)).ok()
+        };
+        let problem = || format!("`{}` is not installed, or cannot be run", excerpt(program));
+        found.ok_or_else(|| Obstacle::Lack(Lack { problem: problem(), fix: None }))
+    }
+
+    /// Where step `number` leaves what it printed. Recording is step 0.
+    fn label(&self, number: usize) -> String {
+        format!("{} step {number}", self.about.name)
+    }
+
+    fn printed_by(&self, number: usize) -> String {
+        format!("{}.out", self.label(number).replace(' ', "-"))
+    }
+
+    fn command(
+        &self,
+        line: &CommandLine,
+        number: usize,
+        vm: &[OsString],
+        dir: &Path,
+    ) -> Result<Command, Obstacle> {
+        let pid =
+            ledger::find(dir).ok().and_then(|ledgers| ledgers.into_iter().map(|it| it.0).min());
+        let values = [
+            ("{recording}", PERF_DATA.to_owned()),
+            ("{pid}", pid.unwrap_or_default().to_string()),
+            ("{previous}", self.printed_by(number.saturating_sub(1))),
+            // Last, since a path may hold anything.
+            ("{here}", self.home.display().to_string()),
+        ];
+        let fill = |arg: &String| {
+            values.iter().fold(arg.clone(), |arg, (key, value)| arg.replace(key, value))
+        };
+        let mut command = Command::new(self.find(&line.program)?);
+        for arg in &line.args {
+            if arg == VM {
+                command.args(vm)
+            } else {
+                command.arg(fill(arg))
+            };
+        }
+        Ok(command)
+    }
+
+    fn record(&self, vm: &[OsString], dir: &Path, limit: Duration) -> Result<(), Failure> {
+        if let Some(line) = &self.about.record {
+            run_tool(&self.label(0), &mut self.command(line, 0, vm, dir)?, dir, limit)?.output()?;
+        }
+        Ok(())
+    }
+
+    /// Runs the commands that follow the recording.
+    fn convert(&self, dir: &Path, limit: Duration) -> Result<(), Failure> {
+        for (line, number) in self.about.commands.iter().zip(1..) {
+            let mut command = self.command(line, number, &[], dir)?;
+            run_tool(&self.label(number), &mut command, dir, limit)?.output()?;
+        }
+        Ok(())
+    }
+
+    fn output_path(&self, dir: &Path) -> PathBuf {
+        let last = || self.printed_by(self.about.commands.len());
+        dir.join(self.about.output_file.clone().unwrap_or_else(last))
+    }
+
+    fn read_samples(&self, host: &Host, dir: &Path) -> Result<Vec<Printed>, Failure> {
+        let output = super::totals::read_report(&self.output_path(dir))?;
+        let samples = script::samples(&output).and_then(|samples| {
+            let lacks_pid =
+                self.about.record.is_some() && samples.iter().any(|it| it.pid.is_none());
+            if lacks_pid {
+                Err("with `record`, each sample must start with PID/TID".into())
+            } else {
+                Ok(samples)
+            }
+        });
+        let run = Run::new(self, host, dir, Duration::ZERO)?;
+        samples.map_err(|why| run.not_understood("output", &why, &output))
+    }
+}
+
+impl Consumer for ConsumerFile {
+    fn info(&self) -> ConsumerInfo<'_> {
+        let Description { name, description, .. } = &self.about;
+        ConsumerInfo { name, description, kind: Kind::Real }
+    }
+
+    fn method(&self) -> Method {
+        if self.about.output == Output::Samples { Method::Samples } else { Method::Shares }
+    }
+
+    fn totals_tool(&self) -> Option<&dyn TotalsTool> {
+        (self.method() == Method::Shares).then_some(self)
+    }
+
+    fn own_sampler(&self) -> Option<&dyn OwnSampler> {
+        self.about.record.is_some().then_some(self)
+    }
+
+    fn needs(&self, question: Question) -> Result<Needs, &'static str> {
+        let recorder = match question {
+            _ if !self.about.levels.contains(&question) => {
+                return Err("its file does not list this level");
+            }
+            _ if self.about.record.is_some() => Recorder::Own,
+            Question::StackDwarf => Recorder::PerfDwarf,
+            _ => Recorder::Perf,
+        };
+        Ok(Needs { recorder, backends: self.about.backends.iter().map(|named| named.0).collect() })
+    }
+
+    fn version(&self, host: &Host) -> Result<String, Obstacle> {
+        let Description { record, commands, version, .. } = &self.about;
+        record.iter().chain(commands).try_for_each(|line| self.find(&line.program).map(drop))?;
+        if record.is_none() {
+            host.perf()?;
+        }
+        let Some(line) = version else { return Ok("0".into()) };
+        let command = self.command(line, 0, &[], Path::new(""))?;
+        let answer = host.ask(&format!("{} version", self.about.name), |_| Ok(command))?;
+        let answer = answer.map_err(Obstacle::Broken)?;
+        let mut words = answer.split_whitespace().map(|word| word.trim_start_matches('v'));
+        let number = words.find(|word| word.starts_with(|c: char| c.is_ascii_digit()));
+        let unclear = || format!("asked for its version, it said `{}`", excerpt(answer.trim()));
+        number.map(excerpt).ok_or_else(|| Obstacle::Broken(unclear()))
+    }
+
+    fn open<'a>(
+        &self,
+        host: &Host,
+        recorded: &'a Recorded,
+    ) -> Result<Box<dyn Profile + 'a>, Failure> {
+        if self.about.record.is_none() {
+            self.convert(recorded.dir, host.time_limit)?;
+        }
+        Ok(Box::new(Answers(self.read_samples(host, recorded.dir)?)))
+    }
+}
+
+impl OwnSampler for ConsumerFile {
+    fn run(&self, host: &Host, vm: &[OsString], dir: &Path) -> Result<(), Failure> {
+        self.record(vm, dir, host.time_limit)
+    }
+
+    fn samples(&self, host: &Host, dir: &Path) -> Result<Vec<Sample>, Failure> {
+        self.convert(dir, host.time_limit)?;
+        let sample = |Printed { pid, key: (tid, time_ns), frames }| {
+            Some(Sample::new(pid?, tid, time_ns, frames.first()?.0))
+        };
+        Ok(self.read_samples(host, dir)?.into_iter().filter_map(sample).collect())
+    }
+}
+
+impl TotalsTool for ConsumerFile {
+    fn program(&self, _: &Host) -> Result<(&str, PathBuf), Obstacle> {
+        Ok((&self.about.name, self.path.clone()))
+    }
+
+    fn interval(&self) -> Duration {
+        Duration::from_micros(self.about.interval_us.unwrap_or(1).into())
+    }
+
+    fn collect(&self, run: &Run, vm: &[OsString]) -> Result<PathBuf, Failure> {
+        self.record(vm, run.dir, run.time_limit).map(|()| run.dir.to_owned())
+    }
+
+    fn report(&self, run: &Run, dir: &Path) -> Result<PathBuf, Failure> {
+        self.convert(dir, run.time_limit).map(|()| self.output_path(dir))
+    }
+
+    fn totals(&self, report: &[u8]) -> Result<Vec<Total>, String> {
+        match self.about.output {
+            Output::Pprof => totals::pprof(report, self.interval()),
+            _ => totals::folded(report, self.interval()),
+        }
+    }
+}
+
+struct Answers(Vec<Printed>);
+
+impl Profile for Answers {
+    fn claims(&self, question: Question) -> Result<Claims, Failure> {
+        let claim = |Printed { key, frames, .. }: &Printed| {
+            let top = frames.first().map(|(_, frame)| frame.clone()).unwrap_or_default();
+            let claim = match question {
+                Question::Function => Claim::Function(top.name),
+                Question::Line => Claim::Line(top.line),
+                Question::Inline => Claim::Inlined(None),
+                Question::StackFp | Question::StackDwarf => {
+                    Claim::Stack(frames.iter().map(|(_, frame)| frame.name.clone()).collect())
+                }
+            };
+            (*key, claim)
+        };
+        Ok(self.0.iter().map(claim).collect())
+    }
+}
