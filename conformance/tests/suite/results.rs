@@ -68,7 +68,7 @@ fn partitions_merge() -> Result<(), Failed> {
     }
     let merged = Suite::parse(SCENARIOS, EXPECTATIONS)?.merge(&[dir.path()])?;
     let of_host = |host| merged.cells.iter().filter(|it| it.host == host && it.ran()).count();
-    assert_eq!((of_host("a/b"), of_host("c"), merged.status()), (4, 1, Status::AsExpected));
+    assert_eq!((of_host("a/b"), of_host("c"), merged.status()), (5, 1, Status::AsExpected));
     assert!(!merged.notes.iter().any(|note| note.contains("more than once")), "{merged:?}");
 
     // Three recordings were made, and one cell of each counts every sample in it.

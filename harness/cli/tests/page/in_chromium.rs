@@ -61,7 +61,10 @@ fn an_entry_opens_its_evidence_and_nothing_is_fetched() {
         browser.events.iter().filter(|event| event["method"] == method).collect()
     };
     assert_eq!(events("Network.requestWillBeSent").len(), 1, "only the page itself");
-    assert!(events("Log.entryAdded").is_empty(), "{:?}", events("Log.entryAdded"));
+    let mut log = events("Log.entryAdded");
+    // Chromium remarks that a button's command wins over its popover, which is the intention.
+    log.retain(|event| !event.to_string().contains("popovertarget"));
+    assert!(log.is_empty(), "{log:?}");
 }
 
 fn the_keyboard_is_enough_with_or_without_commands() {

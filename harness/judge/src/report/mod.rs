@@ -20,7 +20,7 @@ use std::str::FromStr;
 use crate::{Cell, Error, Oracle, Scenario, Verdict};
 
 /// The width of a table that is not for a terminal of known width.
-const USUAL_WIDTH: usize = 120;
+const USUAL_WIDTH: usize = 140;
 
 /// What a check found.
 #[derive(Clone, Debug)]
