@@ -6,8 +6,10 @@
 mod availability;
 mod cells;
 mod data;
+mod models;
 mod results;
 mod sensitivity;
+mod shares;
 
 use std::process::ExitCode;
 
@@ -29,5 +31,7 @@ fn main() -> ExitCode {
     trials.extend(cells::trials(&availability));
     trials.extend(results::trials());
     trials.extend(sensitivity::trials(&availability));
+    trials.extend(models::trials(&availability));
+    trials.extend(shares::trials(&availability));
     libtest_mimic::run(&args, trials).exit_code()
 }

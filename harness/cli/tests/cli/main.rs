@@ -10,3 +10,5 @@ mod page;
 mod refused;
 mod run;
 mod sandbox;
+#[cfg(target_os = "linux")]
+mod totals;

@@ -30,8 +30,10 @@ fn the_timer_gives_real_verdicts_and_check_says_so() {
         assert_has(&printed.stderr, "fall back to sampling with a timer signal");
         assert_has(report["notes"][0].as_str().unwrap(), "timer signal");
         let cells = report["cells"].as_array().unwrap();
-        let verdicts: Vec<_> = cells.iter().map(|cell| &cell["verdict"]).collect();
-        assert_eq!(verdicts, ["pass", "pass", "skipped", "skipped"].repeat(2));
+        for cell in cells {
+            let has_timer = cell["kind"] == "builtin" || cell["consumer"] == "vtune-model";
+            assert_eq!(cell["verdict"], if has_timer { "pass" } else { "skipped" }, "{cell}");
+        }
         let reason = cells[2]["reason"].as_str().unwrap();
         assert_has(reason, "perf_event_open is refused");
         assert_has(reason, "to fix it: ");
@@ -73,5 +75,19 @@ fn doctor_names_the_refusal_and_its_fix() {
         let stdout = sandbox.exits(0, "doctor").stdout;
         assert_has(&stdout, "no sampling perf_event_open is refused");
         assert_has(&stdout, "will use a timer signal fix: ");
+    });
+}
+
+#[test]
+fn the_timer_serves_the_model_of_vtune_and_not_that_of_uprof() {
+    with_perf_event_open_refused(|sandbox| {
+        let args =
+            "check --scenario fork --scenario move-lines --consumer vtune-model --format json";
+        let report = sandbox.exits(0, args).json();
+        assert_has(report["notes"][0].as_str().unwrap(), "timer signal");
+        let cells = report["cells"].as_array().unwrap();
+        assert_eq!(cells.iter().filter(|cell| cell["verdict"] == "pass").count(), 6);
+        let printed = sandbox.exits(2, "check --scenario static --consumer uprof-model");
+        assert_has(&printed.stderr, "the timer sampler cannot record modules");
     });
 }

@@ -13,7 +13,7 @@ use serde::Deserialize;
 use crate::cell::cell_name;
 use crate::question::Question;
 use crate::truth::{Hit, Truth};
-use crate::{Error, SourceError, consumer};
+use crate::{Error, Method, SourceError, consumer};
 use promises::{AtLeast, Hot};
 pub(crate) use settings::Settings;
 
@@ -30,6 +30,8 @@ pub struct Scenario {
     pub(crate) questions: Vec<Question>,
     at_least: AtLeast,
     hot: Vec<Hot>,
+    /// Its calls are long enough for the VM to measure the CPU time of each.
+    shares: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,6 +50,7 @@ struct FrontMatter {
     levels: Option<Vec<Question>>,
     at_least: AtLeast,
     hot: Vec<Hot>,
+    shares: bool,
 }
 
 impl FrontMatter {
@@ -88,7 +91,7 @@ impl Scenario {
         let front_matter: FrontMatter = toml::from_str(&front_matter)
             .map_err(|error| invalid(crate::suite::describe(&error, &front_matter)))?;
         let questions = front_matter.questions().map_err(invalid)?;
-        let FrontMatter { phases, vm, at_least, hot, .. } = front_matter;
+        let FrontMatter { phases, vm, at_least, hot, shares, .. } = front_matter;
         if let Some(phase) = hot.iter().flat_map(|hot| &hot.phase).find(|p| !phases.contains(p)) {
             return Err(invalid(format!("`hot` names the phase {phase:?}, and `phases` does not")));
         }
@@ -96,7 +99,19 @@ impl Scenario {
             .ok_or_else(|| invalid("start with a // comment that says what it tests".into()))?;
 
         let (name, source, origin) = (name.to_owned(), text.into(), Origin::Suite);
-        Ok(Self { name, summary, file_name, source, origin, phases, vm, questions, at_least, hot })
+        Ok(Self {
+            name,
+            summary,
+            file_name,
+            source,
+            origin,
+            phases,
+            vm,
+            questions,
+            at_least,
+            hot,
+            shares,
+        })
     }
 
     /// Makes a scenario of any toy program, named after its file. It runs again and again under a
@@ -115,6 +130,7 @@ impl Scenario {
             questions: Question::ALL.into(),
             at_least: AtLeast::default(),
             hot: Vec::new(),
+            shares: false,
         })
     }
 
@@ -133,8 +149,10 @@ impl Scenario {
     pub fn cell_names(&self, consumer: &str) -> Vec<String> {
         let mut names = Vec::new();
         for known in consumer::ALL.iter().filter(|known| known.info().name == consumer) {
-            let is_judged =
-                |&q: &Question| known.needs(q).and_then(|n| n.is_possible(self)).is_ok();
+            let is_judged = |&q: &Question| {
+                let is_possible = known.needs(q).and_then(|needs| needs.is_possible(self));
+                is_possible.and(self.has_truth(known.method(), q)).is_ok()
+            };
             let name =
                 |q: Question| cell_name(&self.name, consumer, q.level(), known.cell_variant(q));
             names.extend(self.questions.iter().copied().filter(is_judged).map(name));
@@ -168,6 +186,24 @@ impl Scenario {
             return Err(format!("the scenario declares the phase {phase:?} and never entered it"));
         }
         self.at_least.confirm_events(truth)
+    }
+
+    /// Why there is nothing to hold such an answer against, if there is not.
+    pub(crate) fn has_truth(&self, method: Method, question: Question) -> Result<(), &'static str> {
+        match method {
+            Method::Shares if question != Question::Function => Err("totals are only by function"),
+            Method::Shares if !self.shares => Err(
+                "totals are judged only on scenarios whose functions' CPU times can be measured",
+            ),
+            _ => Ok(()),
+        }
+    }
+
+    /// The same, with the VM measuring the CPU time of each function.
+    pub(crate) fn with_cpu_times(&self) -> Self {
+        let mut measured = self.clone();
+        measured.vm.measure_cpu_time = true;
+        measured
     }
 
     /// Checks that the samples fell where the front matter says.

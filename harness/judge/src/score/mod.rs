@@ -2,6 +2,7 @@
 
 mod evidence;
 mod grade;
+pub(crate) mod shares;
 #[cfg(test)]
 mod tests;
 
@@ -12,7 +13,7 @@ use crate::text::grouped;
 use crate::truth::{Hit, place};
 use crate::{Counts, Level, Method, Verdict};
 pub(crate) use evidence::{Evidence, Mark};
-pub(crate) use grade::{Claim, Name};
+pub(crate) use grade::{Claim, Name, TOMBSTONE};
 use grade::{Grade, is_excluded};
 
 const MIN_SAMPLES: usize = 500;
