@@ -43,7 +43,7 @@ pub struct Cell {
     pub expected_reason: String,
     /// The verdict is not the expected one, but nothing is known of this version of the consumer.
     pub excused: bool,
-    /// What a model assumes of the real tool; otherwise empty. `reason` ends with it.
+    /// What a model assumes of the real tool; otherwise empty. `reason` says it too.
     pub assumes: String,
     /// What `jitproof check` must be given to judge this cell again, besides its scenario,
     /// consumer and level. With `--program` there is no scenario to give.

@@ -59,7 +59,7 @@ fn cause<'a>(cell: &'a Cell, misnamed: &HashSet<(Key, &str)>) -> impl Eq + Hash 
         Verdict::Fail if let Some(fault) = cell.argument("--fault") => fault.to_owned(),
         Verdict::Fail if is_misnamed => cell.scenario.clone(),
         Verdict::Fail => cell.name(),
-        _ => cell.finding().to_owned(),
+        _ => cell.finding(),
     };
     // What goes wrong with a scenario or the VM is the same for every consumer.
     let column = matches!(cell.verdict, Verdict::Pass | Verdict::Fail).then_some(key(cell));
@@ -125,9 +125,11 @@ impl Cell {
     }
 
     /// The reason, with no assumption and no full stop.
-    fn finding(&self) -> &str {
-        let [reason, assumes] = [&self.reason, &self.assumes].map(|it| it.trim_end_matches('.'));
-        reason.strip_suffix(assumes).unwrap_or(reason).trim_end_matches(['.', ' '])
+    fn finding(&self) -> String {
+        let assumes = self.assumes.trim_end_matches('.');
+        let parts = self.reason.split_once(assumes).filter(|_| !assumes.is_empty());
+        let (before, after) = parts.unwrap_or((&self.reason, ""));
+        before.trim_end_matches(['.', ' ']).to_owned() + after.trim_end_matches('.')
     }
 }
 

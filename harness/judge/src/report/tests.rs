@@ -195,6 +195,13 @@ fn every_format_marks_a_model_and_states_its_assumption_once() {
 }
 
 #[test]
+fn an_explanation_keeps_what_surrounds_the_assumption() {
+    let reason = format!("one was wrong. {ASSUMPTION} Records were lost");
+    let model = Cell { assumes: ASSUMPTION.into(), ..cell("a", "b", Fail, &reason) };
+    assert_eq!(model.explanation(), "one was wrong. Records were lost.");
+}
+
+#[test]
 fn junit_has_a_suite_for_each_host_and_version() {
     let junit = wide().render(Format::Junit);
     assert_eq!(junit.matches("<testsuite ").count(), 10);
