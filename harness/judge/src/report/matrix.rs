@@ -11,7 +11,7 @@ pub(super) struct Matrix<'a> {
     pub(super) columns: Vec<Column<'a>>,
     pub(super) has_several_hosts: bool,
     pub(super) scenarios: Vec<Row<'a>>,
-    /// Empty if there is only one level.
+    /// Those that some consumer supports, or none if there is only one.
     pub(super) levels: Vec<Row<'a>>,
 }
 
@@ -57,6 +57,7 @@ impl<'a> Matrix<'a> {
         let scenarios = scenarios.filter_map(|it| row(it[0].scenario.clone(), it, summary));
 
         let mut levels = groups(cells, |cell| (cell.level, &cell.variant));
+        levels.retain(|cells| cells.iter().any(|cell| cell.verdict != Verdict::Unsupported));
         levels.sort_by_key(|cells| (cells[0].question(), &cells[0].variant));
         let mut levels: Vec<_> =
             levels.into_iter().filter_map(|it| row(level_title(it[0]), it, tally)).collect();
