@@ -66,6 +66,8 @@ struct Session {
     counters_by_cpu: Vec<Vec<Counter>>,
     rings: Vec<Ring>,
     drain_interval: Duration,
+    /// A ring has been so full that it may have refused a record.
+    was_full: bool,
 }
 
 impl Session {
@@ -86,7 +88,7 @@ impl Session {
             shared.map_err(|error| failed_to("share a sample buffer between threads", error))?;
         }
         let drain_interval = budget::drain_interval(&config, ring_bytes);
-        Ok(Self { config, counters_by_cpu, rings, drain_interval })
+        Ok(Self { config, counters_by_cpu, rings, drain_interval, was_full: false })
     }
 
     fn read_until(mut self, stop: &Receiver<()>) -> Result<Recording, SamplerError> {
@@ -99,7 +101,10 @@ impl Session {
         stopped.map_err(|error| failed_to("stop sampling", error))?;
         self.drain(&mut recording)?;
         // A ring reports a loss only with its next record, so the last loss may be missing there.
-        recording.lost = recording.lost.max(self.counters().filter_map(Counter::lost).sum());
+        // The counters have it, but they also count samples that the kernel drops for other reasons.
+        if self.was_full {
+            recording.lost = recording.lost.max(self.counters().filter_map(Counter::lost).sum());
+        }
         Ok(recording.sorted())
     }
 
@@ -110,7 +115,7 @@ impl Session {
     fn drain(&mut self, into: &mut Recording) -> Result<(), SamplerError> {
         let mut bytes = Vec::new();
         for ring in &mut self.rings {
-            ring.drain_into(&mut bytes);
+            self.was_full |= ring.drain_into(&mut bytes) <= records::max_record_bytes(&self.config);
         }
         records::decode(&bytes, &self.config, into)
             .map_err(|why| failed_to("decode the kernel's samples", io::Error::other(why)))

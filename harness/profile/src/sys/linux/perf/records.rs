@@ -16,6 +16,12 @@ pub(super) fn max_sample_bytes(config: &SamplerConfig) -> usize {
     (4 + callchain_words + register_words + stack_words) * size_of::<u64>()
 }
 
+/// Enough for any one record, with the notice of a loss that may go before it.
+pub(super) fn max_record_bytes(config: &SamplerConfig) -> usize {
+    const FIXED_FIELDS_BYTES: usize = 128;
+    FIXED_FIELDS_BYTES + max_sample_bytes(config).max(libc::PATH_MAX as usize)
+}
+
 /// A bit for each register that `config` needs.
 pub(super) fn register_mask(config: &SamplerConfig) -> u64 {
     let PerfIndexes { stack_pointer, frame_pointer, link_register, captured } = Registers::PERF;

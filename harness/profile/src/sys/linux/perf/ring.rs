@@ -25,8 +25,9 @@ impl Ring {
         Ok(Self { map, data_bytes })
     }
 
-    /// Appends every unread record to `out`, and gives their room back to the kernel.
-    pub(super) fn drain_into(&mut self, out: &mut Vec<u8>) {
+    /// Appends every unread record to `out`, and gives their room back to the kernel. Returns the
+    /// bytes that were still free.
+    pub(super) fn drain_into(&mut self, out: &mut Vec<u8>) -> usize {
         let head = self.control_word(offset_of!(perf_event_mmap_page, data_head));
         let tail = self.control_word(offset_of!(perf_event_mmap_page, data_tail));
         let (from, to) = (tail.load(Ordering::Relaxed), head.load(Ordering::Acquire));
@@ -42,6 +43,7 @@ impl Ring {
             });
         }
         tail.store(to, Ordering::Release);
+        self.data_bytes - unread_bytes
     }
 
     fn control_word(&self, offset: usize) -> &AtomicU64 {
