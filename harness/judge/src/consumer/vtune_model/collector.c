@@ -5,6 +5,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
@@ -27,6 +28,13 @@ struct load { uint32_t id; struct region region; uint32_t class_id; const char *
 struct inline_load { uint32_t id, parent_id; struct region region; const char *class_name, *file; };
 struct load_v2 { uint32_t id; struct region region; const char *class_name, *file, *module; };
 struct load_v3 { struct load_v2 v2; uint32_t architecture; };
+
+#if UINTPTR_MAX == UINT64_MAX
+_Static_assert(offsetof(struct load, file) == 56 && offsetof(struct inline_load, file) == 48 &&
+                   offsetof(struct load_v2, module) == 56 &&
+                   offsetof(struct load_v3, architecture) == 64,
+               "the layouts are those of Intel's header");
+#endif
 
 /* Forked children share it. Each line is one write at the end, so lines do not mix. */
 static int log_fd = -1;
