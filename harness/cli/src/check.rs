@@ -2,11 +2,13 @@
 
 use std::path::PathBuf;
 
-use jitproof_judge::{Check, Error, Format, Level, Scenario, Status, Tool};
+use clap::builder::NonEmptyStringValueParser;
+use jitproof_judge::{Check, Error, Level, Scenario, Status, Tool};
 use jitproof_profile::Event;
 use jitproof_vm::Fault;
 
 use crate::progress::ProgressDisplay;
+use crate::report;
 use crate::source::Source;
 use crate::{Result, one_of, output};
 
@@ -43,9 +45,11 @@ pub(crate) struct Args {
     /// Rewrite the files in --expectations so that they fit this run
     #[arg(long, requires = "expectations", conflicts_with_all = ["program", "fault"])]
     update_expectations: bool,
-    /// The form of the report on stdout
-    #[arg(long, default_value_t, value_parser = one_of(Format::ALL, Format::name))]
-    format: Format,
+    #[command(flatten)]
+    report: report::Args,
+    /// What the report calls this machine, for `merge` [default: its platform]
+    #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
+    host: Option<String>,
     /// Keep the recordings and all other files, in a new folder under DIR
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
@@ -68,7 +72,10 @@ pub(crate) fn main(args: Args) -> Result<Status> {
     check.levels = args.levels;
     check.fault = args.fault;
     check.event = args.event;
+    let destination = args.report.prepare(args.program.as_slice(), args.out.as_deref())?;
     check.out_dir = args.out;
+    check.host = args.host;
+    check.keep_evidence = destination.has_page();
 
     let progress = ProgressDisplay::new();
     let result = check.run(&|news| progress.show(news));
@@ -77,13 +84,13 @@ pub(crate) fn main(args: Args) -> Result<Status> {
         Ok(report) => report,
         Err(error) => return stopped(error, program.as_ref()),
     };
-    output::result(&report.render(args.format))?;
+    let status = destination.write(&report)?;
     if let Some(dir) = args.expectations.filter(|_| args.update_expectations) {
         for path in check.expectations.rewrite(&report, &dir)? {
             output::note(&format!("rewrote {}; fill in any empty reason", path.display()));
         }
     }
-    Ok(report.status())
+    Ok(status)
 }
 
 /// A mistake in the user's program is a finding, and any other error is not.
