@@ -50,6 +50,8 @@ pub struct Cell {
     pub arguments: Vec<String>,
     #[serde(skip)]
     pub(crate) evidence: Option<Evidence>,
+    #[serde(skip)]
+    pub(crate) error_is_ours: bool,
 }
 
 impl Cell {
@@ -62,7 +64,9 @@ impl Cell {
         Question::at(self.level, &self.variant)
     }
 
-    pub(crate) fn expect_pass(&mut self) {
+    /// The error is not the consumer's, so nothing that is expected of it applies.
+    pub(crate) fn disown_error(&mut self) {
+        self.error_is_ours = true;
         (self.expected, self.expected_reason) = (Verdict::Pass, String::new());
     }
 
@@ -234,6 +238,7 @@ impl Cell {
             assumes: String::new(),
             arguments: Vec::new(),
             evidence: None,
+            error_is_ours: false,
         }
     }
 }

@@ -77,8 +77,19 @@ impl From<ProgramError> for SourceError {
 pub(crate) enum Failure {
     /// The cells that need the step are `error`, for this reason. The check goes on.
     Cell(String),
+    /// The same, in a recording that the consumer made. Its expectations may cover that.
+    Consumer(String),
     /// The whole check ends.
     Check(Error),
+}
+
+impl Failure {
+    pub(crate) fn of_consumer(self) -> Self {
+        match self {
+            Self::Cell(reason) => Self::Consumer(reason),
+            other => other,
+        }
+    }
 }
 
 impl From<Error> for Failure {

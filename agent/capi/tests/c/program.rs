@@ -38,7 +38,8 @@ impl Program {
         let program = Self(tempfile::tempdir().unwrap());
         // A program asks the loader for the library by its versioned name.
         symlink(shared(), program.dir().join(SONAME)).unwrap();
-        compiler.arg("-Wl,-rpath,$ORIGIN,--enable-new-dtags");
+        // The old kind of path comes before Cargo's LD_LIBRARY_PATH, which may hold a stale build.
+        compiler.arg("-Wl,-rpath,$ORIGIN,--disable-new-dtags");
         compiler.args(["-pedantic", "-O2", "-o"]).arg(program.dir().join("program"));
         output_of(compiler.arg(source(file)).args(["-x", "none"]).args(link));
         program

@@ -39,6 +39,29 @@ fn output_that_is_not_understood_is_an_error_and_is_kept() {
 }
 
 #[test]
+fn a_sample_with_two_answers_is_an_error() {
+    let sandbox = Sandbox::new();
+    sandbox.fake_perf(r#"shift; "$@"; echo '1/1 1.000000000: a f'; echo '1/1 1.000000000: a g'"#);
+    describe(&sandbox, "output = 'samples'");
+    assert_has(&sandbox.exits(1, &format!("{CHECK} --out .")).stdout, "ns twice");
+}
+
+#[test]
+fn a_profilers_own_crash_can_be_expected() {
+    let sandbox = Sandbox::new();
+    sandbox.fake_perf("exit 3");
+    describe(&sandbox, "output = 'samples'");
+    fs::create_dir(sandbox.path("known")).unwrap();
+    let entry =
+        "scenarios = ['static']\nlevels = ['function']\nverdict = 'error'\nreason = 'It dies.'";
+    sandbox.write("known/mine.toml", format!("format = 1\nversions = ['0']\n[[expect]]\n{entry}"));
+    sandbox.write("known/mien.toml", "format = 1\nversions = []");
+    let printed = sandbox.exits(0, &format!("{CHECK} --expectations known"));
+    assert_has(&printed.stdout, "It dies.");
+    assert_has(&printed.stderr, "expectations for \"mien\", and no such consumer");
+}
+
+#[test]
 fn a_bad_file_or_a_missing_program_exits_2() {
     let sandbox = Sandbox::new();
     sandbox.refuses(CHECK, "cannot read mine.toml");
@@ -83,6 +106,10 @@ fn each_program_for_a_tool_gets_a_column() {
         report["cells"].as_array().unwrap().iter().map(|c| &c["version"]).collect();
     assert_eq!(versions, ["9.1", "9.2"]);
 
+    assert_has(
+        &sandbox.exits(2, &format!("{check} --tool perf=/bin/false")).stderr,
+        "does not work",
+    );
     sandbox.refuses(&format!("{check} --tool perf=./1"), "a second perf of version 9.1");
     sandbox.refuses("check --tool pref=./1", "NAME is one of");
     sandbox.refuses("check --tool perf=absent", "not a program that can be run");

@@ -18,6 +18,8 @@ impl Check {
         }
         let files = self.consumer_files.iter().map(|file| file.path.display().to_string());
         options.extend(files.map(|file| ("--consumer-file", file)));
+        let dir = self.expectations.dir.iter();
+        options.extend(dir.map(|dir| ("--expectations", dir.display().to_string())));
         let tools = self.tools.iter().map(|tool| format!("{}={}", tool.name, tool.path.display()));
         options.extend(tools.map(|tool| ("--tool", tool)));
 

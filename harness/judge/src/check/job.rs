@@ -8,7 +8,7 @@ use crate::consumer::Needs;
 use crate::error::Failure;
 use crate::picture::Picture;
 use crate::question::Question;
-use crate::record::{Recorded, Recorder, Take, record, record_by};
+use crate::record::{Recorded, Take, record, record_by};
 use crate::scenario::Origin;
 use crate::score::{Evidence, Rule, Score, score, shortfall};
 use crate::truth::{Hit, Truth};
@@ -44,10 +44,9 @@ impl Job<'_> {
 
     /// Whether `column` could share this recording, if it needs the same.
     pub(super) fn can_serve(&self, column: &Column) -> bool {
-        match self.needs.recorder {
-            Recorder::Own => std::ptr::eq(self.asks[0].0, column),
-            _ => self.setup().number == column.setup.number,
-        }
+        let first = self.asks[0].0;
+        let can_share = !first.consumer.works_alone() && !column.consumer.works_alone();
+        std::ptr::eq(first, column) || (can_share && first.setup.number == column.setup.number)
     }
 
     fn rule(&self) -> Rule<'_> {
@@ -67,10 +66,12 @@ impl Job<'_> {
                 Ok(Attempt::Judged(cells)) => break cells,
                 Ok(Attempt::TooFewSamples) => take.length *= GROWTH,
                 Ok(Attempt::RecordsLost) => retakes += 1,
+                Err(failure @ Failure::Consumer(_)) => {
+                    break self.errors(session, &self.asks, failure)?;
+                }
                 Err(failure) => {
-                    // No consumer was asked, so no expectation of one covers this.
                     let mut cells = self.errors(session, &self.asks, failure)?;
-                    cells.iter_mut().for_each(Cell::expect_pass);
+                    cells.iter_mut().for_each(Cell::disown_error);
                     break cells;
                 }
             }
@@ -183,11 +184,11 @@ impl Job<'_> {
         let plain = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
         let scenario: String = self.scenario.name().chars().take(100).map(plain).collect();
         let backends: Vec<_> = self.needs.backends.iter().map(|backend| backend.name()).collect();
-        let recorder = match self.needs.recorder {
-            Recorder::Own => self.asks[0].0.consumer.info().name.to_owned(),
-            recorder => recorder.to_string(),
-        };
-        let name = format!("{scenario}.{recorder}.{}", backends.join("+"));
+        let mut name = format!("{scenario}.{}.{}", self.needs.recorder, backends.join("+"));
+        let consumer = self.asks[0].0.consumer;
+        if consumer.works_alone() {
+            name += &format!(".for-{}", consumer.info().name);
+        }
         match self.setup().number {
             1 => name,
             number => format!("{name}.{number}"),
@@ -197,7 +198,9 @@ impl Job<'_> {
 
 fn error_score(failure: Failure) -> Result<Score, Error> {
     match failure {
-        Failure::Cell(reason) => Ok(Score::unjudged(Verdict::Error, reason)),
+        Failure::Cell(reason) | Failure::Consumer(reason) => {
+            Ok(Score::unjudged(Verdict::Error, reason))
+        }
         Failure::Check(error) => Err(error),
     }
 }

@@ -154,6 +154,13 @@ impl Session<'_> {
         if self.check.event != Event::default() {
             notes.push(format!("samples are taken on the event {}", self.check.event));
         }
+        let is_known = |name: &str| {
+            consumer::consumers().any(|info| info.name == name)
+                || columns.iter().any(|column| column.consumer.info().name == name)
+        };
+        for name in self.check.expectations.consumers().filter(|name| !is_known(name)) {
+            notes.push(format!("there are expectations for {name:?}, and no such consumer"));
+        }
         let builtin = |column: &Column| {
             column.consumer.info().kind != crate::Kind::Real && column.version.is_ok()
         };
@@ -275,6 +282,7 @@ impl Session<'_> {
             assumes: column.consumer.assumes().unwrap_or_default().to_owned(),
             arguments: self.check.arguments(scenario),
             evidence: None,
+            error_is_ours: false,
         };
         if let Some(assumption) = column.consumer.assumes().filter(|_| cell.ran()) {
             let stop = if cell.reason.is_empty() { "" } else { ". " };

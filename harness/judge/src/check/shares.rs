@@ -69,12 +69,13 @@ impl Job<'_> {
         let run = Run::new(tool, host, dir, LIMIT_PER_LENGTH * take.length)?;
         let (result, ledgers) = record_under(take, dir, |vm| tool.collect(&run, vm))?;
         self.scenario.confirm_events(&Truth::establish(&ledgers, &[])?)?;
-        let report = totals::read_report(&tool.report(&run, &result)?)?;
+        let report = tool.report(&run, &result).and_then(|path| Ok(totals::read_report(&path)?));
+        let report = report.map_err(Failure::of_consumer)?;
         let score =
             |totals: Vec<_>| CpuTimes::of(&ledgers).score(&totals, tool.interval().as_secs_f64());
         tool.totals(&report)
             .and_then(score)
-            .map_err(|why| run.not_understood("report", &why, &report))
+            .map_err(|why| run.not_understood("report", &why, &report).of_consumer())
     }
 
     /// For consumers that answer for each sample: their answers are summed. `None` if the recording

@@ -119,7 +119,7 @@ impl Needs {
     }
 }
 
-/// A consumer sees the recording and the back ends' files, and never the truth.
+/// A consumer is given the recording and the back ends' files, and never the truth.
 pub(crate) trait Consumer: Sync {
     fn info(&self) -> ConsumerInfo<'_>;
 
@@ -140,6 +140,11 @@ pub(crate) trait Consumer: Sync {
     /// The program whose version it has, as `--tool` names it.
     fn tool(&self) -> Option<&'static str> {
         None
+    }
+
+    /// Whether it needs a recording and a folder to itself.
+    fn works_alone(&self) -> bool {
+        false
     }
 
     /// The tool, if it runs the VM itself and gives only totals. Then it is never opened.

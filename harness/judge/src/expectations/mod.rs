@@ -24,6 +24,8 @@ const PROGRAM: &str = "--program";
 #[derive(Clone, Debug, Default)]
 pub struct Expectations {
     by_consumer: BTreeMap<String, File>,
+    /// Where some were read from.
+    pub(crate) dir: Option<PathBuf>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -61,11 +63,12 @@ impl Expectations {
                 .map_err(|message| Error::Data { file: format!("{consumer}.toml"), message })?;
             by_consumer.insert(consumer.to_owned(), file);
         }
-        Ok(Self { by_consumer })
+        Ok(Self { by_consumer, dir: None })
     }
 
     /// Each `CONSUMER.toml` in `dir` takes the place of what was known of that consumer.
     pub(crate) fn read_dir(&mut self, dir: &Path, scenarios: &[&str]) -> Result<(), Error> {
+        self.dir = Some(dir.to_owned());
         for entry in fs::read_dir(dir).map_err(Error::at("read", dir))? {
             let path = entry.map_err(Error::at("read", dir))?.path();
             let name = path.file_name().and_then(|name| name.to_str()?.strip_suffix(".toml"));
@@ -98,6 +101,10 @@ impl Expectations {
             fs::write(&path, text).map_err(Error::at("write", &path)).map(|()| path)
         };
         changes.into_iter().map(write).collect()
+    }
+
+    pub(crate) fn consumers(&self) -> impl Iterator<Item = &str> {
+        self.by_consumer.keys().map(String::as_str)
     }
 
     /// Whether `consumer` has expectations, and none of them for `version`.

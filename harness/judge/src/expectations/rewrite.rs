@@ -61,10 +61,18 @@ impl File {
 
     /// The comment at the top. One further down has no place in the new text.
     fn heading(&self) -> Result<String, String> {
-        let is_comment = |line: &str| line.trim_start().starts_with('#');
-        let count = self.text.lines().take_while(|line| is_comment(line)).count();
-        match self.text.lines().skip(count).position(is_comment) {
-            None => Ok(self.text.split_inclusive('\n').take(count).collect()),
+        let text = self.text.trim_start_matches('\u{feff}');
+        let count = text.lines().take_while(|line| line.trim_start().starts_with('#')).count();
+        // A `#` is a comment's unless what follows it is in a reason.
+        let has_comment = |line: &str| {
+            let after =
+                line.rsplit_once('#').map(|(_, after)| after.trim_end().trim_end_matches('"'));
+            after.is_some_and(|after| {
+                !self.expect.iter().any(|entry| entry.reason.contains(&format!("#{after}")))
+            })
+        };
+        match text.lines().skip(count).position(has_comment) {
+            None => Ok(text.split_inclusive('\n').take(count).collect()),
             Some(index) => Err(format!(
                 "the comment on line {} would be lost; move it to the top, or into a reason",
                 count + index + 1
@@ -107,7 +115,7 @@ impl File {
 fn learn(facts: &mut Vec<Fact>, cell: &Cell, range: &VersionRange) {
     let is_this = |fact: &Fact| fact.is_about(cell) && fact.range == *range;
     let listed = facts.iter().find(|fact| is_this(fact)).map_or(Verdict::Pass, |fact| fact.verdict);
-    if cell.verdict == listed || cell.verdict == Verdict::Inconclusive {
+    if cell.verdict == listed || cell.verdict == Verdict::Inconclusive || cell.error_is_ours {
         return;
     }
     let elsewhere = facts.iter().find(|fact| fact.is_about(cell) && fact.verdict == cell.verdict);

@@ -152,6 +152,9 @@ fn a_new_failure_is_refused_until_someone_gives_its_reason() {
 fn a_file_that_would_lose_something_is_not_rewritten() {
     let commented = LISTED.replace("[[expect]]", "# Why.\n[[expect]]");
     assert!(rewritten(&commented, "6.1", &[]).unwrap_err().contains("line 5"));
+    let trailing = LISTED.replace("times.\"", "times, see #1.\" # Why.");
+    assert!(rewritten(&trailing, "6.1", &[]).unwrap_err().contains("line 9"));
+    assert!(rewritten(&trailing.replace(" # Why.", ""), "6.1", &[]).is_ok());
     let narrowed = LISTED.replace("levels", "versions = [\"6.1.5\"]\nlevels");
     assert!(rewritten(&narrowed, "6.1", &[]).unwrap_err().contains("6.1.5"));
 }

@@ -92,7 +92,7 @@ impl Host {
             Ok(output.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
         };
         answer().map_err(|failure| match failure {
-            Failure::Cell(reason) => Obstacle::Broken(reason),
+            Failure::Cell(reason) | Failure::Consumer(reason) => Obstacle::Broken(reason),
             Failure::Check(error) => Obstacle::Broken(error.to_string()),
         })
     }

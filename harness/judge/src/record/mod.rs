@@ -97,7 +97,9 @@ pub(crate) fn record<'a>(
     let command_line = Order::new(take, sampling).command_line()?;
     match take.needs.recorder {
         Recorder::Builtin => record_builtin(host, take.needs, &command_line, sampling, dir)?,
-        Recorder::Debugger(debugger) => debugger.run(host, &command_line, dir)?,
+        Recorder::Debugger(debugger) => {
+            debugger.run(host, &command_line, dir).map_err(Failure::of_consumer)?
+        }
         recorder => perf::record(host, recorder, &command_line, dir)?,
     }
 

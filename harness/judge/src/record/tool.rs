@@ -25,7 +25,8 @@ pub(crate) fn record_under<T>(
     // A tool may mangle quotes in an argument, or start the program in another folder.
     let ([marker, order], path) = (vm.args, dir.join("order.json"));
     fs::write(&path, order).map_err(Error::at("write", &path))?;
-    let launched = launch(&[vm.program.into(), marker.into(), path.into()])?;
+    let launched =
+        launch(&[vm.program.into(), marker.into(), path.into()]).map_err(Failure::of_consumer)?;
     Ok((launched, read_ledgers(take, dir)?.1))
 }
 
@@ -37,6 +38,7 @@ pub(crate) fn record_by<'a>(
     dir: &'a Path,
 ) -> Result<(Recorded<'a>, Vec<Vec<Entry>>), Failure> {
     let ((), ledgers) = record_under(take, dir, |vm| sampler.run(host, vm, dir))?;
-    let (samples, (pids, mappings, forks)) = (sampler.samples(host, dir)?, Default::default());
+    let (samples, (pids, mappings, forks)) =
+        (sampler.samples(host, dir).map_err(Failure::of_consumer)?, Default::default());
     Ok((Recorded { dir, pids, samples, mappings, forks, lost_records: false }, ledgers))
 }

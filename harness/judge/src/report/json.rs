@@ -100,6 +100,9 @@ struct StoredCell {
 
 impl StoredCell {
     fn counts(&self) -> Result<Option<Counts>, &'static str> {
+        if self.excused && self.verdict != Verdict::Fail {
+            return Err("is excused, which only a `fail` can be");
+        }
         if self.method == Method::Shares {
             return Ok(None);
         }
@@ -147,6 +150,7 @@ impl TryFrom<StoredCell> for CheckedCell {
             assumes: stored.assumes,
             arguments: stored.arguments,
             evidence: None,
+            error_is_ours: false,
         };
         counts.map_err(|problem| format!("the cell {} {problem}", cell.name()))?;
         Ok(Self(cell))

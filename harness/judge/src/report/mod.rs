@@ -73,11 +73,13 @@ impl Report {
 
     /// Whether the check did what was asked, and found what was expected.
     pub fn status(&self) -> Status {
-        let ran = |consumer| self.cells.iter().any(|cell| cell.ran() && cell.consumer == consumer);
-        let skipped = self
-            .cells
-            .iter()
-            .find(|cell| cell.verdict == Verdict::Skipped && !ran(&*cell.consumer));
+        let ran = |column: &Cell| {
+            let is_alike = |cell: &Cell| {
+                (&cell.consumer, &cell.version) == (&column.consumer, &column.version)
+            };
+            self.cells.iter().any(|cell| cell.ran() && is_alike(cell))
+        };
+        let skipped = self.cells.iter().find(|cell| cell.verdict == Verdict::Skipped && !ran(cell));
         if let Some(Cell { consumer, reason, .. }) = skipped.filter(|_| self.consumers_named) {
             Status::CannotRun(format!("{consumer} cannot run here: {reason}"))
         } else if !self.cells.iter().any(Cell::ran) {

@@ -17,6 +17,8 @@ const RISK: f64 = 0.01;
 /// Shares alone would hide time that a consumer left out, or put in some native module. So its
 /// total must be within this factor of the truth, which is wide since the clocks differ.
 const MAX_TOTAL_RATIO: f64 = 2.0;
+/// How far short a total may fall before time in native code is taken to have come from it.
+const CLOCK_SLACK: f64 = 0.1;
 
 /// The time that a consumer gives to one name. A name may have several.
 #[derive(Clone, Debug, PartialEq)]
@@ -70,6 +72,18 @@ impl CpuTimes {
             return Err(accounted);
         } else if claimed_seconds < true_seconds / MAX_TOTAL_RATIO {
             return verdict(Verdict::Fail, accounted);
+        }
+
+        // Time that is missing here, and turns up under other names, was misnamed.
+        let native_seconds =
+            totals.iter().map(|total| total.seconds).sum::<f64>() - claimed_seconds;
+        let misnamed_seconds =
+            (true_seconds * (1.0 - CLOCK_SLACK) - claimed_seconds).min(native_seconds);
+        if misnamed_seconds > true_seconds * MAX_DISTANCE {
+            let reason = format!(
+                "{accounted}, and {native_seconds:.3} s to code that the VM did not generate"
+            );
+            return verdict(Verdict::Fail, reason);
         }
 
         let mut shares: BTreeMap<&Option<String>, (f64, f64)> = BTreeMap::new();
@@ -187,6 +201,15 @@ mod tests {
             let score = judge(totals, 0.001).unwrap();
             assert!(score.verdict == Verdict::Fail && score.reason.contains(example), "{score:?}");
         }
+    }
+
+    #[test]
+    fn time_that_goes_evenly_to_native_names_fails() {
+        let moved = |share: f64| {
+            let kept = 1.0 - share;
+            [("a", 4.0 * kept), ("b", 4.0 * kept), ("", 2.0 * kept), ("libc", 10.0 * share)]
+        };
+        assert_eq!([0.14, 0.16].map(|s| verdict(&moved(s), 0.001)), [Verdict::Pass, Verdict::Fail]);
     }
 
     #[test]

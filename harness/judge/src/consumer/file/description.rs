@@ -1,5 +1,7 @@
 //! The TOML in which someone describes their profiler. `docs/consumer-files.md` gives the format.
 
+use std::ops::RangeInclusive;
+
 use jitproof_agent::Backend;
 use serde::Deserialize;
 
@@ -8,6 +10,8 @@ use crate::scenario::Named;
 
 const FORMAT: u32 = 1;
 const MAX_NAME_BYTES: usize = 40;
+/// A run grows with the interval. At the longest, a scenario takes half a minute.
+const INTERVALS_US: RangeInclusive<u32> = 1..=10_000;
 /// An argument that stands for the VM's program and all its arguments.
 pub(super) const VM: &str = "{vm}";
 
@@ -86,8 +90,10 @@ impl Description {
             "`levels` is empty"
         } else if levels.contains(&Question::Inline) {
             "no output can answer the level `inline`"
-        } else if gives_totals && (record.is_none() || self.interval_us.is_none_or(|us| us == 0)) {
-            "folded stacks and pprof need `record`, and `interval-us` above 0"
+        } else if gives_totals
+            && (record.is_none() || self.interval_us.is_none_or(|us| !INTERVALS_US.contains(&us)))
+        {
+            "folded stacks and pprof need `record`, and `interval-us` from 1 to 10000"
         } else if gives_totals && *levels != only_functions() {
             "folded stacks and pprof are judged only at the level `function`"
         } else if record.is_some() && levels.iter().any(is_stack) {
@@ -127,7 +133,8 @@ mod tests {
             ("\"fold\"", "\"{vm}\"", "only `record`"),
             ("[\"./mine\", \"--version\"]", "[]", "needs a program"),
             ("[\"./mine\", \"--version\"]", "\"mine --version\"", "expected a sequence"),
-            ("250", "0", "`interval-us` above 0"),
+            ("250", "0", "`interval-us` from 1"),
+            ("250", "10001", "to 10000"),
             ("[\"function\"]", "[\"line\"]", "only at the level"),
             ("output-file", "outputfile", "unknown field"),
         ] {

@@ -3,6 +3,7 @@
 mod description;
 mod totals;
 
+use std::collections::HashSet;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::Read;
@@ -75,6 +76,19 @@ impl ConsumerFile {
         format!("{}.out", self.label(number).replace(' ', "-"))
     }
 
+    /// Replaces the placeholders in an argument of step `number`.
+    fn fill(&self, text: &str, number: usize, dir: &Path) -> String {
+        let pids = ledger::find(dir).unwrap_or_default().into_iter().map(|(pid, _)| pid);
+        let values = [
+            ("{recording}", PERF_DATA.to_owned()),
+            ("{pid}", pids.min().unwrap_or(0).to_string()),
+            ("{previous}", self.printed_by(number.saturating_sub(1))),
+            // Last, since a path may hold anything.
+            ("{here}", self.home.display().to_string()),
+        ];
+        values.iter().fold(text.to_owned(), |text, (key, value)| text.replace(key, value))
+    }
+
     fn command(
         &self,
         line: &CommandLine,
@@ -82,24 +96,12 @@ impl ConsumerFile {
         vm: &[OsString],
         dir: &Path,
     ) -> Result<Command, Obstacle> {
-        let pid =
-            ledger::find(dir).ok().and_then(|ledgers| ledgers.into_iter().map(|it| it.0).min());
-        let values = [
-            ("{recording}", PERF_DATA.to_owned()),
-            ("{pid}", pid.unwrap_or_default().to_string()),
-            ("{previous}", self.printed_by(number.saturating_sub(1))),
-            // Last, since a path may hold anything.
-            ("{here}", self.home.display().to_string()),
-        ];
-        let fill = |arg: &String| {
-            values.iter().fold(arg.clone(), |arg, (key, value)| arg.replace(key, value))
-        };
         let mut command = Command::new(self.find(&line.program)?);
         for arg in &line.args {
             if arg == VM {
                 command.args(vm)
             } else {
-                command.arg(fill(arg))
+                command.arg(self.fill(arg, number, dir))
             };
         }
         Ok(command)
@@ -122,16 +124,19 @@ impl ConsumerFile {
     }
 
     fn output_path(&self, dir: &Path) -> PathBuf {
-        let last = || self.printed_by(self.about.commands.len());
-        dir.join(self.about.output_file.clone().unwrap_or_else(last))
+        let name = self.about.output_file.as_deref().unwrap_or("{previous}");
+        dir.join(self.fill(name, self.about.commands.len() + 1, dir))
     }
 
     fn read_samples(&self, host: &Host, dir: &Path) -> Result<Vec<Printed>, Failure> {
         let output = super::totals::read_report(&self.output_path(dir))?;
         let samples = script::samples(&output).and_then(|samples| {
-            let lacks_pid =
-                self.about.record.is_some() && samples.iter().any(|it| it.pid.is_none());
-            if lacks_pid {
+            let mut seen = HashSet::new();
+            if let Some(Printed { key: (tid, ns), .. }) =
+                samples.iter().find(|it| !seen.insert(it.key))
+            {
+                Err(format!("it has the sample of thread {tid} at {ns} ns twice"))
+            } else if self.about.record.is_some() && samples.iter().any(|it| it.pid.is_none()) {
                 Err("with `record`, each sample must start with PID/TID".into())
             } else {
                 Ok(samples)
@@ -152,6 +157,10 @@ impl Consumer for ConsumerFile {
         if self.about.output == Output::Samples { Method::Samples } else { Method::Shares }
     }
 
+    fn works_alone(&self) -> bool {
+        true
+    }
+
     fn totals_tool(&self) -> Option<&dyn TotalsTool> {
         (self.method() == Method::Shares).then_some(self)
     }
@@ -163,7 +172,7 @@ impl Consumer for ConsumerFile {
     fn needs(&self, question: Question) -> Result<Needs, &'static str> {
         let recorder = match question {
             _ if !self.about.levels.contains(&question) => {
-                return Err("its file does not list this level");
+                return Err("the levels that its file does not list");
             }
             _ if self.about.record.is_some() => Recorder::Own,
             Question::StackDwarf => Recorder::PerfDwarf,
@@ -182,7 +191,8 @@ impl Consumer for ConsumerFile {
         let command = self.command(line, 0, &[], Path::new(""))?;
         let answer = host.ask(&format!("{} version", self.about.name), |_| Ok(command))?;
         let answer = answer.map_err(Obstacle::Broken)?;
-        let mut words = answer.split_whitespace().map(|word| word.trim_start_matches('v'));
+        let mut words =
+            answer.split([' ', '\t', '\n', '\r', '/']).map(|word| word.trim_start_matches('v'));
         let number = words.find(|word| word.starts_with(|c: char| c.is_ascii_digit()));
         let unclear = || format!("asked for its version, it said `{}`", excerpt(answer.trim()));
         number.map(excerpt).ok_or_else(|| Obstacle::Broken(unclear()))

@@ -80,6 +80,10 @@ impl Consumer for Adapter {
         Some(self.0.about().program)
     }
 
+    fn works_alone(&self) -> bool {
+        true
+    }
+
     fn totals_tool(&self) -> Option<&dyn TotalsTool> {
         Some(self.0)
     }
