@@ -57,7 +57,7 @@ pub struct Options {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Tier {
-    /// Functions start in the interpreter and are go up a tier each time they get hot.
+    /// Functions start in the interpreter and go up a tier each time they get hot.
     #[default]
     Auto,
     /// No code is generated, whatever the program orders.
