@@ -2,6 +2,7 @@
 
 mod check;
 mod doctor;
+mod lint;
 mod list;
 mod merge;
 mod output;
@@ -40,6 +41,8 @@ enum Command {
     Merge(merge::Args),
     /// Run a toy program on the reference VM
     Run(run::Args),
+    /// Say what perf and samply will get wrong in a jitdump, perf map or journal, and how to fix it
+    Lint(lint::Args),
     /// List the scenarios, consumers, faults, back ends and events
     List,
     /// Say what is installed and permitted here, and how to fix each lack
@@ -52,6 +55,7 @@ fn main() -> ExitCode {
         Command::Check(args) => check::main(args),
         Command::Merge(args) => merge::main(args),
         Command::Run(args) => run::main(args),
+        Command::Lint(args) => lint::main(args),
         Command::List => list::main(),
         Command::Doctor => doctor::main(),
     };

@@ -3,6 +3,7 @@
 //! A sampler ([`PerfSampler`], or [`TimerSampler`] where `perf_event_open` is refused) makes a
 //! [`Recording`]. A [`Timeline`] reads what the JIT announced, and says which code stood at a
 //! sample's address at the sample's time. The samplers need Linux; the rest works anywhere.
+//! [`lint`] says what perf and samply will get wrong in a JIT's files.
 //!
 //! ```no_run
 //! use jitproof_profile::{PerfSampler, SamplerConfig, Timeline};
@@ -25,6 +26,7 @@
 //! ```
 
 mod address_space;
+pub mod lint;
 mod read;
 mod recording;
 mod sampler;

@@ -9,7 +9,7 @@ use crate::read::{Damage, ReadError, check_version};
 use crate::{Fork, Mapping};
 
 const FORMAT: &str = "recording";
-const MAGIC: &[u8; 8] = b"JITPSAMP";
+pub(crate) const MAGIC: &[u8; 8] = b"JITPSAMP";
 const VERSION: u32 = 2;
 const HAS_REGISTER: u32 = 1;
 const HAS_STACK: u32 = 2;

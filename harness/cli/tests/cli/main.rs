@@ -6,6 +6,7 @@ mod cleanup;
 #[cfg(unix)]
 mod consumer_file;
 mod info;
+mod lint;
 mod merge;
 mod page;
 #[cfg(target_os = "linux")]

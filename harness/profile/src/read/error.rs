@@ -57,6 +57,13 @@ pub enum ReadError {
         /// Where and how.
         damage: Damage,
     },
+    /// The file is over a limit, as it is or once it is unpacked.
+    #[error("the contents are over the limit of {limit_bytes} bytes")]
+    #[non_exhaustive]
+    TooLarge {
+        /// The limit.
+        limit_bytes: u64,
+    },
 }
 
 impl ReadError {
@@ -70,8 +77,9 @@ impl ReadError {
 }
 
 fn describe_start(start: &[u8]) -> String {
-    match start {
-        [] => "the file is empty".into(),
+    match (start, super::kind::seems_to_be(start)) {
+        ([], _) => "the file is empty".into(),
+        (_, Some(kind)) => format!("it seems to be {kind}"),
         _ => format!("the file starts with \"{}\"", start.escape_ascii()),
     }
 }

@@ -44,12 +44,30 @@ pub(crate) struct Frame<'a> {
     pub(super) bytes: Cursor<'a>,
 }
 
+impl Frame<'_> {
+    pub(crate) fn size_bytes(&self) -> usize {
+        self.bytes.rest().len()
+    }
+}
+
+/// What follows the last whole record.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Ending {
+    Nothing,
+    /// Zeros from this offset on, as a writer leaves who reserves space ahead.
+    Zeros(usize),
+    PartOfRecord,
+    ImpossibleSize,
+}
+
 /// The records of a file. An error is the last item.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Frames<'a> {
     file: &'a [u8],
     offset: usize,
     layout: Layout,
+    /// Known once the last item has been taken.
+    pub(crate) ending: Ending,
 }
 
 impl<'a> Frames<'a> {
@@ -62,24 +80,12 @@ impl<'a> Frames<'a> {
         if offset > file.len() {
             return Err(HeaderError::CutShort);
         }
-        Ok(Self { file, offset, layout })
+        Ok(Self { file, offset, layout, ending: Ending::Nothing })
     }
 
-    fn split_off(&self, rest: &'a [u8]) -> Result<&'a [u8], String> {
-        let Layout { order, size_offset, prefix_bytes } = self.layout;
-        let mut prefix = Cursor::new(rest, order);
-        let size = prefix.bytes(size_offset, "prefix").and_then(|_| prefix.u32("size"));
-        let left = rest.len();
-        match size {
-            Err(_) => Err(format!("the file ends {left} bytes into a record")),
-            Ok(size) if size < prefix_bytes => Err(format!(
-                "a record gives its size as {size}, but none is under {prefix_bytes} bytes; the \
-                 last {left} bytes of the file cannot be read"
-            )),
-            Ok(size) => rest
-                .get(..size as usize)
-                .ok_or_else(|| format!("the file ends {left} bytes into a record of {size} bytes")),
-        }
+    fn size_of_first(&self, rest: &[u8]) -> Option<u32> {
+        let mut prefix = Cursor::new(rest, self.layout.order);
+        prefix.bytes(self.layout.size_offset, "prefix").and_then(|_| prefix.u32("size")).ok()
     }
 }
 
@@ -87,13 +93,33 @@ impl<'a> Iterator for Frames<'a> {
     type Item = Result<Frame<'a>, Damage>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let offset = self.offset;
+        let (offset, Layout { order, prefix_bytes, .. }) = (self.offset, self.layout);
         let rest = Some(&self.file[offset..]).filter(|rest| !rest.is_empty())?;
-        let record = self.split_off(rest);
-        self.offset += record.as_ref().map_or(rest.len(), |record| record.len());
-        Some(match record {
-            Ok(record) => Ok(Frame { offset, bytes: Cursor::new(record, self.layout.order) }),
-            Err(why) => Err(Damage::new(offset, why)),
-        })
+        let left = rest.len();
+        self.offset = self.file.len();
+        let (ending, why) = match self.size_of_first(rest) {
+            None => (Ending::PartOfRecord, format!("the file ends {left} bytes into a record")),
+            Some(0) if rest.iter().all(|&byte| byte == 0) => {
+                self.ending = Ending::Zeros(offset);
+                return None;
+            }
+            Some(size) if size < prefix_bytes => (
+                Ending::ImpossibleSize,
+                format!(
+                    "a record gives its size as {size}, but none is under {prefix_bytes} bytes; \
+                     the last {left} bytes of the file cannot be read"
+                ),
+            ),
+            Some(size) if let Some(record) = rest.get(..size as usize) => {
+                self.offset = offset + record.len();
+                return Some(Ok(Frame { offset, bytes: Cursor::new(record, order) }));
+            }
+            Some(size) => (
+                Ending::PartOfRecord,
+                format!("the file ends {left} bytes into a record of {size} bytes"),
+            ),
+        };
+        self.ending = ending;
+        Some(Err(Damage::new(offset, why)))
     }
 }

@@ -9,24 +9,32 @@ use super::{Damage, ReadError, check_version};
 
 const FORMAT: &str = "jitdump";
 const MAGIC: u32 = 0x4A69_5444;
-const VERSION: u32 = 1;
-const MIN_HEADER_BYTES: u32 = 40;
-const HEADER_SIZE_OFFSET: usize = 8;
+pub(crate) const VERSION: u32 = 1;
+pub(crate) const MIN_HEADER_BYTES: u32 = 40;
+pub(crate) const PREFIX_BYTES: u32 = 16;
+pub(crate) const VERSION_OFFSET: usize = 4;
+pub(crate) const HEADER_SIZE_OFFSET: usize = 8;
 pub(crate) const FLAGS_OFFSET: usize = 32;
 const JITDUMP_FLAGS_ARCH_TIMESTAMP: u64 = 1;
 
-const JIT_CODE_LOAD: u32 = 0;
-const JIT_CODE_MOVE: u32 = 1;
-const JIT_CODE_DEBUG_INFO: u32 = 2;
-const JIT_CODE_UNWINDING_INFO: u32 = 4;
+pub(crate) const JIT_CODE_LOAD: u32 = 0;
+pub(crate) const JIT_CODE_MOVE: u32 = 1;
+pub(crate) const JIT_CODE_DEBUG_INFO: u32 = 2;
+pub(crate) const JIT_CODE_CLOSE: u32 = 3;
+pub(crate) const JIT_CODE_UNWINDING_INFO: u32 = 4;
 
 /// Stands for the file name of the entry before.
 const SAME_FILE: &[u8] = b"\xff";
 
-pub(crate) struct Jitdump<'a> {
+/// The format cannot say that code is gone, so the agent loads code of this name over it.
+pub(crate) const TOMBSTONE: &[u8] = b"[freed]";
+
+#[derive(Clone, Copy)]
+pub(crate) struct Header {
+    pub(crate) version: u32,
+    pub(crate) size_bytes: u32,
     flags: u64,
     pub(crate) target: Target,
-    pub(crate) frames: Frames<'a>,
 }
 
 /// The CPU that the dump's code is for.
@@ -61,19 +69,24 @@ pub(crate) enum Body<'a> {
         code_index: u64,
         range: Range<u64>,
         name: &'a [u8],
+        padding_bytes: usize,
     },
     Move {
         pid: u32,
         code_index: u64,
+        old_address: u64,
         new_range: Range<u64>,
     },
     /// The entries are sorted by address.
     DebugInfo {
         code_address: u64,
         entries: Vec<DebugEntry<'a>>,
+        uses_same_file_mark: bool,
     },
     UnwindingInfo {
         eh_frame: &'a [u8],
+        header_bytes: u64,
+        mapped_bytes: u64,
     },
     /// CLOSE, or a type that is not known.
     Other,
@@ -86,34 +99,57 @@ pub(crate) struct DebugEntry<'a> {
     pub(crate) file: &'a [u8],
 }
 
-impl<'a> Jitdump<'a> {
-    pub(crate) fn open(file: &'a [u8]) -> Result<Self, HeaderError> {
-        let order = if could_start_with(file, &MAGIC.to_le_bytes()) {
-            ByteOrder::Little
-        } else if could_start_with(file, &MAGIC.to_be_bytes()) {
-            ByteOrder::Big
-        } else {
-            return Err(ReadError::wrong_kind(FORMAT, file).into());
-        };
+impl Header {
+    /// Checks only the magic number.
+    pub(crate) fn read(file: &[u8]) -> Result<Self, HeaderError> {
+        let order = byte_order(file).ok_or_else(|| ReadError::wrong_kind(FORMAT, file))?;
         let mut header = Cursor::new(file, order);
         header.u32("magic")?;
-        check_version(FORMAT, header.u32("version")?, VERSION)?;
-        let header_bytes = header.u32("header size")?;
-        if header_bytes < MIN_HEADER_BYTES {
-            let why = format!("the header size is {header_bytes}, under {MIN_HEADER_BYTES}");
-            return Err(ReadError::damaged(FORMAT, Damage::new(HEADER_SIZE_OFFSET, why)).into());
-        }
+        let (version, size_bytes) = (header.u32("version")?, header.u32("header size")?);
         let target = Target { order, machine: Machine::from_elf_number(header.u32("machine")?) };
         header.bytes(16, "padding, pid and time")?;
-        let flags = header.u64("flags")?;
-        let layout = Layout { order, size_offset: 4, prefix_bytes: 16 };
-        Ok(Self { flags, target, frames: Frames::new(file, header_bytes, layout)? })
+        Ok(Self { version, size_bytes, flags: header.u64("flags")?, target })
+    }
+
+    /// The records, if the first is at `offset`.
+    pub(crate) fn frames_from(self, file: &[u8], offset: u32) -> Result<Frames<'_>, HeaderError> {
+        let layout =
+            Layout { order: self.target.order, size_offset: 4, prefix_bytes: PREFIX_BYTES };
+        Frames::new(file, offset, layout)
     }
 
     /// Whether times are the CPU's own ticks instead of nanoseconds.
-    pub(crate) fn has_tick_times(&self) -> bool {
+    pub(crate) fn has_tick_times(self) -> bool {
         self.flags & JITDUMP_FLAGS_ARCH_TIMESTAMP != 0
     }
+
+    pub(crate) fn unknown_flags(self) -> u64 {
+        self.flags & !JITDUMP_FLAGS_ARCH_TIMESTAMP
+    }
+}
+
+pub(super) fn byte_order(file: &[u8]) -> Option<ByteOrder> {
+    if could_start_with(file, &MAGIC.to_le_bytes()) {
+        Some(ByteOrder::Little)
+    } else {
+        could_start_with(file, &MAGIC.to_be_bytes()).then_some(ByteOrder::Big)
+    }
+}
+
+/// Refuses a header that cannot be trusted.
+pub(crate) fn open(file: &[u8]) -> Result<(Header, Frames<'_>), HeaderError> {
+    let header @ Header { size_bytes, .. } = Header::read(file)?;
+    check_version(FORMAT, header.version, VERSION)?;
+    if size_bytes < MIN_HEADER_BYTES {
+        let why = format!("the header size is {size_bytes}, under {MIN_HEADER_BYTES}");
+        return Err(ReadError::damaged(FORMAT, Damage::new(HEADER_SIZE_OFFSET, why)).into());
+    }
+    Ok((header, header.frames_from(file, size_bytes)?))
+}
+
+/// The record's type, which is known even if its fields cannot be read.
+pub(crate) fn type_of(frame: &Frame<'_>) -> u32 {
+    frame.bytes.clone().u32("type").expect("a frame holds its prefix")
 }
 
 pub(crate) fn parse<'a>(frame: &Frame<'a>) -> Result<Record<'a>, Malformed> {
@@ -135,14 +171,14 @@ fn parse_load(mut fields: Cursor<'_>) -> Result<Body<'_>, Malformed> {
     let code_index = fields.u64("code index")?;
     let name = fields.until_nul("name")?;
     fields.bytes(range.end - range.start, "code")?;
-    Ok(Body::Load { pid, code_index, range, name })
+    Ok(Body::Load { pid, code_index, range, name, padding_bytes: fields.rest().len() })
 }
 
 fn parse_move(mut fields: Cursor<'_>) -> Result<Body<'_>, Malformed> {
     let (pid, _tid, _vma) = (fields.u32("pid")?, fields.u32("tid")?, fields.u64("vma")?);
-    fields.u64("old code address")?;
+    let old_address = fields.u64("old code address")?;
     let new_range = parse_range(&mut fields)?;
-    Ok(Body::Move { pid, code_index: fields.u64("code index")?, new_range })
+    Ok(Body::Move { pid, code_index: fields.u64("code index")?, old_address, new_range })
 }
 
 fn parse_range(fields: &mut Cursor<'_>) -> Result<Range<u64>, Malformed> {
@@ -153,20 +189,21 @@ fn parse_range(fields: &mut Cursor<'_>) -> Result<Range<u64>, Malformed> {
 /// The specification puts `.eh_frame_hdr` first. perf and the runtimes put it last.
 fn parse_unwinding_info(mut fields: Cursor<'_>) -> Result<Body<'_>, Malformed> {
     let (data_bytes, header_bytes) = (fields.u64("unwind size")?, fields.u64("header size")?);
-    fields.u64("mapped size")?;
+    let mapped_bytes = fields.u64("mapped size")?;
     let eh_frame_bytes =
         data_bytes.checked_sub(header_bytes).ok_or(Malformed::Invalid("header size"))?;
-    Ok(Body::UnwindingInfo { eh_frame: fields.bytes(eh_frame_bytes, "unwind data")? })
+    let eh_frame = fields.split(data_bytes, "unwind data")?.bytes(eh_frame_bytes, "unwind data")?;
+    Ok(Body::UnwindingInfo { eh_frame, header_bytes, mapped_bytes })
 }
 
 fn parse_debug_info(mut fields: Cursor<'_>) -> Result<Body<'_>, Malformed> {
     let (code_address, count) = (fields.u64("code address")?, fields.u64("line count")?);
-    let mut file: &[u8] = &[];
+    let (mut file, mut uses_same_file_mark) = (&[][..], false);
     let entries = fields.list(count, |entry| {
         let (address, line) = (entry.u64("line table")?, entry.u32("line table")?);
         entry.u32("line table")?;
         match entry.until_nul("line table")? {
-            SAME_FILE => {}
+            SAME_FILE => uses_same_file_mark = true,
             name => file = name,
         }
         Ok(DebugEntry { address, line, file })
@@ -176,5 +213,5 @@ fn parse_debug_info(mut fields: Cursor<'_>) -> Result<Body<'_>, Malformed> {
     if !entries.is_sorted_by_key(|entry| entry.address) {
         return Err(Malformed::Invalid("order of the line table"));
     }
-    Ok(Body::DebugInfo { code_address, entries })
+    Ok(Body::DebugInfo { code_address, entries, uses_same_file_mark })
 }

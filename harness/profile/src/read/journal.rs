@@ -8,7 +8,7 @@ use super::unwind::{self, Base, Machine, Rule};
 use super::{Damage, ReadError, check_version};
 
 const FORMAT: &str = "journal";
-const MAGIC: &[u8] = b"JPJOURNL";
+pub(super) const MAGIC: &[u8] = b"JPJOURNL";
 const VERSION: u32 = 1;
 const MIN_HEADER_BYTES: u32 = 40;
 const HEADER_SIZE_OFFSET: usize = 12;

@@ -1,15 +1,19 @@
 //! Readers: a file becomes records with offsets. What the records mean is the timeline's job.
 //!
-//! Each format is read in two steps. Framing finds the records, and ends at the first size that
-//! cannot be right. Parsing reads one record's fields, and its failure costs only that record.
+//! Each binary format is read in two steps. Framing finds the records, and ends at the first size
+//! that cannot be right. Parsing reads one record's fields, and its failure costs only that
+//! record.
 
 pub(crate) mod cursor;
 mod error;
 mod framing;
 pub(crate) mod jitdump;
 pub(crate) mod journal;
+pub(crate) mod kind;
+pub(crate) mod perf_map;
+pub(crate) mod unpack;
 pub(crate) mod unwind;
 
 pub(crate) use error::check_version;
 pub use error::{Damage, ReadError};
-pub(crate) use framing::HeaderError;
+pub(crate) use framing::{Ending, Frame, Frames, HeaderError};

@@ -8,24 +8,21 @@ use super::code::{Code, Line};
 use super::history::History;
 use super::warnings::Warnings;
 use crate::read::HeaderError;
-use crate::read::jitdump::{self, Body, DebugEntry, Jitdump, Record};
-
-/// The format cannot say that code is gone, so the agent loads code of this name over it.
-const TOMBSTONE: &[u8] = b"[freed]";
+use crate::read::jitdump::{self, Body, DebugEntry, Record, TOMBSTONE};
 
 pub(super) fn add(
     file: &[u8],
     history: &mut History,
     warnings: &mut Warnings,
 ) -> Result<(), HeaderError> {
-    let dump = Jitdump::open(file)?;
-    if dump.has_tick_times() {
+    let (header, frames) = jitdump::open(file)?;
+    if header.has_tick_times() {
         let why = "times are CPU ticks, so they do not match samples taken on CLOCK_MONOTONIC";
         warnings.push(jitdump::FLAGS_OFFSET, why);
     }
     let mut loaded = HashMap::new();
     let (mut lines_for_next_load, mut unwind_for_next_load) = (None, None);
-    for frame in dump.frames {
+    for frame in frames {
         let Ok(frame) = frame.map_err(|damage| warnings.broke_off(damage)) else { break };
         let Record { time_ns, body } = match jitdump::parse(&frame) {
             Ok(record) => record,
@@ -36,17 +33,17 @@ pub(super) fn add(
             }
         };
         match body {
-            Body::DebugInfo { code_address, entries } => {
+            Body::DebugInfo { code_address, entries, .. } => {
                 lines_for_next_load = Some((frame.offset, code_address, entries));
             }
-            Body::UnwindingInfo { eh_frame } => {
+            Body::UnwindingInfo { eh_frame, .. } => {
                 unwind_for_next_load = Some((frame.offset, eh_frame))
             }
             Body::Load { pid, range, name: TOMBSTONE, .. } => {
                 (lines_for_next_load, unwind_for_next_load) = (None, None);
                 history.place(pid, time_ns, None, &[range]);
             }
-            Body::Load { pid, code_index, range, name } => {
+            Body::Load { pid, code_index, range, name, .. } => {
                 let lines = match lines_for_next_load.take() {
                     Some((_, address, entries)) if address == range.start => {
                         line_table(entries, &range, history)
@@ -59,7 +56,7 @@ pub(super) fn add(
                     None => Box::default(),
                 };
                 let unwind = unwind_for_next_load.take().and_then(|(offset, eh_frame)| {
-                    let rules = dump.target.rules(eh_frame, &range);
+                    let rules = header.target.rules(eh_frame, &range);
                     rules.map_err(|why| warnings.skipped(offset, why)).ok()
                 });
                 let code = Code {
@@ -73,7 +70,7 @@ pub(super) fn add(
                 loaded.insert((pid, code_index), (code, range.end - range.start));
                 history.place(pid, time_ns, Some(code), &[range]);
             }
-            Body::Move { pid, code_index, new_range } => match loaded.get(&(pid, code_index)) {
+            Body::Move { pid, code_index, new_range, .. } => match loaded.get(&(pid, code_index)) {
                 Some(&(code, size_bytes)) if size_bytes == new_range.end - new_range.start => {
                     history.place(pid, time_ns, Some(code), &[new_range]);
                 }

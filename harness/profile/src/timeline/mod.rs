@@ -22,6 +22,7 @@ use self::history::History;
 use self::index::Index;
 use self::warnings::Warnings;
 use crate::read::HeaderError;
+use crate::read::unpack::{Unpacked, unpack};
 use crate::{Damage, ReadError};
 
 /// The generated code of any number of processes, over time.
@@ -41,6 +42,7 @@ pub struct Timeline {
 impl Timeline {
     /// Adds the contents of a jitdump, and returns what in it could not be used.
     ///
+    /// It may be compressed with gzip, xz or zstd; offsets are then those of the unpacked bytes.
     /// A damaged record is skipped, and a file that is cut short gives what it has. After 100
     /// warnings, one more counts the rest. An error leaves the timeline as it was.
     pub fn add_jitdump(&mut self, file: &[u8]) -> Result<Vec<Damage>, ReadError> {
@@ -65,9 +67,10 @@ impl Timeline {
         file: &[u8],
         add_records: fn(&[u8], &mut History, &mut Warnings) -> Result<(), HeaderError>,
     ) -> Result<Vec<Damage>, ReadError> {
+        let Unpacked { contents: file, damage } = unpack(file)?;
         self.index_by_pid.take();
         let mut warnings = Warnings::default();
-        match add_records(file, &mut self.history, &mut warnings) {
+        match add_records(&file, &mut self.history, &mut warnings) {
             Ok(()) => {}
             Err(HeaderError::CutShort) => {
                 warnings
@@ -75,7 +78,7 @@ impl Timeline {
             }
             Err(HeaderError::Refused(error)) => return Err(error),
         }
-        Ok(warnings.finish())
+        Ok(warnings.finish().into_iter().chain(damage).collect())
     }
 
     fn build_indexes(&self) -> BTreeMap<u32, Index> {

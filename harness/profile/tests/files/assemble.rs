@@ -102,6 +102,12 @@ impl Dump {
         });
         record.sized()
     }
+
+    /// Unwind data that is only an `.eh_frame_hdr`.
+    pub(crate) fn unwind(self, mapped_bytes: u64) -> Fields {
+        let sizes = self.record(4, 1).u64("data size", 20).u64("header size", 20);
+        sizes.u64("mapped size", mapped_bytes).raw(&[0; 20]).sized()
+    }
 }
 
 pub(crate) mod journal {

@@ -1,8 +1,9 @@
-//! The readers and the timeline, on bytes assembled here.
+//! The readers, the timeline and lint, on bytes assembled here.
 
 mod assemble;
 mod jitdump;
 mod journal;
+mod lint;
 mod model;
 mod recording;
 mod unwind;

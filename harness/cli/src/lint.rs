@@ -1,0 +1,102 @@
+//! `jitproof lint`
+
+use std::path::PathBuf;
+
+use anstyle::AnsiColor;
+use jitproof_judge::{Status, printable};
+use jitproof_profile::lint::{self, Finding, Report, Severity};
+use serde_json::{Map, Value, json};
+
+use crate::Result;
+use crate::output::{self, BOLD};
+
+const SCHEMA: u64 = 1;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Jitdumps, perf maps or journals; plain, or compressed with gzip, xz or zstd
+    #[arg(value_name = "FILE", required = true)]
+    paths: Vec<PathBuf>,
+    /// How to print the findings
+    #[arg(long, value_enum, default_value_t = Format::Text)]
+    format: Format,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+pub(crate) fn main(args: Args) -> Result<Status> {
+    let (mut reports, mut refusals) = (Vec::new(), Vec::new());
+    for path in &args.paths {
+        match lint::file(path) {
+            Ok(report) => reports.push((path.display().to_string(), report)),
+            Err(error) => refusals.push(format!("{}: {error}", path.display())),
+        }
+    }
+    if !reports.is_empty() {
+        output::result(&match args.format {
+            Format::Text => reports.iter().map(as_text).collect::<Vec<_>>().join("\n"),
+            Format::Json => {
+                let files: Vec<_> = reports.iter().map(as_json).collect();
+                format!("{:#}\n", json!({"schema": SCHEMA, "files": files}))
+            }
+        })?;
+    }
+    let last_refusal = refusals.pop();
+    refusals.iter().for_each(|refusal| output::error(refusal));
+    Ok(match last_refusal {
+        Some(refusal) => Status::CannotRun(refusal),
+        None if reports.iter().any(|(_, report)| report.has_errors()) => Status::Finding,
+        None => Status::AsExpected,
+    })
+}
+
+fn as_text((path, report): &(String, Report)) -> String {
+    let counts: Vec<_> =
+        report.counts.iter().map(|(what, count)| format!("{what} {count}")).collect();
+    let (path, format) = (printable(path), report.format.name());
+    let mut text = format!("{BOLD}{path}{BOLD:#}: {format}; {}\n", counts.join(", "));
+    if report.findings.is_empty() {
+        text += "  no findings\n";
+    }
+    for Finding { rule, count, place, message, hurts, .. } in &report.findings {
+        let colour = match rule.severity {
+            Severity::Error => AnsiColor::Red,
+            Severity::Warning => AnsiColor::Yellow,
+            _ => AnsiColor::Cyan,
+        };
+        let (style, severity) = (colour.on_default().bold(), rule.severity.name());
+        let (unit, number) = place.parts();
+        let repeats = if *count > 1 { format!(", the first of {count}") } else { String::new() };
+        text +=
+            &format!("  {style}{severity}{style:#} {} at {unit} {number}{repeats}\n", rule.name);
+        text += &output::hanging("    ", message);
+        if !hurts.is_empty() {
+            text += &output::hanging("    hurts: ", &hurts.join(", "));
+        }
+        text += &output::hanging("    fix: ", rule.fix);
+    }
+    text
+}
+
+fn as_json((path, report): &(String, Report)) -> Value {
+    let counts: Map<_, _> =
+        report.counts.iter().map(|&(what, count)| (what.into(), count.into())).collect();
+    let findings = report.findings.iter().map(|finding| {
+        let (unit, number) = finding.place.parts();
+        json!({
+            "rule": finding.rule.name,
+            "severity": finding.rule.severity.name(),
+            "count": finding.count,
+            "message": finding.message,
+            unit: number,
+            "hurts": finding.hurts,
+            "fix": finding.rule.fix,
+        })
+    });
+    let findings: Vec<_> = findings.collect();
+    json!({"path": path, "format": report.format.name(), "counts": counts, "findings": findings})
+}

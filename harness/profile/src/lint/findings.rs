@@ -1,0 +1,79 @@
+//! Collects findings, one for each rule however often it is broken.
+
+use std::fmt::Display;
+
+use super::{Format, Rule};
+
+/// A rule that a file breaks.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Finding {
+    /// The rule.
+    pub rule: &'static Rule,
+    /// How many times it is broken.
+    pub count: u64,
+    /// Where it is first broken.
+    pub place: Place,
+    /// What is wrong there: one line, in which the file's own text is escaped.
+    pub message: String,
+    /// The consumers that suffer.
+    pub hurts: &'static [&'static str],
+}
+
+/// A place in a file, once that is unpacked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Place {
+    /// The start of a record or header field, in bytes from the start of the file.
+    Offset(u64),
+    /// A line of a map, from 1.
+    Line(u64),
+}
+
+impl Place {
+    /// `offset` or `line`, and the number.
+    pub fn parts(self) -> (&'static str, u64) {
+        match self {
+            Self::Offset(offset) => ("offset", offset),
+            Self::Line(line) => ("line", line),
+        }
+    }
+
+    pub(super) fn at(offset: usize) -> Self {
+        Self::Offset(offset as u64)
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Findings(Vec<Finding>);
+
+impl Findings {
+    pub(super) fn add(&mut self, rule: &'static Rule, place: Place, message: impl Display) {
+        match self.0.iter_mut().find(|finding| finding.rule.name == rule.name) {
+            Some(finding) => finding.count += 1,
+            None => {
+                let message = message.to_string();
+                self.0.push(Finding { rule, count: 1, place, message, hurts: rule.hurts });
+            }
+        }
+    }
+
+    /// Puts what was found of one rule under another, which must have no finding yet.
+    pub(super) fn reclassify(&mut self, from: &Rule, to: &'static Rule) {
+        if let Some(finding) = self.0.iter_mut().find(|finding| finding.rule == from) {
+            (finding.rule, finding.hurts) = (to, to.hurts);
+        }
+    }
+
+    pub(super) fn finish(mut self, format: Format) -> Vec<Finding> {
+        if format == Format::Journal {
+            // Nothing else reads one, and that reader copes with all but errors.
+            for finding in &mut self.0 {
+                let is_error = finding.rule.severity == super::Severity::Error;
+                finding.hurts = if is_error { &["jitproof"] } else { &[] };
+            }
+        }
+        self.0.sort_by_key(|finding| (finding.rule.severity, finding.place));
+        self.0
+    }
+}

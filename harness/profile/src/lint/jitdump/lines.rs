@@ -1,0 +1,109 @@
+//! Line tables, each held against the load that consumers give it to: the next in the file.
+
+use std::ops::Range;
+
+use crate::lint::findings::{Findings, Place};
+use crate::lint::names::Quoted;
+use crate::lint::rules;
+use crate::read::jitdump::DebugEntry;
+
+/// What some runtimes add to each address, to make up for a fault of perf before 5.8.
+const OLD_PERF_SHIFT_BYTES: u64 = 0x40;
+
+#[derive(Default)]
+pub(super) struct Lines<'a> {
+    pending: Option<Table<'a>>,
+    /// Whether this writer shifts its addresses, going by the last table that showed it.
+    shifts: Option<bool>,
+}
+
+struct Table<'a> {
+    place: Place,
+    code_address: u64,
+    entries: Vec<DebugEntry<'a>>,
+}
+
+impl<'a> Lines<'a> {
+    pub(super) fn hold(
+        &mut self,
+        place: Place,
+        code_address: u64,
+        entries: Vec<DebugEntry<'a>>,
+        findings: &mut Findings,
+    ) {
+        self.drop_pending(findings);
+        self.pending = Some(Table { place, code_address, entries });
+    }
+
+    pub(super) fn drop_pending(&mut self, findings: &mut Findings) {
+        if let Some(Table { place, code_address, .. }) = self.pending.take() {
+            findings.add(
+                &rules::LINES_UNUSED,
+                place,
+                format_args!("no load follows the lines for {code_address:#x}"),
+            );
+        }
+    }
+
+    pub(super) fn check_against(
+        &mut self,
+        &Range { start, end }: &Range<u64>,
+        name: &[u8],
+        findings: &mut Findings,
+    ) {
+        let Some(Table { place, code_address, entries }) = self.pending.take() else { return };
+        let (Some(first), Some(last)) = (entries.first(), entries.last()) else { return };
+        let (first, last, name) = (first.address, last.address, Quoted(name));
+        let mut add = |rule, message: std::fmt::Arguments<'_>| findings.add(rule, place, message);
+        if code_address != start {
+            return add(
+                &rules::LINES_WRONG_LOAD,
+                format_args!(
+                    "the lines for {code_address:#x} go to the next load, which is {name} at \
+                     {start:#x}"
+                ),
+            );
+        }
+
+        let shifted =
+            start.saturating_add(OLD_PERF_SHIFT_BYTES)..=end.saturating_add(OLD_PERF_SHIFT_BYTES);
+
+        // A table can fit its code either way.
+        let is_likely = last != end && self.shifts.unwrap_or(first == *shifted.start());
+        if first < *shifted.start() {
+            self.shifts = Some(false);
+        } else if shifted.contains(&last) && (last > end || is_likely) {
+            self.shifts = Some(true);
+            return add(
+                &rules::LINES_SHIFTED,
+                format_args!(
+                    "the line addresses of {name} are shifted by {OLD_PERF_SHIFT_BYTES:#x}, as \
+                     only perf before 5.8 needs"
+                ),
+            );
+        }
+
+        if last > end || last < start {
+            return add(
+                &rules::LINES_OUTSIDE,
+                format_args!("{name} is at {start:#x}..{end:#x}, but has a line at {last:#x}"),
+            );
+        }
+        if first < start {
+            add(
+                &rules::LINES_EARLY,
+                format_args!("the lines of {name} start {} bytes before it", start - first),
+            );
+        }
+        if last < end {
+            add(
+                &rules::LINES_NO_END,
+                format_args!(
+                    "perf ends the lines of {name} at the last entry, so its last {} bytes have \
+                     none",
+                    end - last
+                ),
+            );
+        }
+    }
+}

@@ -1,0 +1,179 @@
+//! Loads and moves, each held against the code that was there before.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
+
+use crate::lint::findings::{Findings, Place};
+use crate::lint::names::Quoted;
+use crate::lint::rules;
+use crate::read::jitdump::TOMBSTONE;
+
+#[derive(Clone)]
+pub(super) struct Code<'a> {
+    pub(super) pid: u32,
+    pub(super) index: u64,
+    pub(super) range: Range<u64>,
+    pub(super) name: &'a [u8],
+}
+
+struct Live<'a> {
+    code: Code<'a>,
+    /// Where perf's mapping ends: past the code, if that has unwind data.
+    mapping_end: u64,
+}
+
+#[derive(Default)]
+pub(super) struct Memory<'a> {
+    /// By pid and index, at the latest address.
+    loaded: HashMap<(u32, u64), Code<'a>>,
+    /// By pid and start. There is no unload, so code is live until any of it is covered.
+    live: BTreeMap<(u32, u64), Live<'a>>,
+    /// Whether code was loaded over other code that had no tombstone.
+    frees_silently: bool,
+}
+
+impl<'a> Memory<'a> {
+    /// `mapped_bytes` is the `mapped_size` of its unwind data.
+    pub(super) fn load(
+        &mut self,
+        code: Code<'a>,
+        mapped_bytes: u64,
+        place: Place,
+        findings: &mut Findings,
+    ) {
+        let (Code { pid, index, range: Range { start, end }, .. }, name) =
+            (code.clone(), Quoted(code.name));
+        let mut add = |rule, message: std::fmt::Arguments<'_>| findings.add(rule, place, message);
+        match self.loaded.insert((pid, index), code.clone()) {
+            Some(old) if old.name == code.name && size_bytes(&old.range) == end - start => {
+                add(
+                    &rules::REPEATED_LOAD,
+                    format_args!("{name} is loaded again with code index {index}"),
+                );
+            }
+            Some(old) => {
+                let old = Quoted(old.name);
+                add(
+                    &rules::REPEATED_INDEX,
+                    format_args!(
+                        "{name} has code index {index}, as {old} had, and perf keeps only the \
+                         later for both"
+                    ),
+                );
+            }
+            None => {}
+        }
+        if start == end {
+            return match self
+                .last_before(pid, start.saturating_add(1))
+                .filter(|it| it.code.range.end > start)
+            {
+                Some(old) => {
+                    let old = Quoted(old.code.name);
+                    add(
+                        &rules::EMPTY_LOAD_IN_CODE,
+                        format_args!(
+                            "{name} has size 0 and lies in {old}, which samply then forgets"
+                        ),
+                    )
+                }
+                None => add(&rules::EMPTY_CODE, format_args!("{name} has size 0")),
+            };
+        }
+
+        let covered = self.evict(pid, start..end);
+        if code.name == TOMBSTONE {
+            return;
+        }
+        self.frees_silently |= covered.is_some_and(|name| name != code.name);
+        let mapping_end = match mapped_bytes {
+            0 => end,
+            _ => {
+                start.saturating_add((end - start).next_multiple_of(8)).saturating_add(mapped_bytes)
+            }
+        };
+        if let Some((_, next)) = self.live.range((pid, end)..(pid, mapping_end)).next() {
+            let next = Quoted(next.code.name);
+            add(
+                &rules::UNWIND_OVERLAP,
+                format_args!("perf maps the unwind data of {name} over {next}"),
+            );
+        }
+        if let Some(before) = self.last_before(pid, start).filter(|it| it.mapping_end > start) {
+            let before = Quoted(before.code.name);
+            add(
+                &rules::UNWIND_COVERED,
+                format_args!("{name} lies where perf maps the unwind data of {before}"),
+            );
+        }
+        self.live.insert((pid, start), Live { code, mapping_end });
+    }
+
+    pub(super) fn relocate(
+        &mut self,
+        (pid, index): (u32, u64),
+        old_address: u64,
+        to: Range<u64>,
+        place: Place,
+        findings: &mut Findings,
+    ) {
+        let mut add = |rule, message: std::fmt::Arguments<'_>| findings.add(rule, place, message);
+        let Some(code) = self.loaded.get_mut(&(pid, index)) else {
+            return add(
+                &rules::UNKNOWN_CODE,
+                format_args!("the move is of code index {index}, which no load before it has"),
+            );
+        };
+        let (from, name) = (std::mem::replace(&mut code.range, to.clone()), Quoted(code.name));
+        let (old_bytes, new_bytes) = (size_bytes(&from), size_bytes(&to));
+        if old_bytes != new_bytes {
+            add(
+                &rules::MOVE_MISMATCH,
+                format_args!("the move changes the size of {name} from {old_bytes} to {new_bytes}"),
+            );
+        } else if old_address != from.start {
+            add(
+                &rules::MOVE_MISMATCH,
+                format_args!(
+                    "the move is from {old_address:#x}, but {name} is at {:#x}, so samply does \
+                     not move it",
+                    from.start
+                ),
+            );
+        }
+        let code = code.clone();
+        if self.live.get(&(pid, from.start)).is_some_and(|live| live.code.index == index) {
+            self.live.remove(&(pid, from.start));
+        }
+        if !to.is_empty() {
+            self.evict(pid, to.clone());
+            self.live.insert((pid, to.start), Live { code, mapping_end: to.end });
+        }
+    }
+
+    /// A neighbour under unwind data may be long dead, if the writer is one that does not say.
+    pub(super) fn finish(&self, findings: &mut Findings) {
+        if self.frees_silently {
+            findings.reclassify(&rules::UNWIND_OVERLAP, &rules::UNWIND_OVER_OLD_CODE);
+        }
+    }
+
+    fn last_before(&self, pid: u32, address: u64) -> Option<&Live<'a>> {
+        self.live.range((pid, 0)..(pid, address)).next_back().map(|(_, live)| live)
+    }
+
+    /// Returns the name of one code that was there.
+    fn evict(&mut self, pid: u32, range: Range<u64>) -> Option<&'a [u8]> {
+        let mut name = None;
+        while let Some(old) = self.last_before(pid, range.end).map(|old| old.code.range.clone())
+            && old.end > range.start
+        {
+            name = self.live.remove(&(pid, old.start)).map(|old| old.code.name);
+        }
+        name
+    }
+}
+
+fn size_bytes(range: &Range<u64>) -> u64 {
+    range.end - range.start
+}

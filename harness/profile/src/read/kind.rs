@@ -1,0 +1,68 @@
+//! What a file is, going by its contents.
+
+use super::framing::could_start_with;
+use super::{jitdump, journal, perf_map};
+
+/// A format in which a JIT announces its code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Format {
+    /// `jit-PID.dump`
+    Jitdump,
+    /// `perf-PID.map`
+    PerfMap,
+    /// `jitproof-PID.journal`
+    Journal,
+}
+
+impl Format {
+    /// `jitdump`, `perf-map` or `journal`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Jitdump => "jitdump",
+            Self::PerfMap => "perf-map",
+            Self::Journal => "journal",
+        }
+    }
+
+    /// The name decides only where the contents are too short or too damaged to.
+    pub(crate) fn of(file: &[u8], file_name: &str) -> Option<Self> {
+        let named = match file_name.rsplit_once('.') {
+            Some((_, "dump")) => Some(Self::Jitdump),
+            Some((_, "map")) => Some(Self::PerfMap),
+            Some((_, "journal")) => Some(Self::Journal),
+            _ => None,
+        };
+        let fits = |format| match format {
+            Self::Jitdump => jitdump::byte_order(file).is_some(),
+            Self::Journal => could_start_with(file, journal::MAGIC),
+            Self::PerfMap => {
+                seems_to_be(file).is_none() && perf_map::resembles(file, named == Some(format))
+            }
+        };
+        let all = [Self::Jitdump, Self::Journal, Self::PerfMap];
+        named.into_iter().chain(all.into_iter().filter(|_| file.len() >= 4)).find(|&it| fits(it))
+    }
+}
+
+/// What a file with this start probably is. Eight bytes are enough to tell.
+pub(super) fn seems_to_be(start: &[u8]) -> Option<&'static str> {
+    const SIGNATURES: &[(&[&[u8]], &str)] = &[
+        (&[b"DTiJ", b"JiTD"], "a jitdump"),
+        (&[journal::MAGIC], "a journal"),
+        (&[crate::recording::MAGIC], "a recording of jitproof's sampler"),
+        (&[b"PERFILE2", b"2ELIFREP"], "a perf.data recording"),
+        (&[b"\x7fELF"], "an ELF file"),
+        (&[b"MZ"], "a Windows program"),
+        (&[b"PK\x03\x04"], "a zip archive"),
+        (&[b"BZh"], "compressed with bzip2"),
+        (&[b"\x04\x22\x4d\x18"], "compressed with lz4"),
+        (&[b"\x1f\x8b", b"\xfd7zXZ\0", b"\x28\xb5\x2f\xfd"], "compressed twice"),
+        (&[b"\xff\xfe", b"\xfe\xff"], "UTF-16 text"),
+        (&[b"{"], "JSON"),
+        (&[b"<"], "XML or HTML"),
+        (&[b"\0\0\0\0\0\0\0\0"], "filled with zeros"),
+    ];
+    let matches = |magics: &[&[u8]]| magics.iter().any(|magic| start.starts_with(magic));
+    SIGNATURES.iter().find(|(magics, _)| matches(magics)).map(|&(_, kind)| kind)
+}
