@@ -103,6 +103,10 @@ fn check_as_a_whole(file: &[u8], file_name: Option<&str>, findings: &mut Finding
             "a byte-order mark hides the first line",
         );
     }
+    if !file.contains(&b'\n') && file.trim_ascii_end().contains(&b'\r') {
+        let message = "lines end in CR alone, so all that follows is part of the first name";
+        findings.add(&rules::CR_ALONE, Place::Line(1), message);
+    }
     if perf_map::written_part(file).len() < file.len() {
         let last_line = Place::Line(file.split(|&byte| byte == b'\n').count() as u64);
         findings.add(&rules::ZERO_TAIL, last_line, "the rest of the file is zeros");

@@ -150,6 +150,8 @@ rules! {
         "Write START SIZE NAME, the numbers in hex, in one call, and escape newlines in names";
     SHORT_NAME "short-name" Error [perf]
         "Pad names to 3 bytes";
+    CR_ALONE "cr-alone" Error [perf samply]
+        "End lines with LF";
     MAP_OVERLAP "map-overlap" Warning [perf samply]
         "Write a jitdump, which has times, or use no address twice";
     MAP_FILE_NAME "map-file-name" Warning [perf samply]

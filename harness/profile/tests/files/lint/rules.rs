@@ -145,8 +145,8 @@ fn sound_files_have_no_findings_and_are_counted() {
 
 #[test]
 fn each_rule_is_found_alone_and_at_its_place() {
-    // These two have tests of their own.
-    let mut seen = BTreeSet::from(["after-empty-record", "bad-compression"]);
+    // These have tests of their own.
+    let mut seen = BTreeSet::from(["after-empty-record", "bad-compression", "cr-alone"]);
     for (file, name, rule, at) in [dump_cases(), journal_cases(), map_cases()].concat() {
         assert_eq!(found(&lint(&file, name)), [(rule, at)], "{}", file.escape_ascii());
         seen.insert(rule);
@@ -161,6 +161,12 @@ fn an_unknown_record_without_a_payload_stops_perf() {
         found(&lint(&file, DUMP_NAME)),
         [("after-empty-record", 56), ("unknown-record", 40)]
     );
+}
+
+#[test]
+fn a_map_whose_lines_end_in_cr_alone_is_an_error() {
+    let report = lint(MAP.replace('\n', "\r").as_bytes(), MAP_NAME);
+    assert_eq!((report.has_errors(), found(&report)[0]), (true, ("cr-alone", 1)));
 }
 
 #[test]
