@@ -16,6 +16,8 @@ pub enum Need {
     Gdb,
     /// Chromium, which a test drives without a screen.
     Chromium,
+    /// A JDK's `java`, `javac` and `jcmd`.
+    Jdk,
     /// A C++ compiler.
     Cxx,
     /// `pkg-config`.
@@ -40,6 +42,7 @@ impl Need {
             Self::Binutils => "perf-binutils".into(),
             Self::Gdb => "gdb".into(),
             Self::Chromium => "chromium".into(),
+            Self::Jdk => "jdk".into(),
             Self::Cxx => "c++".into(),
             Self::PkgConfig => "pkg-config".into(),
             Self::Root => "root".into(),
@@ -60,6 +63,9 @@ impl Need {
             Self::Binutils => run("objdump", &["-v"]).and_then(|()| run("addr2line", &["-v"])),
             Self::Gdb => run("gdb", &["-nx", "-batch", "-ex", "run", "true"]),
             Self::Chromium => run("chromium", &["--version"]),
+            Self::Jdk => run("java", &["-version"])
+                .and_then(|()| run("javac", &["-version"]))
+                .and_then(|()| run("jcmd", &["-h"])),
             Self::Cxx => works(cxx_compiler().arg("--version")),
             Self::PkgConfig => run("pkg-config", &["--version"]),
             Self::Root => works(Command::new("chown").arg("65533").arg(scratch()?.path())),

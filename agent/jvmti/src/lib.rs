@@ -1,0 +1,14 @@
+//! A JVMTI agent that announces HotSpot's generated code to profilers, through [`jitproof_agent`].
+//!
+//! ```sh
+//! java -agentpath:/path/to/libjitproof_jvmti.so=emit=jitdump,dir=jit Main
+//! ```
+//!
+//! It has no Rust interface. `docs/agent-jvmti.md` is its manual.
+
+mod code_cache;
+mod jvmti;
+mod method;
+mod options;
+mod scopes;
+mod session;

@@ -1,0 +1,101 @@
+//! What reaches the journal, from start-up and after a late attach.
+
+use std::fs;
+use std::io::{BufRead, BufReader};
+use std::process::{Command, Stdio};
+
+use jitproof_agent::Backend;
+use jitproof_testkit::Need::Jdk;
+use jitproof_testkit::{Suite, output_of, tests};
+
+use super::announced::Announced;
+use super::java::{HOT, java, java_with_agent, library, line_of};
+
+pub(super) fn add_to(suite: &mut Suite) {
+    tests!(suite, &[Jdk];
+        the_journal_has_the_inlined_calls_that_the_source_states,
+        methods_from_early_in_start_up_are_announced,
+        a_late_attach_announces_the_code_that_exists_and_what_follows);
+}
+
+fn assert_has_the_jvms_own_code(announced: &Announced) {
+    announced.only("Interpreter").assert_has("kind 4,");
+    announced.only("call_stub").assert_has("kind 1,");
+    // The compiler has one, which is no code.
+    assert!(!announced.0.iter().any(|load| load.name.contains("scratch")));
+}
+
+fn the_journal_has_the_inlined_calls_that_the_source_states() {
+    let dir = tempfile::tempdir().unwrap();
+    // It exits at once, whatever the service thread has yet to report.
+    output_of(java_with_agent(dir.path(), "emit=journal,dir=.").args(HOT).arg("exit"));
+    let announced = Announced::read(dir.path());
+    assert_has_the_jvms_own_code(&announced);
+
+    let spin = announced.only("Hot.spin(int)");
+    spin.assert_has(r#"kind 0, name "Hot.spin(int)", tier "", file "Hot.java""#);
+    let inlines: Vec<_> =
+        spin.fields.lines().filter_map(|it| it.strip_prefix("  inline ")).collect();
+    let call = |name, file, parent, comment| {
+        let line = line_of("Hot.java", comment);
+        format!(r#""{name}" in "{file}", parent {parent}, called from line {line}"#)
+    };
+    let step = call("Hot.step(long)", "Hot.java", -1, "calls step");
+    let mix = call("shapes.Mixer.mix(long)", "shapes/Mixer.java", 0, "calls mix");
+    assert_eq!(inlines, [step, mix]);
+    spin.assert_has(&format!("line {}:0, inline 1\n", line_of("shapes/Mixer.java", "hot")));
+}
+
+fn methods_from_early_in_start_up_are_announced() {
+    let dir = tempfile::tempdir().unwrap();
+    // This has `String.hashCode` compiled while the JVM sets up its modules.
+    let mut java = java_with_agent(dir.path(), "emit=journal,dir=.");
+    java.args([
+        "-Xcomp",
+        "-Xshare:off",
+        "-XX:CompileCommand=compileonly,java.lang.String::hashCode",
+    ]);
+    output_of(java.args(HOT).arg("exit"));
+    let announced = Announced::read(dir.path());
+    let [early, own] = ["java.lang.String.hashCode()", "Hot.spin(int)"].map(|name| {
+        announced.0.iter().find(|load| load.name == name).unwrap_or_else(|| panic!("no {name}"))
+    });
+    early.assert_has(r#"file "java/lang/String.java""#);
+    assert!(early.loaded_ns < own.loaded_ns, "it was announced only at the end");
+}
+
+fn a_late_attach_announces_the_code_that_exists_and_what_follows() {
+    let dir = tempfile::tempdir().unwrap();
+    let mut java = java(dir.path());
+    java.arg("-XX:+StartAttachListener").args(HOT).arg("wait");
+    // If the test fails, the JVM sees the end of its input, and ends too.
+    let java = java.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut jvm = java.spawn().unwrap();
+    let mut printed = BufReader::new(jvm.stdout.take().unwrap()).lines();
+    assert_eq!(printed.next().unwrap().unwrap(), "compiled");
+
+    let attach = |options| {
+        let mut jcmd = Command::new("jcmd");
+        jcmd.args([&jvm.id().to_string(), "JVMTI.agent_load"]).arg(library()).arg(options);
+        output_of(&mut jcmd).lines().last().unwrap().to_owned()
+    };
+    assert_eq!(attach("\"emit=nothing\""), "return code: -1");
+    assert_eq!(attach("\"emit=journal,dir=late\""), "return code: 0");
+    // Searched, not parsed: the JVM may be in the middle of a record.
+    let so_far = fs::read(Backend::Journal.path(&dir.path().join("late"), jvm.id()).unwrap());
+    let so_far = String::from_utf8_lossy(&so_far.unwrap()).into_owned();
+    assert!(so_far.contains("Interpreter") && so_far.contains("Hot.spin(int)"));
+    assert_eq!(attach("\"emit=journal,dir=again\""), "return code: -1");
+
+    let output = jvm.wait_with_output().unwrap();
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success(), "{stderr}");
+    assert!(stderr.contains("\"nothing\" is no back end"), "{stderr}");
+    assert!(stderr.contains("running in this JVM already"), "{stderr}");
+    let announced = Announced::read(&dir.path().join("late"));
+    assert_has_the_jvms_own_code(&announced);
+    announced.only("Hot.spin(int)").assert_has(r#"file "Hot.java""#);
+    let bare = announced.only("Bare.twice(int)");
+    bare.assert_has(r#"file "[unknown]""#);
+    assert_eq!(bare.fields.matches(" line ").count(), bare.fields.matches(" line 0:").count());
+}

@@ -1,0 +1,15 @@
+//! The library in a real JVM.
+
+#[cfg(target_os = "linux")]
+mod linux;
+
+use std::process::ExitCode;
+
+use jitproof_testkit::Suite;
+
+fn main() -> ExitCode {
+    let mut suite = Suite::default();
+    #[cfg(target_os = "linux")]
+    linux::add_to(&mut suite);
+    suite.run()
+}
