@@ -99,7 +99,7 @@ fn with_session(handle: impl FnOnce(&Session)) {
     let _ = panic::catch_unwind(AssertUnwindSafe(|| SESSION.get().map(handle)));
 }
 
-/// HotSpot reports no method that it compiles early in start-up, nor all of its stubs.
+/// Some stubs appear only in a replay, and HotSpot has held back every method until now.
 extern "system" fn vm_init(env: Env, _jni: *mut c_void, _thread: *mut c_void) {
     with_session(|_| replay(env).unwrap_or_else(|message| warn(&message)));
 }

@@ -14,15 +14,13 @@ use super::java::{HOT, java, java_with_agent, library, line_of};
 pub(super) fn add_to(suite: &mut Suite) {
     tests!(suite, &[Jdk];
         the_journal_has_the_inlined_calls_that_the_source_states,
-        methods_from_early_in_start_up_are_announced,
+        code_from_start_up_is_announced_before_the_programs,
         a_late_attach_announces_the_code_that_exists_and_what_follows);
 }
 
 fn assert_has_the_jvms_own_code(announced: &Announced) {
     announced.only("Interpreter").assert_has("kind 4,");
     announced.only("call_stub").assert_has("kind 1,");
-    // The compiler has one, which is no code.
-    assert!(!announced.0.iter().any(|load| load.name.contains("scratch")));
 }
 
 fn the_journal_has_the_inlined_calls_that_the_source_states() {
@@ -46,28 +44,28 @@ fn the_journal_has_the_inlined_calls_that_the_source_states() {
     spin.assert_has(&format!("line {}:0, inline 1\n", line_of("shapes/Mixer.java", "hot")));
 }
 
-fn methods_from_early_in_start_up_are_announced() {
+fn code_from_start_up_is_announced_before_the_programs() {
     let dir = tempfile::tempdir().unwrap();
-    // This has `String.hashCode` compiled while the JVM sets up its modules.
+    // C1 compiles `String.hashCode` while the JVM sets up its modules.
     let mut java = java_with_agent(dir.path(), "emit=journal,dir=.");
-    java.args([
-        "-Xcomp",
-        "-Xshare:off",
-        "-XX:CompileCommand=compileonly,java.lang.String::hashCode",
-    ]);
-    output_of(java.args(HOT).arg("exit"));
+    java.args(["-Xbatch", "-XX:TieredStopAtLevel=1", "-Xshare:off"]);
+    java.arg("-XX:CompileCommand=compileonly,java.lang.String::hashCode");
+    java.args(["-XX:CompileCommand=compileonly,Hot::spin", "Hot", "await-load"]);
+    output_of(java.env("JITPROOF_DIR", dir.path()));
     let announced = Announced::read(dir.path());
-    let [early, own] = ["java.lang.String.hashCode()", "Hot.spin(int)"].map(|name| {
-        announced.0.iter().find(|load| load.name == name).unwrap_or_else(|| panic!("no {name}"))
-    });
-    early.assert_has(r#"file "java/lang/String.java""#);
-    assert!(early.loaded_ns < own.loaded_ns, "it was announced only at the end");
+    let first = |name| announced.0.iter().find(|load| load.name == name).expect(name);
+    first("java.lang.String.hashCode()").assert_has(r#"file "java/lang/String.java""#);
+    // Only a replay has the second, and there is another when the JVM ends.
+    for name in ["java.lang.String.hashCode()", "native signature handlers"] {
+        assert!(first(name).loaded_ns < first("Hot.spin(int)").loaded_ns, "{name} came late");
+    }
+    assert!(!announced.0.iter().any(|load| load.name == "C1 temporary CodeBuffer"));
 }
 
 fn a_late_attach_announces_the_code_that_exists_and_what_follows() {
     let dir = tempfile::tempdir().unwrap();
     let mut java = java(dir.path());
-    java.arg("-XX:+StartAttachListener").args(HOT).arg("wait");
+    java.arg("-XX:+StartAttachListener").args(HOT).arg("await-input");
     // If the test fails, the JVM sees the end of its input, and ends too.
     let java = java.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut jvm = java.spawn().unwrap();
