@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use jitproof_judge::{Format, Report, Status};
 
-use crate::result_file::ResultFile;
+use crate::result_file::{ResultFile, is_same_file};
 use crate::{Result, one_of, output};
 
 /// `merge --html a.json b.json` has only forgotten the page's name.
@@ -64,7 +64,7 @@ impl Destination {
 fn is_input(path: &Path, inputs: &[PathBuf]) -> bool {
     let Ok(path) = path.canonicalize() else { return false };
     path.extension().is_some_and(|it| INPUT_EXTENSIONS.iter().any(|input| it == *input))
-        || inputs.iter().any(|input| input.canonicalize().is_ok_and(|input| input == path))
+        || inputs.iter().any(|input| is_same_file(input, &path))
 }
 
 fn terminal_width() -> Option<usize> {

@@ -30,3 +30,8 @@ impl ResultFile {
         format!("cannot write to {}: {cause}", self.0.display())
     }
 }
+
+/// Whether both exist, and are one file.
+pub(crate) fn is_same_file(a: &Path, b: &Path) -> bool {
+    a.canonicalize().is_ok_and(|a| b.canonicalize().is_ok_and(|b| a == b))
+}

@@ -7,7 +7,7 @@ use jitproof_agent::{Backend, LineTarget};
 use jitproof_judge::Status;
 use jitproof_vm::{CacheSize, Error, MemoryLayout, Options, Program, Tier};
 
-use crate::result_file::ResultFile;
+use crate::result_file::{ResultFile, is_same_file};
 use crate::source::Source;
 use crate::{Result, one_of, output};
 
@@ -90,7 +90,7 @@ pub(crate) fn main(args: Args) -> Result<Status> {
 }
 
 fn create_stats(path: &Path, program: &Path) -> Result<ResultFile> {
-    if path.canonicalize().is_ok_and(|path| program.canonicalize().is_ok_and(|p| p == path)) {
+    if is_same_file(path, program) {
         return Err(format!("--stats would overwrite the program {}", path.display()).into());
     }
     ResultFile::reserve(path)

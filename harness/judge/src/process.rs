@@ -33,6 +33,11 @@ pub(crate) fn time_limit() -> Result<Duration, Error> {
     }
 }
 
+/// The file in its folder that holds what the process `label` printed.
+pub(crate) fn stdout_name(label: &str) -> String {
+    format!("{}.out", label.replace(' ', "-"))
+}
+
 /// A running program. Its output goes to `<label>.out` and `<label>.err` in its folder, where
 /// nothing can block on a full pipe. Dropping it ends it.
 pub(crate) struct Process {
@@ -64,8 +69,8 @@ impl Process {
         if sys::interrupted() {
             return Err(Error::Interrupted.into());
         }
-        let log = |extension| dir.join(format!("{}.{extension}", label.replace(' ', "-")));
-        let (stdout, stderr) = (log("out"), log("err"));
+        let stdout = dir.join(stdout_name(label));
+        let stderr = stdout.with_extension("err");
         command
             .current_dir(dir)
             .stdout(File::create(&stdout).map_err(Error::at("create", &stdout))?)

@@ -20,7 +20,7 @@ const GROWTH: u32 = 4;
 /// ...until it is this many times the usual length.
 pub(super) const MAX_LENGTH: u32 = 16;
 /// How often a recording is made again because the kernel dropped some of its records.
-pub(super) const MAX_RETAKES: u32 = 3;
+const MAX_RETAKES: u32 = 3;
 
 pub(super) struct Job<'a> {
     pub(super) scenario: &'a Scenario,
@@ -105,10 +105,7 @@ impl Job<'_> {
             // Its frames may be of any size.
             truth.hits.iter_mut().for_each(Hit::measure_copy);
         }
-        *oracle += truth.oracle;
-        truth.audit()?;
-        scenario.confirm_events(&truth)?;
-        if recorded.lost_records && retakes < MAX_RETAKES {
+        if self.needs_retake(&recorded, &truth, retakes, oracle)? {
             return Ok(Attempt::RecordsLost);
         }
         let is_short = |question| shortfall(question, &truth.hits, self.rule()).is_some();
@@ -138,6 +135,20 @@ impl Job<'_> {
             cell.reason += ". The kernel lost records in every take, which may be the cause";
         }
         Ok(Attempt::Judged(cells))
+    }
+
+    /// Audits a recording, and says whether it is to be made again for its lost records.
+    pub(super) fn needs_retake(
+        &self,
+        recorded: &Recorded,
+        truth: &Truth,
+        retakes: u32,
+        oracle: &mut Oracle,
+    ) -> Result<bool, String> {
+        *oracle += truth.oracle;
+        truth.audit()?;
+        self.scenario.confirm_events(truth)?;
+        Ok(recorded.lost_records && retakes < MAX_RETAKES)
     }
 
     /// Puts its questions to one consumer.

@@ -214,20 +214,7 @@ impl Session<'_> {
         question: Question,
     ) -> Result<Needs, Score> {
         let skipped = |lack: &Lack| Score::unjudged(Verdict::Skipped, lack.to_string());
-        let needs = column.consumer.needs(question);
-        let needs =
-            needs.and_then(|n| scenario.has_truth(self.method(column), question).and(Ok(n)));
-        let needs = needs.and_then(|needs| needs.is_possible(scenario).map(|()| needs));
-        let declined = column.version.as_ref().ok().and_then(|version| {
-            self.check.expectations.unsupported(
-                column.consumer.info().name,
-                version,
-                scenario,
-                question,
-            )
-        });
-        let needs = needs.map_err(String::from).and_then(|needs| declined.map_or(Ok(needs), Err));
-        match (&column.version, needs) {
+        match (&column.version, self.supported(scenario, column, question)) {
             (Err(Obstacle::Lack(lack)), _) => Err(skipped(lack)),
             (_, Err(why)) => Err(Score::unjudged(Verdict::Unsupported, why)),
             (Err(Obstacle::Broken(why)), _) => Err(Score::unjudged(Verdict::Error, why.clone())),
@@ -236,6 +223,21 @@ impl Session<'_> {
                 None => Ok(needs),
             },
         }
+    }
+
+    /// The recording that a cell needs, or why it is `unsupported`.
+    fn supported(
+        &self,
+        scenario: &Scenario,
+        column: &Column,
+        question: Question,
+    ) -> Result<Needs, String> {
+        let needs = column.consumer.needs(question)?;
+        scenario.has_truth(self.method(column), question)?;
+        needs.is_possible(scenario)?;
+        let (expectations, name) = (&self.check.expectations, column.consumer.info().name);
+        let listed = |version: &String| expectations.unsupported(name, version, scenario, question);
+        column.version.as_ref().ok().and_then(listed).map_or(Ok(needs), Err)
     }
 
     /// Runs one job on each core at a time. The first error leaves the rest unstarted.

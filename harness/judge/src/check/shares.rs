@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::job::{Attempt, Job, MAX_LENGTH, MAX_RETAKES};
+use super::job::{Attempt, Job, MAX_LENGTH};
 use super::{Column, Session};
 use crate::consumer::totals::{self, Run, TotalsTool};
 use crate::error::Failure;
@@ -90,10 +90,7 @@ impl Job<'_> {
         let host = &self.setup().host;
         let (recorded, ledgers) = record(host, take, folder.path())?;
         let truth = Truth::establish(&ledgers, &recorded.samples)?;
-        *oracle += truth.oracle;
-        truth.audit()?;
-        self.scenario.confirm_events(&truth)?;
-        if recorded.lost_records && retakes < MAX_RETAKES {
+        if self.needs_retake(&recorded, &truth, retakes, oracle)? {
             return Ok(None);
         }
         let times = CpuTimes::of(&ledgers);

@@ -4,11 +4,13 @@ use std::collections::BTreeSet;
 
 use jitproof_profile::Sample;
 
+use crate::score::SampleKey;
+
 /// A thread's samples are at least ten times as far apart.
 const TOLERANCE_NS: u64 = 1000;
 
 /// The (tid, time in ns) of every sample in a recording.
-pub(super) struct SampleTimes(BTreeSet<(u32, u64)>);
+pub(super) struct SampleTimes(BTreeSet<SampleKey>);
 
 impl SampleTimes {
     pub(super) fn of(samples: &[Sample]) -> Self {
@@ -16,7 +18,7 @@ impl SampleTimes {
     }
 
     /// The thread's sample within a microsecond of `time_ns`.
-    pub(super) fn nearest(&self, tid: u32, time_ns: u64) -> Option<(u32, u64)> {
+    pub(super) fn nearest(&self, tid: u32, time_ns: u64) -> Option<SampleKey> {
         let (from, to) =
             (time_ns.saturating_sub(TOLERANCE_NS), time_ns.saturating_add(TOLERANCE_NS));
         let near = self.0.range((tid, from)..=(tid, to));

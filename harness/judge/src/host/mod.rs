@@ -16,7 +16,7 @@ use jitproof_profile::{Event, PerfSampler, SamplerError};
 pub use doctor::{Diagnosis, Finding, diagnose};
 pub(crate) use perf::Perf;
 pub use tools::Tool;
-pub(crate) use tools::{find_program, run as run_tool};
+pub(crate) use tools::{find_program, run as run_tool, version_in};
 
 use crate::error::Failure;
 use crate::workspace::Workspace;

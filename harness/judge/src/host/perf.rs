@@ -8,7 +8,6 @@ use std::time::Duration;
 use super::{Host, Lack, Obstacle, distribution, tools};
 use crate::Error;
 use crate::error::Failure;
-use crate::text::excerpt;
 
 /// A perf that can record here.
 pub(crate) struct Perf {
@@ -103,12 +102,10 @@ fn command(perf: &Path, args: &[impl AsRef<OsStr>], dir: &Path) -> Result<Comman
 }
 
 fn parse_version(answer: &str) -> Result<String, String> {
-    let line = answer.lines().find_map(|line| line.strip_prefix("perf version"));
-    match line.map(str::trim) {
-        Some("") => Ok("unknown".into()),
-        Some(version) => Ok(excerpt(version)),
-        None => Err(format!("asked for its version, it said `{}`", excerpt(answer.trim()))),
-    }
+    tools::version_in(answer, |answer| {
+        let version = answer.lines().find_map(|line| line.strip_prefix("perf version"))?.trim();
+        Some(if version.is_empty() { "unknown" } else { version })
+    })
 }
 
 fn is_off(build_options: &str, feature: &str) -> bool {

@@ -9,6 +9,7 @@ use std::time::Duration;
 use super::{Host, Obstacle};
 use crate::error::Failure;
 use crate::process::{Exit, Process};
+use crate::text::excerpt;
 use crate::{Error, consumer};
 
 /// A tool answers a question about itself at once, or never.
@@ -79,6 +80,19 @@ impl Host {
         Process::start(label, isolate(tool, dir), dir, self.time_limit)
     }
 
+    /// [`Self::ask`], with `--version`.
+    pub(crate) fn ask_version(
+        &self,
+        name: &str,
+        path: &Path,
+    ) -> Result<Result<String, String>, Obstacle> {
+        self.ask(&format!("{name} --version"), |_| {
+            let mut command = Command::new(path);
+            command.arg("--version");
+            Ok(command)
+        })
+    }
+
     /// Asks a tool about itself. The inner error is its own complaint.
     pub(crate) fn ask(
         &self,
@@ -96,6 +110,15 @@ impl Host {
             Failure::Check(error) => Obstacle::Broken(error.to_string()),
         })
     }
+}
+
+/// The version that `find` sees in a tool's answer.
+pub(crate) fn version_in<'a>(
+    answer: &'a str,
+    find: impl FnOnce(&'a str) -> Option<&'a str>,
+) -> Result<String, String> {
+    let unclear = || format!("asked for its version, it said `{}`", excerpt(answer.trim()));
+    find(answer).map(excerpt).ok_or_else(unclear)
 }
 
 pub(crate) fn run(

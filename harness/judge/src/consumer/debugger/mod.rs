@@ -15,12 +15,12 @@ use jitproof_agent::Backend;
 use super::frame::Frame;
 use super::{Consumer, ConsumerInfo, Needs, Profile};
 use crate::error::Failure;
-use crate::host::{Host, Lack, Obstacle, distribution, find_program};
+use crate::host::{Host, Lack, Obstacle, distribution, find_program, version_in};
 use crate::question::Question;
 use crate::record::{CommandLine, Recorded, Recorder};
 use crate::score::{Claim, Claims, SampleKey};
 use crate::text::excerpt;
-use crate::{Error, Kind, Method};
+use crate::{Error, Kind, Method, process};
 
 /// The function that the signal handler calls, with the thread, the time and the address.
 const PROBE: &str = "jitproof_probe";
@@ -125,10 +125,7 @@ impl Consumer for Debugger {
         };
         let program = find_program("true").unwrap_or_else(|| "/bin/true".into());
         let answer = host.ask(self.name(), |dir| self.command(&path, trial, &program, dir))?;
-        let version = answer.and_then(|answer| {
-            let unclear = || format!("asked for its version, it said `{}`", excerpt(answer.trim()));
-            version(&answer).map(excerpt).ok_or_else(unclear)
-        });
+        let version = answer.and_then(|answer| version_in(&answer, version));
         version.map_err(|why| {
             let problem = format!("{} cannot debug a program here: {why}", path.display());
             Obstacle::Lack(Lack { problem, fix: None })
@@ -136,7 +133,7 @@ impl Consumer for Debugger {
     }
 
     fn open<'a>(&self, _: &Host, recorded: &'a Recorded) -> Result<Box<dyn Profile + 'a>, Failure> {
-        let path = recorded.dir.join(format!("{}.out", self.name()));
+        let path = recorded.dir.join(process::stdout_name(self.name()));
         let transcript = fs::read(&path).map_err(Error::at("read", &path))?;
         let transcript = String::from_utf8_lossy(&transcript);
         let stops = match self {

@@ -18,13 +18,13 @@ use super::perf::script::{self, Printed};
 use super::totals::{Run, TotalsTool};
 use super::{Consumer, ConsumerInfo, Needs, OwnSampler, Profile};
 use crate::error::Failure;
-use crate::host::{Host, Lack, Obstacle, find_program, run_tool};
+use crate::host::{Host, Lack, Obstacle, find_program, run_tool, version_in};
 use crate::question::Question;
 use crate::record::{PERF_DATA, Recorded, Recorder};
 use crate::score::shares::Total;
 use crate::score::{Claim, Claims};
 use crate::text::excerpt;
-use crate::{Error, Kind, Method};
+use crate::{Error, Kind, Method, process};
 use description::{CommandLine, Description, Output, VM};
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
@@ -67,22 +67,20 @@ impl ConsumerFile {
         found.ok_or_else(|| Obstacle::Lack(Lack { problem: problem(), fix: None }))
     }
 
-    /// Where step `number` leaves what it printed. Recording is step 0.
+    /// Recording is step 0.
     fn label(&self, number: usize) -> String {
         format!("{} step {number}", self.about.name)
     }
 
-    fn printed_by(&self, number: usize) -> String {
-        format!("{}.out", self.label(number).replace(' ', "-"))
-    }
-
     /// Replaces the placeholders in an argument of step `number`.
     fn fill(&self, text: &str, number: usize, dir: &Path) -> String {
-        let pids = ledger::find(dir).unwrap_or_default().into_iter().map(|(pid, _)| pid);
+        // The folder can hold thousands of files, so it is listed only if need be.
+        let ledgers = text.contains("{pid}").then(|| ledger::find(dir).ok()).flatten();
+        let pids = ledgers.into_iter().flatten().map(|(pid, _)| pid);
         let values = [
             ("{recording}", PERF_DATA.to_owned()),
             ("{pid}", pids.min().unwrap_or(0).to_string()),
-            ("{previous}", self.printed_by(number.saturating_sub(1))),
+            ("{previous}", process::stdout_name(&self.label(number.saturating_sub(1)))),
             // Last, since a path may hold anything.
             ("{here}", self.home.display().to_string()),
         ];
@@ -191,11 +189,12 @@ impl Consumer for ConsumerFile {
         let command = self.command(line, 0, &[], Path::new(""))?;
         let answer = host.ask(&format!("{} version", self.about.name), |_| Ok(command))?;
         let answer = answer.map_err(Obstacle::Broken)?;
-        let mut words =
-            answer.split([' ', '\t', '\n', '\r', '/']).map(|word| word.trim_start_matches('v'));
-        let number = words.find(|word| word.starts_with(|c: char| c.is_ascii_digit()));
-        let unclear = || format!("asked for its version, it said `{}`", excerpt(answer.trim()));
-        number.map(excerpt).ok_or_else(|| Obstacle::Broken(unclear()))
+        let number = version_in(&answer, |answer| {
+            let words = answer.split([' ', '\t', '\n', '\r', '/']);
+            let mut words = words.map(|word| word.trim_start_matches('v'));
+            words.find(|word| word.starts_with(|c: char| c.is_ascii_digit()))
+        });
+        number.map_err(Obstacle::Broken)
     }
 
     fn open<'a>(

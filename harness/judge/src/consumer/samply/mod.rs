@@ -16,11 +16,10 @@ use super::{
     Consumer, ConsumerInfo, JITDUMP_HAS_NO_INLINING, MAP_HAS_ONLY_NAMES, Needs, Profile, perf,
 };
 use crate::error::Failure;
-use crate::host::{Host, Lack, Obstacle};
+use crate::host::{Host, Lack, Obstacle, version_in};
 use crate::question::Question;
 use crate::record::{PERF_DATA, Recorded, Recorder, first_sample_time_ns};
 use crate::score::{Claim, Claims};
-use crate::text::excerpt;
 use crate::{Error, Kind};
 use profile::{Imported, Place, Saved};
 
@@ -66,15 +65,8 @@ impl Consumer for Samply {
 
     fn version(&self, host: &Host) -> Result<String, Obstacle> {
         let samply = find(host)?;
-        let answer = host.ask("samply --version", |_| {
-            let mut command = Command::new(&samply);
-            command.arg("--version");
-            Ok(command)
-        })?;
-        let version = answer.and_then(|answer| match answer.trim().strip_prefix("samply ") {
-            Some(version) => Ok(excerpt(version)),
-            None => Err(format!("asked for its version, it said `{}`", excerpt(answer.trim()))),
-        });
+        let version = (host.ask_version("samply", &samply)?)
+            .and_then(|answer| version_in(&answer, |answer| answer.trim().strip_prefix("samply ")));
         let version =
             version.map_err(|why| lack(format!("{} does not work: {why}", samply.display())))?;
         host.perf().map(|_| version)

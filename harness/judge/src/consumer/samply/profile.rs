@@ -3,11 +3,12 @@
 use serde::Deserialize;
 
 use crate::consumer::clock::SampleTimes;
+use crate::score::SampleKey;
 
 pub(super) struct Imported {
     pub(super) libraries: Vec<Library>,
     /// By (tid, time in ns), and innermost first.
-    pub(super) stacks: Vec<((u32, u64), Vec<Saved>)>,
+    pub(super) stacks: Vec<(SampleKey, Vec<Saved>)>,
 }
 
 #[derive(Deserialize)]

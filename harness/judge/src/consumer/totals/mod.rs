@@ -19,11 +19,10 @@ use jitproof_agent::Backend;
 use super::{Consumer, ConsumerInfo, Needs, Profile};
 use crate::Method;
 use crate::error::Failure;
-use crate::host::{Host, Lack, Obstacle, run_tool};
+use crate::host::{Host, Lack, Obstacle, run_tool, version_in};
 use crate::question::Question;
 use crate::record::{Recorded, Recorder};
 use crate::score::shares::Total;
-use crate::text::excerpt;
 
 pub(super) const VTUNE: Adapter = Adapter(&vtune::Vtune);
 pub(super) const UPROF: Adapter = Adapter(&uprof::Uprof);
@@ -96,16 +95,9 @@ impl Consumer for Adapter {
 
     fn version(&self, host: &Host) -> Result<String, Obstacle> {
         let (path, About { program, before_version, .. }) = (locate(self.0, host)?, self.0.about());
-        let answer = host.ask(&format!("{program} --version"), |_| {
-            let mut command = Command::new(&path);
-            command.arg("--version");
-            Ok(command)
-        })?;
-        let version = answer.and_then(|answer| {
-            let after = answer.split_once(before_version).map(|(_, after)| after);
-            let version = after.and_then(|after| after.split_whitespace().next()).map(excerpt);
-            version.ok_or_else(|| {
-                format!("asked for its version, it said `{}`", excerpt(answer.trim()))
+        let version = host.ask_version(program, &path)?.and_then(|answer| {
+            version_in(&answer, |answer| {
+                answer.split_once(before_version)?.1.split_whitespace().next()
             })
         });
         version.map_err(|why| Obstacle::Broken(format!("{} does not work: {why}", path.display())))
