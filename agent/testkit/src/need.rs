@@ -10,6 +10,8 @@ use crate::{Perf, c_compiler, cxx_compiler, emulation, is_emulated};
 pub enum Need {
     /// perf, with permission to sample.
     Perf,
+    /// One of these versions of perf, for a test of what perf does wrongly.
+    PerfVersion(&'static [&'static str]),
     /// `objdump` and `addr2line`, which perf runs.
     Binutils,
     /// gdb, with permission to trace.
@@ -45,6 +47,7 @@ impl Need {
     pub(crate) fn name(self) -> String {
         match self {
             Self::Perf => "perf-record".into(),
+            Self::PerfVersion(_) => "known-perf".into(),
             Self::Binutils => "perf-binutils".into(),
             Self::Gdb => "gdb".into(),
             Self::Chromium => "chromium".into(),
@@ -76,6 +79,10 @@ impl Need {
             }
             Self::Cc => works(c_compiler().arg("--version")),
             Self::Perf => works(&mut Perf::new().recorder(&[], &Command::new("true"))),
+            Self::PerfVersion(known) => {
+                let version = Perf::version().ok_or("perf gives no version")?;
+                require(known.contains(&&*version), format!("{version} is none of {known:?}"))
+            }
             Self::Binutils => run("objdump", &["-v"]).and_then(|()| run("addr2line", &["-v"])),
             Self::Gdb => run("gdb", &["-nx", "-batch", "-ex", "run", "true"]),
             Self::Chromium => run("chromium", &["--version"]),

@@ -25,6 +25,12 @@ impl Perf {
         Self { dir: tempfile::tempdir().expect("a temporary directory"), data: "raw.data" }
     }
 
+    /// As perf prints it, such as `6.1.187`.
+    pub fn version() -> Option<String> {
+        let printed = Command::new("perf").arg("--version").output().ok()?.stdout;
+        Some(str::from_utf8(&printed).ok()?.strip_prefix("perf version ")?.trim().into())
+    }
+
     /// Where the agent is told to write.
     pub fn dir(&self) -> &Path {
         self.dir.path()

@@ -1,6 +1,7 @@
 //! What `lint` says of a file, beside what real perf makes of it.
 //!
-//! A test records one run of `spin.c`, and then shows perf that run with file after file.
+//! A test records one run of `spin.c`, and then shows perf that run with file after file. What perf
+//! does with a broken file is a fact about its version, so those tests run only on `SEEN_IN`.
 
 #[allow(dead_code, reason = "these tests use a part of it")]
 #[path = "../files/assemble.rs"]
@@ -9,7 +10,7 @@ mod run;
 
 use std::process::ExitCode;
 
-use jitproof_testkit::{Need, Suite, tests};
+use jitproof_testkit::{Need, Perf, Suite, tests};
 
 use crate::assemble::{Dump, Fields};
 use crate::run::Run;
@@ -22,22 +23,44 @@ const A: u64 = 0x1000_0000;
 const B: u64 = A + 0x40;
 const UNKNOWN: &str = "[unknown]";
 
+/// To add a version, run the tests with it, and state below where it differs.
+const SEEN_IN: &[&str] = &["6.1.187", "6.1.197"];
+const LOSES_LONG_HEADERS: &[&str] = &["6.1.187"];
+
 fn main() -> ExitCode {
     let mut suite = Suite::default();
-    tests!(suite, &[Need::Perf, Need::X86_64];
+    tests!(suite, &[Need::Perf, Need::X86_64]; sound_files_name_all_code);
+    tests!(suite, &[Need::Perf, Need::X86_64, Need::PerfVersion(SEEN_IN)];
         a_bad_header_or_name_costs_everything,
         bad_records_lose_or_misname_code,
         bad_map_lines_lose_or_misname_code);
-    tests!(suite, &[Need::Perf, Need::X86_64, Need::Binutils]; bad_line_tables_lose_lines);
+    tests!(suite, &[Need::Perf, Need::X86_64, Need::Binutils, Need::PerfVersion(SEEN_IN)];
+        bad_line_tables_lose_lines);
     suite.run()
+}
+
+fn sound_files_name_all_code() {
+    let run = Run::record();
+    let [a, b] = run.loads();
+    assert_eq!(run.names(&[DUMP.header(), a.clone(), b.clone()], &[]), ["alpha", "beta"]);
+    let map = "10000000 10 alpha\n10000040 10 beta\n";
+    assert_eq!(run.names_by_map(map, &[]), ["alpha", "beta"]);
+
+    // The agent's mark costs no other code its name.
+    let mark = DUMP.load(run.times_ns[0], 3, 0..1, "[lost 2 events]");
+    let marked = [DUMP.header(), a, mark.set("pid", run.pid).set("tid", run.pid), b];
+    assert_eq!(run.names(&marked, &["lost-events"]), ["alpha", "beta"]);
+    let marked = format!("0 1 [lost 2 events]\n{map}");
+    assert_eq!(run.names_by_map(&marked, &["lost-events"]), ["alpha", "beta"]);
 }
 
 fn a_bad_header_or_name_costs_everything() {
     let run = Run::record();
     let (header, [a, b]) = (DUMP.header(), run.loads());
     let with = |header: Fields| [header, a.clone(), b.clone()];
-    assert_eq!(run.names(&with(header.clone()), &[]), ["alpha", "beta"]);
-    assert_eq!(run.names(&with(header.clone().raw(&[0; 8]).sized()), &["long-header"]), [UNKNOWN]);
+    let names = run.names(&with(header.clone().raw(&[0; 8]).sized()), &["long-header"]);
+    let is_lost = LOSES_LONG_HEADERS.contains(&&*Perf::version().unwrap());
+    assert_eq!(names, if is_lost { &[UNKNOWN][..] } else { &["alpha", "beta"] });
     for (parts, rule) in [
         (&with(header.clone().set("version", 2))[..], "header-version"),
         (&with(header.clone().set("flags", 2)), "header-flags"),

@@ -67,8 +67,8 @@ pub(super) fn check<'a>(
             &rules::LONG_HEADER,
             HEADER_SIZE_OFFSET,
             format!(
-                "the header has {size_bytes} bytes, but perf 6.1 skips only {MIN_HEADER_BYTES}, \
-                 and then can name nothing"
+                "the header has {size_bytes} bytes, but some versions of perf skip only \
+                 {MIN_HEADER_BYTES}, and then can name nothing"
             ),
         );
     }
