@@ -31,7 +31,9 @@ fn calls(sandbox: &Sandbox) -> Vec<String> {
     let calls = fs::read_to_string(sandbox.path("calls")).unwrap();
     let order = calls.split_whitespace().find(|word| word.ends_with("/order.json")).unwrap();
     let calls = calls.replace(order.trim_end_matches("/order.json"), "DIR");
-    calls.replace(env!("CARGO_BIN_EXE_jitproof"), "VM").lines().map(str::to_owned).collect()
+    // The program knows itself by its real path, and `target` may be a link.
+    let program = fs::canonicalize(env!("CARGO_BIN_EXE_jitproof")).unwrap();
+    calls.replace(program.to_str().unwrap(), "VM").lines().map(str::to_owned).collect()
 }
 
 #[track_caller]
