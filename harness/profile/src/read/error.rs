@@ -57,6 +57,14 @@ pub enum ReadError {
         /// The newest version that this crate reads.
         newest: u32,
     },
+    /// The file is of a version from before the first release.
+    #[error("this {format} is version {found}, which no release wrote; make it again")]
+    UnreleasedVersion {
+        /// The file's format.
+        format: &'static str,
+        /// The file's version.
+        found: u32,
+    },
     /// The file is damaged in a part that the rest depends on, such as its header.
     #[error("this {format} is damaged {damage}")]
     #[non_exhaustive]

@@ -3,9 +3,7 @@ use std::fs;
 use jitproof_profile::view::folded;
 use jitproof_profile::{Fork, Mapping, Profile, Recording, RecordingError, Sample, StackCopy};
 
-const FIXTURE: &[u8] = include_bytes!("../fixtures/v1.samples");
-const FIXTURE_2: &[u8] = include_bytes!("../fixtures/v2.samples");
-const FIXTURE_3: &[u8] = include_bytes!("../fixtures/v3.samples");
+const FIXTURE: &[u8] = include_bytes!("../fixtures/v3.samples");
 
 fn example() -> Recording {
     let mut full = Sample::new(1, 3, 200, 0x2000);
@@ -16,6 +14,8 @@ fn example() -> Recording {
     stack.words = vec![0xa, 0xb];
     let mut recording = Recording::default();
     recording.samples = vec![Sample::new(1, 2, 100, 0x1000), full];
+    recording.mappings = vec![Mapping::new(1, 50, 0x1000..0x3000, 0x4000, b"/a.so".into())];
+    recording.forks = vec![Fork::new(4, 1, 150)];
     recording.lost = 5;
     recording
 }
@@ -26,42 +26,30 @@ fn read(bytes: &[u8]) -> Result<Recording, RecordingError> {
     Recording::read_from(&file)
 }
 
-#[test]
-fn the_version_1_fixture_is_read() {
-    assert_eq!(read(FIXTURE).unwrap(), example());
-}
-
-#[test]
-fn the_version_2_fixture_is_read() {
-    let mut recording = example();
-    recording.mappings = vec![Mapping::new(1, 50, 0x1000..0x3000, 0x4000, b"/a.so".into())];
-    recording.forks = vec![Fork::new(4, 1, 150)];
-    assert_eq!(read(FIXTURE_2).unwrap(), recording);
-}
-
-#[test]
-fn every_version_is_written_again_without_loss() {
+fn written(recording: &Recording) -> Vec<u8> {
     let file = tempfile::NamedTempFile::new().unwrap();
-    for fixture in [FIXTURE, FIXTURE_2, FIXTURE_3] {
-        let recording = read(fixture).unwrap();
-        recording.write_to(&file).unwrap();
-        assert_eq!(Recording::read_from(&file).unwrap(), recording);
-    }
-    assert_eq!(fs::read(&file).unwrap(), FIXTURE_3);
+    recording.write_to(&file).unwrap();
+    fs::read(&file).unwrap()
+}
+
+#[test]
+fn a_recording_is_written_and_read_without_loss() {
+    assert_eq!(read(&written(&example())).unwrap(), example());
+    assert_eq!(written(&read(FIXTURE).unwrap()), FIXTURE);
 }
 
 /// It is a run of the toy VM, with every kind of section.
 #[test]
 fn the_version_3_fixture_names_its_samples_with_no_other_file() {
     let file = tempfile::NamedTempFile::new().unwrap();
-    fs::write(&file, FIXTURE_3).unwrap();
+    fs::write(&file, FIXTURE).unwrap();
     let profile = Profile::open(file.path(), &Default::default()).unwrap();
     insta::assert_snapshot!(folded(&profile, false));
 }
 
 #[test]
 fn no_truncation_passes_for_a_recording() {
-    for (fixture, step) in [(FIXTURE, 1), (FIXTURE_2, 1), (FIXTURE_3, 13)] {
+    for (fixture, step) in [(&written(&example())[..], 1), (FIXTURE, 13)] {
         for len in (0..fixture.len()).step_by(step) {
             assert!(matches!(read(&fixture[..len]), Err(RecordingError::Invalid { .. })), "{len}");
         }
@@ -70,19 +58,25 @@ fn no_truncation_passes_for_a_recording() {
 
 #[test]
 fn a_damaged_field_is_named_with_its_place() {
+    let sound = written(&example());
+    // The samples come last, and take 32 and 104 bytes.
+    let (first, second) = (sound.len() - 136, sound.len() - 104);
+    let at_byte = |offset, why| format!("at byte {offset}: {why}");
     for (at, byte, message) in [
-        (0, b'X', "not a recording"),
-        (8, 4, "version 4, but the newest that can be read is 3"),
-        (20, 1, "at byte 60: bad value for the sample count"),
-        (27, 0xff, "at byte 164: too few bytes are left for the pid"),
-        (36, 8, "at byte 28: bad value for the flags"),
-        (75, 0xff, "at byte 60: too few bytes are left for the callers"),
-        (147, 0xff, "at byte 60: too few bytes are left for the stack"),
+        (0, b'X', "not a recording".into()),
+        (8, 1, "version 1, which no release wrote".into()),
+        (8, 2, "version 2, which no release wrote".into()),
+        (8, 4, "version 4, but the newest that can be read is 3".into()),
+        (first - 8, 32, at_byte(second, "bad value for the section's size")),
+        (first - 1, 0xff, at_byte(sound.len(), "too few bytes are left for the pid")),
+        (first + 8, 8, at_byte(first, "bad value for the flags")),
+        (second + 15, 0xff, at_byte(second, "too few bytes are left for the callers")),
+        (second + 87, 0xff, at_byte(second, "too few bytes are left for the stack")),
     ] {
-        let mut bytes = FIXTURE.to_vec();
+        let mut bytes = sound.clone();
         bytes[at] = byte;
         let error = read(&bytes).unwrap_err().to_string();
-        assert!(error.contains(message), "{error}");
+        assert!(error.contains(&message), "{error}");
     }
 }
 

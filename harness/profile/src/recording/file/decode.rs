@@ -1,4 +1,4 @@
-//! Reads every version.
+//! Reads a recording file.
 
 use std::iter;
 use std::ops::Range;
@@ -41,13 +41,12 @@ pub(crate) fn decode(file: &[u8]) -> Result<Decoded, ReadError> {
     let in_header = |why| ReadError::damaged(FORMAT, Damage::new(0, why));
     let version = cursor.u32("version").map_err(in_header)?;
     check_version(FORMAT, version, VERSION)?;
+    if version < VERSION {
+        return Err(ReadError::UnreleasedVersion { format: FORMAT, found: version });
+    }
     let mut reader = Reader { file, cursor, decoded: Decoded::default(), item_offset: 0 };
     reader.decoded.recording.lost = reader.cursor.u64("lost count").map_err(in_header)?;
-    let result = match version {
-        1 | 2 => reader.counted_lists(version),
-        _ => reader.sections(),
-    };
-    let damage = result.and_then(|()| reader.end()).err();
+    let damage = reader.sections().and_then(|()| reader.end()).err();
     Ok(Decoded { damage: damage.map(|why| Damage::new(reader.item_offset, why)), ..reader.decoded })
 }
 
@@ -67,15 +66,11 @@ impl Reader<'_> {
 
     fn end(&mut self) -> Result<(), Malformed> {
         self.begin_item();
-        if self.cursor.rest().is_empty() { Ok(()) } else { Err(Malformed::Invalid("sample count")) }
-    }
-
-    fn counted_lists(&mut self, version: u32) -> Result<(), Malformed> {
-        let lists = [(SAMPLES, "sample count"), (MAPPINGS, "mapping count"), (FORKS, "fork count")];
-        for &(kind, count_field) in if version == 1 { &lists[..1] } else { &lists } {
-            (0..self.cursor.u64(count_field)?).try_for_each(|_| self.item(kind))?;
+        if self.cursor.rest().is_empty() {
+            Ok(())
+        } else {
+            Err(Malformed::Invalid("section's size"))
         }
-        Ok(())
     }
 
     fn sections(&mut self) -> Result<(), Malformed> {
