@@ -46,7 +46,7 @@ pub mod view;
 pub use profile::{FileError, Profile, ProfileOptions};
 pub use read::{Damage, ReadError};
 pub use record::{RecordOptions, Recorded, Target, record};
-pub use recording::{Fork, Mapping, Recording, RecordingError, Sample, StackCopy};
+pub use recording::{Fork, Lineage, Mapping, Moment, Recording, RecordingError, Sample, StackCopy};
 pub use recover::{Recovery, recover};
 pub use sampler::{
     Event, PerfSampler, SamplerConfig, SamplerError, ThreadGuard, TimerSampler, UnknownEvent,

@@ -12,7 +12,9 @@ use std::process::{Command, Stdio};
 use std::{fmt, fs};
 
 use jitproof_agent::Backend;
-use jitproof_profile::{Event, Fork, Mapping, PerfSampler, Recording, Sample, SamplerConfig};
+use jitproof_profile::{
+    Event, Fork, Lineage, Mapping, PerfSampler, Recording, Sample, SamplerConfig,
+};
 use jitproof_vm::Fault;
 use jitproof_vm::ledger::{self, Entry};
 
@@ -76,9 +78,10 @@ pub(crate) struct Recorded<'a> {
     pub(crate) dir: &'a Path,
     pub(crate) pids: Vec<u32>,
     pub(crate) samples: Vec<Sample>,
-    /// These two come only from our own sampler, and not from the timer.
+    /// These three come only from our own sampler, and not from the timer.
     pub(crate) mappings: Vec<Mapping>,
     pub(crate) forks: Vec<Fork>,
+    pub(crate) lineage: Lineage,
     /// The kernel dropped records that need not have been samples.
     pub(crate) lost_records: bool,
 }
@@ -107,11 +110,12 @@ pub(crate) fn record<'a>(
     }
 
     let (pids, ledgers) = read_ledgers(take, dir)?;
-    let (mut mappings, mut forks) = Default::default();
+    let (mut mappings, mut forks, mut lineage) = Default::default();
     let (samples, lost_records) = match sampling {
         Sampling::Inherited => perf::read_samples(dir)?,
         Sampling::Attached => {
             let recording = Recording::read_from(dir.join(SAMPLES)).map_err(|e| e.to_string())?;
+            lineage = Lineage::of(&recording);
             (mappings, forks) = (recording.mappings, recording.forks);
             (recording.samples, recording.lost > 0 && take.needs.backends.contains(&Backend::Image))
         }
@@ -120,7 +124,7 @@ pub(crate) fn record<'a>(
             (read_samples(pids.iter().map(|&pid| timer::samples_path(dir, pid)))?, false)
         }
     };
-    Ok((Recorded { dir, pids, samples, mappings, forks, lost_records }, ledgers))
+    Ok((Recorded { dir, pids, samples, mappings, forks, lineage, lost_records }, ledgers))
 }
 
 fn write_program(take: &Take, dir: &Path) -> Result<(), Error> {

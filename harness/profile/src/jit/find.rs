@@ -135,7 +135,8 @@ impl<'a> Search<'a> {
 
     /// Folders are full of the files of other runs, and addresses alone can agree by chance.
     fn may_be_of_this_run(&self, candidate: &Candidate) -> bool {
-        let born_ns = self.run.processes.pids().filter_map(|pid| self.run.processes.born_ns(pid));
+        let processes = &self.run.processes;
+        let born_ns = processes.pids().filter_map(|pid| Some(processes.birth(pid)?.time_ns));
         let times_ns =
             born_ns.min().unwrap_or(*self.run.times_ns.start())..=*self.run.times_ns.end();
         match candidate.format {

@@ -64,10 +64,11 @@ impl Announced {
     ) -> Found<'_> {
         let mut ancestry = processes.ancestry(pid, time_ns).peekable();
         while let Some(moment) = ancestry.next() {
+            let since_ns = moment.announces_since_ns();
             let timed = || self.files_of(moment.pid, true);
             let codes = timed().filter_map(|(file, pid)| {
                 let code = file.timeline.resolve(pid, moment.time_ns, address)?;
-                Some((file.format, code)).filter(|_| code.loaded_ns() >= moment.since_ns)
+                Some((file.format, code)).filter(|_| code.loaded_ns() >= since_ns)
             });
             let best =
                 codes.max_by_key(|(format, code)| (*format == Format::Journal, code.loaded_ns()));
@@ -81,7 +82,7 @@ impl Announced {
             // The code has gone, and any other name for it is stale.
             let mut announced =
                 timed().flat_map(|(file, pid)| file.timeline.announcements(pid, address));
-            if announced.any(|it| (moment.since_ns..=moment.time_ns).contains(&it.time_ns)) {
+            if announced.any(|it| (since_ns..=moment.time_ns).contains(&it.time_ns)) {
                 break;
             }
             if is_untimed {

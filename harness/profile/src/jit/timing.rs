@@ -56,7 +56,7 @@ impl Timing {
         if last_ns == 0 || first_ns >= MIN_WALL_CLOCK_NS {
             Self::ImpossibleTimes
         } else if first_ns > run.times_ns.end().saturating_add(AFTER_LAST_SAMPLE_NS)
-            || run.processes.born_ns(pid).is_some_and(|born_ns| last_ns < born_ns)
+            || run.processes.birth(pid).is_some_and(|birth| last_ns < birth.announces_since_ns())
         {
             Self::OutsideProcess
         } else {

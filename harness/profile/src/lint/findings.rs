@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use super::{Format, Rule};
+use super::{Format, Rule, rules};
 
 /// A rule that a file breaks.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -49,22 +49,38 @@ impl Place {
 }
 
 #[derive(Default)]
-pub(super) struct Findings(Vec<Finding>);
+pub(super) struct Findings {
+    list: Vec<Finding>,
+    lost_events: u64,
+}
 
 impl Findings {
     pub(super) fn add(&mut self, rule: &'static Rule, place: Place, message: impl Display) {
-        match self.0.iter_mut().find(|finding| finding.rule.name == rule.name) {
+        match self.list.iter_mut().find(|finding| finding.rule.name == rule.name) {
             Some(finding) => finding.count += 1,
             None => {
                 let message = message.to_string();
-                self.0.push(Finding { rule, count: 1, place, message, hurts: rule.hurts });
+                self.list.push(Finding { rule, count: 1, place, message, hurts: rule.hurts });
             }
         }
     }
 
+    /// For a mark that the writer has left. The message gives the sum of them all.
+    pub(super) fn add_loss(&mut self, place: Place, events: u64) {
+        self.lost_events = self.lost_events.saturating_add(events);
+        self.add(&rules::LOST_EVENTS, place, "");
+        if let Some(finding) = self.list.iter_mut().find(|it| *it.rule == rules::LOST_EVENTS) {
+            finding.message = format!("the writer lost {} events", self.lost_events);
+        }
+    }
+
+    pub(super) fn has_losses(&self) -> bool {
+        self.lost_events > 0
+    }
+
     /// Puts what was found of one rule under another, which must have no finding yet.
     pub(super) fn reclassify(&mut self, from: &Rule, to: &'static Rule) {
-        if let Some(finding) = self.0.iter_mut().find(|finding| finding.rule == from) {
+        if let Some(finding) = self.list.iter_mut().find(|finding| finding.rule == from) {
             (finding.rule, finding.hurts) = (to, to.hurts);
         }
     }
@@ -72,12 +88,12 @@ impl Findings {
     pub(super) fn finish(mut self, format: Format) -> Vec<Finding> {
         if format == Format::Journal {
             // Nothing else reads one, and that reader copes with all but errors.
-            for finding in &mut self.0 {
+            for finding in &mut self.list {
                 let is_error = finding.rule.severity == super::Severity::Error;
                 finding.hurts = if is_error { &["jitproof"] } else { &[] };
             }
         }
-        self.0.sort_by_key(|finding| (finding.rule.severity, finding.place));
-        self.0
+        self.list.sort_by_key(|finding| (finding.rule.severity, finding.place));
+        self.list
     }
 }

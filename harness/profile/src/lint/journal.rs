@@ -103,11 +103,7 @@ impl State {
             }
             Body::Lost { events } => {
                 self.has_gap = true;
-                return findings.add(
-                    &rules::LOST_EVENTS,
-                    place,
-                    format_args!("the writer lost {events} events"),
-                );
+                return findings.add_loss(place, events);
             }
             Body::Unknown => {
                 return findings.add(

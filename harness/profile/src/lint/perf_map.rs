@@ -6,6 +6,7 @@ use super::findings::{Findings, Place};
 use super::names::{self, Quoted};
 use super::rules;
 use crate::read::kind::pid_in;
+use crate::read::marks::lost_events;
 use crate::read::perf_map::{self, BYTE_ORDER_MARK, Entry};
 
 /// perf skips a line with a shorter name.
@@ -50,6 +51,10 @@ pub(super) fn check(
                 continue;
             }
         };
+        if let Some(events) = lost_events(&range, name) {
+            findings.add_loss(place, events);
+            continue;
+        }
         (entry_count, last_name) = (entry_count + 1, Some(name));
         let shown = Quoted(name);
         if !line.has_newline {

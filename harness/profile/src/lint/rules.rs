@@ -66,6 +66,10 @@ rules! {
         /// Unpacking stopped early, or a checksum is wrong
         BAD_COMPRESSION "bad-compression" Error [perf samply]
             "Copy or compress the file again";
+        /// The writer says that it could not write some events: by a journal's `lost` record, or by
+        /// code named `[lost N events]` at address 0. The message gives the sum
+        LOST_EVENTS "lost-events" Error [perf samply]
+            "Make room on the disk, or raise the limit on file size";
         /// A name in a dump or map is not UTF-8. samply shows no name, or ignores the whole map
         NAME_ENCODING "name-encoding" Warning [samply]
             "Write names in UTF-8, and escape other bytes";
@@ -107,9 +111,6 @@ rules! {
         /// A move gives another size or old address than its code has
         MOVE_MISMATCH "move-mismatch" Error [perf samply]
             "Give the true old address and size, or announce the move as a new load";
-        /// A journal says that its writer could not write some events
-        LOST_EVENTS "lost-events" Error [jitproof]
-            "Make room on the disk, or raise the limit on file size";
         /// An event is earlier than the one before it. samply holds it back until the later time
         FALLING_TIME "falling-time" Warning [samply]
             "Read the clock under the lock that orders the writes";
@@ -156,8 +157,8 @@ rules! {
         /// to the one that mapped the file
         SHARED_DUMP "shared-dump" Warning [perf samply]
             "Start a new dump after a fork";
-        /// The header is over 40 bytes. The format allows that, but perf 6.1 does not skip the
-        /// rest, and names nothing
+        /// The header is over 40 bytes. The format allows that, and perf 6.1.197 reads it. perf
+        /// 6.1.187 does not skip the rest, and names nothing
         LONG_HEADER "long-header" Warning [perf]
             "Write a header of 40 bytes";
         /// Flag bit 0 says that times are CPU ticks. samply takes them for nanoseconds

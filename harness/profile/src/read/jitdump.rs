@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::ReadError;
 use super::cursor::{ByteOrder, Cursor, Malformed};
 use super::framing::{Frame, Frames, HeaderError, Layout, could_start_with};
+use super::marks::{TOMBSTONE, lost_events};
 use super::unwind::{self, Machine, Rule};
 
 const FORMAT: &str = "jitdump";
@@ -28,9 +29,6 @@ const SAME_FILE: &[u8] = b"\xff";
 
 /// As nanoseconds this is 2001 on the wall clock, and 31 years on one that starts at boot.
 pub(crate) const MIN_WALL_CLOCK_NS: u64 = 1_000_000_000_000_000_000;
-
-/// The format cannot say that code is gone, so the agent loads code of this name over it.
-pub(crate) const TOMBSTONE: &[u8] = b"[freed]";
 
 #[derive(Clone, Copy)]
 pub(crate) struct Header {
@@ -160,10 +158,10 @@ fn sound_records(frames: &Frames<'_>) -> usize {
     records.filter(|record| !matches!(record.body, Body::Other)).count()
 }
 
-/// Whether it is a load of code that is all zeros, as a tombstone's can rightly be.
+/// Whether it is a load of code that is all zeros, as that of the agent's marks can rightly be.
 fn is_blank(frame: &Frame<'_>) -> bool {
-    matches!(parse(frame), Ok(Record { body: Body::Load { name, bytes: bytes @ [_, ..], .. }, .. })
-        if name != TOMBSTONE && bytes.iter().all(|&byte| byte == 0))
+    matches!(parse(frame), Ok(Record { body: Body::Load { name, range, bytes: bytes @ [_, ..], .. }, .. })
+        if name != TOMBSTONE && lost_events(&range, name).is_none() && bytes.iter().all(|&byte| byte == 0))
 }
 
 /// The record's type, which is known even if its fields cannot be read.

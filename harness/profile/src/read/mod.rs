@@ -13,6 +13,7 @@ pub(crate) mod jitdump;
 pub(crate) mod journal;
 pub(crate) mod kind;
 pub(crate) mod line_shift;
+pub(crate) mod marks;
 pub(crate) mod perf_data;
 pub(crate) mod perf_event;
 pub(crate) mod perf_map;

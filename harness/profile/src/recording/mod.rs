@@ -3,6 +3,7 @@
 mod address_space;
 mod context;
 pub(crate) mod file;
+mod lineage;
 mod mapped_file;
 
 use std::fs::{self, File};
@@ -11,6 +12,7 @@ use std::path::{Path, PathBuf};
 
 pub use address_space::{Fork, Mapping};
 pub(crate) use context::{Clock, Context, KeptFile, KeptSymbols, ThreadName, TickClock};
+pub use lineage::{Lineage, Moment};
 pub(crate) use mapped_file::{MappedFile, is_same_build, without_build_mark};
 
 use crate::ReadError;

@@ -8,12 +8,10 @@ use foldhash::HashMap;
 use crate::native::Module;
 use crate::recording::{Context, without_build_mark};
 use crate::timeline::Overlay;
-use crate::{Mapping, Recording, Sample};
-
-/// Pids come round again, so a damaged file can make a process its own ancestor.
-const MAX_ANCESTORS: usize = 64;
+use crate::{Lineage, Mapping, Moment, Recording, Sample};
 
 pub(crate) struct Processes {
+    lineage: Lineage,
     by_pid: BTreeMap<u32, Process>,
     /// By the index of the recording's mapping.
     mapped: Vec<Mapped>,
@@ -23,8 +21,6 @@ pub(crate) struct Processes {
 
 #[derive(Default)]
 struct Process {
-    /// Each time that its memory was replaced: by a fork from this parent, or by `exec`.
-    beginnings: Vec<(u64, Option<u32>)>,
     mappings: Option<Overlay>,
     first_sample_ns: Option<u64>,
 }
@@ -56,27 +52,13 @@ pub(crate) struct Memory<'a> {
     pub(crate) backing: Backing<(&'a Module, u64)>,
 }
 
-/// A process at a time, whose memory began at `since_ns`.
-#[derive(Clone, Copy)]
-pub(crate) struct Moment {
-    pub(crate) pid: u32,
-    pub(crate) time_ns: u64,
-    pub(crate) since_ns: u64,
-    parent_pid: Option<u32>,
-}
-
 impl Processes {
     /// Takes the symbols that `recording` kept.
     pub(super) fn new(recording: &mut Recording) -> Self {
+        let lineage = Lineage::of(recording);
+        let mut by_pid: BTreeMap<_, _> =
+            lineage.pids().map(|it| (it, Process::default())).collect();
         let context = &mut recording.context;
-        let mut by_pid = BTreeMap::<u32, Process>::new();
-        let forks = recording.forks.iter().map(|it| (it.pid, it.time_ns, Some(it.parent_pid)));
-        let execs = context.thread_names.iter().filter(|it| it.is_exec);
-        for (pid, time_ns, parent) in forks.chain(execs.map(|it| (it.pid, it.time_ns, None))) {
-            by_pid.entry(pid).or_default().beginnings.push((time_ns, parent));
-        }
-        by_pid.values_mut().for_each(|process| process.beginnings.sort_by_key(|it| it.0));
-
         let mut kept: HashMap<_, _> =
             context.symbols.drain(..).map(|it| (it.path, it.symbols)).collect();
         let (mut modules, mut module_by_path) = (Vec::new(), HashMap::default());
@@ -102,7 +84,7 @@ impl Processes {
         }
         let names_by_tid =
             context.thread_names.iter().map(|it| (it.tid, it.name.clone())).collect();
-        Self { by_pid, mapped, modules, names_by_tid }
+        Self { lineage, by_pid, mapped, modules, names_by_tid }
     }
 
     pub(super) fn note_sample(&mut self, sample: &Sample) {
@@ -122,23 +104,14 @@ impl Processes {
         !self.mapped.is_empty()
     }
 
-    /// When the process began, if the recording saw that.
-    pub(crate) fn born_ns(&self, pid: u32) -> Option<u64> {
-        let process = self.by_pid.get(&pid)?;
-        let &(time_ns, _) = process.beginnings.first()?;
-        process.first_sample_ns.is_none_or(|first_ns| time_ns <= first_ns).then_some(time_ns)
+    /// The process as it began, if the recording saw that.
+    pub(crate) fn birth(&self, pid: u32) -> Option<Moment> {
+        let first_ns = self.by_pid.get(&pid)?.first_sample_ns;
+        self.lineage.birth(pid).filter(|birth| first_ns.is_none_or(|it| birth.time_ns <= it))
     }
 
-    /// The process itself; then, if it has run no new program since, its parent at the fork; and so on.
     pub(crate) fn ancestry(&self, pid: u32, time_ns: u64) -> impl Iterator<Item = Moment> {
-        let moment = |pid, time_ns| {
-            let beginnings = self.by_pid.get(&pid).map_or(&[][..], |process| &process.beginnings);
-            let begun = &beginnings[..beginnings.partition_point(|it| it.0 <= time_ns)];
-            let (since_ns, parent_pid) = begun.last().copied().unwrap_or_default();
-            Moment { pid, time_ns, since_ns, parent_pid }
-        };
-        let parent = move |child: &Moment| Some(moment(child.parent_pid?, child.since_ns));
-        iter::successors(Some(moment(pid, time_ns)), parent).take(MAX_ANCESTORS)
+        self.lineage.ancestry(pid, time_ns)
     }
 
     pub(crate) fn memory_at(&self, pid: u32, time_ns: u64, address: u64) -> Option<Memory<'_>> {

@@ -9,8 +9,9 @@ use super::text::{CodeText, Version};
 use super::warnings::Warnings;
 use crate::by_index::ByIndex;
 use crate::read::HeaderError;
-use crate::read::jitdump::{self, Body, DebugEntry, Header, Record, TOMBSTONE, VERSION};
+use crate::read::jitdump::{self, Body, DebugEntry, Header, Record, VERSION};
 use crate::read::line_shift::{LineShift, OLD_PERF_SHIFT_BYTES};
+use crate::read::marks::{TOMBSTONE, lost_events};
 
 pub(super) fn add(
     file: &[u8],
@@ -51,6 +52,10 @@ pub(super) fn add(
             }
             Body::UnwindingInfo { eh_frame, .. } => {
                 unwind_for_next_load = Some((frame.offset, eh_frame))
+            }
+            Body::Load { range, name, .. } if let Some(events) = lost_events(&range, name) => {
+                (lines_for_next_load, unwind_for_next_load) = (None, None);
+                warnings.lost(frame.offset, events);
             }
             Body::Load { pid, range, name: TOMBSTONE, .. } => {
                 (lines_for_next_load, unwind_for_next_load) = (None, None);
@@ -98,6 +103,7 @@ pub(super) fn add(
                         history.place(pid, time_ns, Some(code), &[new_range]);
                     }
                     Some(_) => warnings.skipped(frame.offset, "the move changes its code's size"),
+                    None if warnings.has_losses() => {}
                     None => warnings
                         .skipped(frame.offset, format_args!("code {code_index} is not loaded")),
                 }

@@ -66,9 +66,7 @@ pub(super) fn add(
                 }
             }
             Body::Lost { events } => {
-                let message =
-                    format_args!("the writer lost {events} events, so later names can be stale");
-                warnings.push(frame.offset, message);
+                warnings.lost(frame.offset, events);
                 has_gap = true;
             }
             Body::Unknown => {}

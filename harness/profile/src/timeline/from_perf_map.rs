@@ -3,7 +3,7 @@
 use super::code::Code;
 use super::history::History;
 use super::warnings::Warnings;
-use crate::read::jitdump::TOMBSTONE;
+use crate::read::marks::{TOMBSTONE, lost_events};
 use crate::read::{HeaderError, perf_map};
 
 pub(super) fn add(
@@ -14,6 +14,9 @@ pub(super) fn add(
     for line in perf_map::lines(file) {
         match line.entry() {
             Ok(entry) if entry.name == TOMBSTONE => {}
+            Ok(entry) if let Some(events) = lost_events(&entry.range, entry.name) => {
+                warnings.lost(line.number as usize, events);
+            }
             Ok(entry) => {
                 // Blanks are no part of a name: writers align with them, and pad what perf would skip.
                 let name = entry.name.trim_ascii().into();

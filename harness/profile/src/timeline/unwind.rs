@@ -1,6 +1,6 @@
 //! Finds a sample's callers from a copy of its stack, by the JIT's unwind rules.
 
-use super::Timeline;
+use super::{Resolved, Timeline};
 use crate::read::unwind::{Base, Frame};
 use crate::{Sample, StackCopy};
 
@@ -12,15 +12,21 @@ struct Registers {
 }
 
 impl Timeline {
-    /// The return addresses of `sample`, innermost first, as in [`Sample::callers`] but found by
-    /// unwind rules, so that code needs no frame pointers. Each frame gets the rule that held at the
-    /// sample's time.
+    /// [`Sample::unwind`], with the code that its process had at its time.
+    pub fn unwind(&self, sample: &Sample) -> Vec<u64> {
+        sample.unwind(|address| self.resolve(sample.pid, sample.time_ns, address))
+    }
+}
+
+impl Sample {
+    /// The return addresses, innermost first, as in [`Sample::callers`] but found by the unwind rules
+    /// of the code at each address, so that code needs no frame pointers.
     ///
     /// The list ends with the first address that has no rule, which is usually the first outside
     /// generated code; or where [`Sample::stack`] ends; or at [`Sample::MAX_CALLERS`].
-    pub fn unwind(&self, sample: &Sample) -> Vec<u64> {
-        let frame_at = |address| self.resolve(sample.pid, sample.time_ns, address)?.frame();
-        sample.stack.as_ref().map_or_else(Vec::new, |stack| stack.callers(sample.address, frame_at))
+    pub fn unwind<'a>(&self, code_at: impl Fn(u64) -> Option<Resolved<'a>>) -> Vec<u64> {
+        let frame_at = |address| code_at(address)?.frame();
+        self.stack.as_ref().map_or_else(Vec::new, |stack| stack.callers(self.address, frame_at))
     }
 }
 

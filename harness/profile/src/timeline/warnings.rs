@@ -11,6 +11,8 @@ pub(super) struct Warnings {
     listed: Vec<Damage>,
     unlisted_count: u64,
     first_unlisted_offset: Option<usize>,
+    /// Where the writer first said that it lost events, and how many it lost in all.
+    losses: Option<(usize, u64)>,
     /// Where framing broke off. It is always listed, since it costs the rest of the file.
     end: Option<Damage>,
 }
@@ -29,11 +31,25 @@ impl Warnings {
         self.push(offset, format_args!("a record was skipped: {why}"));
     }
 
+    pub(super) fn lost(&mut self, offset: usize, events: u64) {
+        let (_, total) = self.losses.get_or_insert((offset, 0));
+        *total = total.saturating_add(events);
+    }
+
+    pub(super) fn has_losses(&self) -> bool {
+        self.losses.is_some()
+    }
+
     pub(super) fn broke_off(&mut self, damage: Damage) {
         self.end = Some(damage);
     }
 
     pub(super) fn finish(mut self) -> Vec<Damage> {
+        // First, since a long list is shown only in part.
+        if let Some((offset, events)) = self.losses {
+            let message = format!("the writer lost {events} events, so later names can be stale");
+            self.listed.insert(0, Damage::new(offset, message));
+        }
         if let Some(offset) = self.first_unlisted_offset {
             let message = format!("{} more records from here on are damaged", self.unlisted_count);
             self.listed.push(Damage::new(offset, message));

@@ -7,7 +7,7 @@ use crate::by_index::ByIndex;
 use crate::lint::findings::{Findings, Place};
 use crate::lint::names::Quoted;
 use crate::lint::rules;
-use crate::read::jitdump::TOMBSTONE;
+use crate::read::marks::TOMBSTONE;
 
 #[derive(Clone)]
 pub(super) struct Code<'a> {
@@ -130,8 +130,12 @@ impl<'a> Memory<'a> {
         place: Place,
         findings: &mut Findings,
     ) {
+        let load_may_be_lost = findings.has_losses();
         let mut add = |rule, message: std::fmt::Arguments<'_>| findings.add(rule, place, message);
         let Some(code) = self.loaded.get_mut((pid, index)) else {
+            if load_may_be_lost {
+                return;
+            }
             return add(
                 &rules::UNKNOWN_CODE,
                 format_args!("the move is of code index {index}, which no load before it has"),

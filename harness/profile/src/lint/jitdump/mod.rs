@@ -15,6 +15,7 @@ use crate::read::jitdump::{
     self, Body, Header, JIT_CODE_CLOSE, JIT_CODE_DEBUG_INFO, JIT_CODE_LOAD, JIT_CODE_MOVE,
     JIT_CODE_UNWINDING_INFO, MIN_WALL_CLOCK_NS, PREFIX_BYTES, Record,
 };
+use crate::read::marks::lost_events;
 use crate::read::{Ending, Frame};
 
 const COUNTED: [(&str, u32); 5] = [
@@ -76,8 +77,15 @@ struct State<'a> {
 impl<'a> State<'a> {
     fn check(&mut self, frame: &Frame<'a>, findings: &mut Findings) {
         let (place, kind) = (Place::at(frame.offset), jitdump::type_of(frame));
+        let record = jitdump::parse(frame);
+        if let Ok(Record { body: Body::Load { range, name, .. }, .. }) = &record
+            && let Some(events) = lost_events(range, name)
+        {
+            (self.lines, self.mapped_bytes) = Default::default();
+            return findings.add_loss(place, events);
+        }
         self.check_type(frame, kind, findings);
-        let Record { time_ns, body } = match jitdump::parse(frame) {
+        let Record { time_ns, body } = match record {
             Ok(record) => record,
             Err(why) if kind == JIT_CODE_DEBUG_INFO => {
                 self.lines.drop_pending(findings);

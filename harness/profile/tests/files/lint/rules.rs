@@ -210,3 +210,24 @@ fn a_name_is_shown_escaped_and_shortened() {
         "{message}"
     );
 }
+
+#[test]
+fn marks_of_lost_events_add_up_and_are_no_code() {
+    let mark = |time_ns, events| DUMP.load(time_ns, 0, 0..1, &format!("[lost {events} events]"));
+    let (load, move_of_lost_code) =
+        (DUMP.load(10, 0, 0x100..0x110, "f"), DUMP.moved(20, 9, 0x200, 0x300..0x310));
+    let lost = |time_ns, events| journal::record(5, time_ns).u64("events", events).sized();
+    let journal_load = journal::load(10, 1, "f", &[0x100..0x110]);
+    for (file, name, at) in [
+        (join(&[DUMP.header(), mark(5, 3), load, move_of_lost_code, mark(30, 40)]), DUMP_NAME, 40),
+        (join(&[journal::header(), lost(5, 3), journal_load, lost(30, 40)]), JOURNAL_NAME, 40),
+        (b"0 1 [lost 3 events]\n100 10 one\n0 1 [lost 40 events]\n".into(), MAP_NAME, 1),
+    ] {
+        let report = lint(&file, name);
+        assert_eq!(found(&report), [("lost-events", at)]);
+        let finding = &report.findings[0];
+        assert_eq!((finding.count, &*finding.message), (2, "the writer lost 43 events"));
+        assert_eq!(report.counts[0].1, 1);
+    }
+    assert_eq!(found(&lint(b"10 1 [lost 3 events]\n", MAP_NAME)), []);
+}

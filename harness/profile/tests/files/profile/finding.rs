@@ -1,17 +1,9 @@
 //! Which file names which process's samples, and on which clock.
 
 use super::*;
-use crate::PID;
 
-const CHILD: u32 = 4243;
 const UNNAMED_ROWS: &str = "[unnamed 0x1000-0x1008] 5, [unnamed 0x2000-0x2000] 1";
 const AMBIGUOUS_ROWS: &str = "[ambiguous: first | second] 5, other 1";
-
-/// A dump of a process that knows itself as `pid`.
-fn dump_of(pid: u32, loads: &[Fields]) -> Vec<u8> {
-    let own = |part: &Fields| part.clone().set("pid", pid.into());
-    join(&[DUMP.header()].iter().chain(loads).map(own).collect::<Vec<_>>())
-}
 
 #[test]
 fn a_file_is_known_by_its_contents_wherever_it_is() {
@@ -61,26 +53,6 @@ fn two_containers_whose_processes_are_both_1_get_their_own_files() {
 fn a_containers_map_is_matched_by_its_addresses() {
     let folder = Folder::of(&reuse()).with("perf-1.map", "1000 2000 inside\n").given("perf-1.map");
     folder.assert_warned("inside 6", "going by its addresses, it is of process 4242");
-}
-
-#[test]
-fn a_child_has_the_code_that_its_parent_had_at_the_fork_until_it_runs_another_program() {
-    let mut data = PerfData::new();
-    data.samples(4, 250, A.start).fork(150, CHILD).samples(3, 250, A.start);
-    data.samples(2, 350, A.start).name(400, "new", true).samples(1, 450, B.start);
-    let folder = Folder::of(&data).with_dump(&reuse_loads(DUMP));
-    let folder = folder.with("jit-4243.dump", dump_of(CHILD, &[DUMP.load(300, 1, A, "own")]));
-    folder.assert_rows("second 4, first 3, own 2, [unnamed 0x2000-0x2000] 1");
-}
-
-#[test]
-fn a_child_can_write_to_its_parents_dump() {
-    let mut data = PerfData::new();
-    data.samples(2, 250, A.start).fork(150, CHILD).samples(1, 250, A.start).of(PID);
-    let childs = DUMP.load(200, 2, A, "childs").set("pid", CHILD.into());
-    Folder::of(&data)
-        .with_dump(&[DUMP.load(100, 1, A, "parents"), childs])
-        .assert_rows("parents 2, childs 1");
 }
 
 #[test]
@@ -156,4 +128,19 @@ fn a_dump_from_just_after_the_recording_is_doubted() {
 fn a_maps_lines_can_end_in_cr_alone() {
     let folder = Folder::of(&reuse()).with(MAP_NAME, "1000 100 one\r2000 100 two\r");
     folder.assert_rows("one 5, two 1");
+}
+
+#[test]
+fn marks_of_lost_events_give_one_warning_and_name_nothing() {
+    let mut data = PerfData::new();
+    data.samples(2, 150, A.start).samples(1, 150, 0);
+    let mark = |events| DUMP.load(100, 0, 0..1, &format!("[lost {events} events]"));
+    let map = "0 1 [lost 3 events]\n1000 100 first\n0 1 [lost 4 events]\n";
+    for folder in [
+        Folder::of(&data).with_dump(&[mark(3), DUMP.load(100, 1, A, "first"), mark(4)]),
+        Folder::of(&data).with(MAP_NAME, map),
+    ] {
+        folder.assert_warned("first 2, [unnamed 0x0-0x0] 1", "the writer lost 7 events");
+        assert_eq!(folder.outcome().1.len(), 1);
+    }
 }

@@ -5,6 +5,7 @@ mod diff;
 mod finding;
 mod forms;
 mod lint;
+mod lives;
 mod names;
 mod perf_data;
 mod report;
@@ -26,6 +27,7 @@ const DUMP: Dump = Dump { big_endian: false };
 const DUMP_NAME: &str = "jit-4242.dump";
 const MAP_NAME: &str = "perf-4242.map";
 const JOURNAL_NAME: &str = "jitproof-4242.journal";
+const CHILD: u32 = 4243;
 const A: Range<u64> = 0x1000..0x1100;
 const B: Range<u64> = 0x2000..0x2100;
 
@@ -94,6 +96,12 @@ impl Folder {
 
 fn dump(records: &[Fields]) -> Vec<u8> {
     [DUMP.header().bytes, join(records)].concat()
+}
+
+/// A dump of a process that knows itself as `pid`.
+fn dump_of(pid: u32, loads: &[Fields]) -> Vec<u8> {
+    let own = |part: &Fields| part.clone().set("pid", pid.into());
+    join(&[DUMP.header()].iter().chain(loads).map(own).collect::<Vec<_>>())
 }
 
 fn json_of(profile: &Profile, options: &ReportOptions) -> Value {
