@@ -30,7 +30,7 @@ fn main() -> ExitCode {
         }
     };
     let mut trials = data::trials();
-    trials.extend(cells::trials(&availability));
+    trials.extend(cells::trials(&availability, &args));
     trials.extend(deferred::trials(&availability));
     trials.extend(results::trials());
     trials.extend(sensitivity::trials(&availability));

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use std::{env, fs};
 
 use jitproof_conformance::{EXPECTATIONS, SCENARIOS};
-use jitproof_judge::{Format, Oracle, Report, Status, Suite, Verdict};
+use jitproof_judge::{Cell, Format, Oracle, Report, Status, Suite, Verdict};
 use jitproof_testkit::target_command;
 use libtest_mimic::{Failed, Trial};
 
@@ -23,7 +23,7 @@ pub(crate) fn host() -> Option<String> {
 
 /// Writes the one cell, so that no other test writes it too. Unsupported cells have no test, and
 /// go with each of their neighbours.
-pub(crate) fn save(report: &Report, cell_name: &str) -> Result<(), Failed> {
+pub(crate) fn save(report: &Report, cell: &Cell) -> Result<(), Failed> {
     /// The tests in one process share a report, whose audit must count only once.
     static AUDITED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
 
@@ -38,15 +38,17 @@ pub(crate) fn save(report: &Report, cell_name: &str) -> Result<(), Failed> {
     if !AUDITED.lock()?.insert(report.cells.iter().map(|cell| cell.name()).collect()) {
         part.oracle = Oracle::default();
     }
-    part.cells.retain(|cell| cell.name() == cell_name || cell.verdict == Verdict::Unsupported);
+    let cell_name = cell.name();
+    let is_neighbour =
+        |it: &Cell| it.consumer == cell.consumer && it.verdict == Verdict::Unsupported;
+    part.cells.retain(|it| it.name() == cell_name || is_neighbour(it));
 
     // The host is in the name so that several machines can share a folder.
-    let host = report.cells.first().map_or("", |cell| &cell.host);
     let plain = |byte: u8| match char::from(byte) {
         c if c.is_ascii_alphanumeric() || "-_".contains(c) => c.to_string(),
         _ => format!("%{byte:02x}"),
     };
-    let host: String = host.bytes().map(plain).collect();
+    let host: String = cell.host.bytes().map(plain).collect();
     let path = dir.join(format!("{}.{host}.json", cell_name.replace("::", ".")));
     fs::create_dir_all(&dir)
         .and_then(|()| fs::write(&path, part.render(Format::Json)))

@@ -66,9 +66,9 @@ pub(crate) fn turns_a_pass_into_a_failure(
         return Ok(Completion::ignored_with("this version fails without the fault"));
     }
     assert_eq!(sound.verdict, Verdict::Pass, "{sound:?}");
-    let faulty = check(scenario, consumer, Some(fault))?;
+    let faulty = check(scenario, &[consumer], Some(fault))?;
     assert_eq!((faulty.status(), faulty.oracle.disagreed), (Status::Finding, 0), "{faulty:?}");
-    let cell = named(faulty, &sound.name())?;
+    let cell = named(&faulty, &sound.name())?;
     assert_eq!(cell.verdict, Verdict::Fail, "{cell:?}");
     Ok(Completion::Completed)
 }
