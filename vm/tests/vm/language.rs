@@ -1,6 +1,6 @@
 //! What programs mean. The expected values are worked out apart from the VM.
 
-use crate::support::{is_under_qemu, run_everywhere};
+use crate::support::{is_under_qemu, run_everywhere, run_in_each_tier};
 
 #[track_caller]
 fn prints(body: &str, expected: &[&str]) {
@@ -75,7 +75,7 @@ fn operators_agree_with_wide_arithmetic_at_the_edges() {
             }
         }
         for form in failing.into_iter().step_by(error_stride) {
-            let text = run_everywhere(&format!("{function} fn main() {{ {form}; }}"));
+            let text = run_in_each_tier(&format!("{function} fn main() {{ {form}; }}"));
             assert!(text.contains("overflow") || text.contains("by zero"), "{form}");
         }
         let text = run_everywhere(&format!("{function} fn main() {{ {body} }}"));

@@ -14,10 +14,7 @@ pub(crate) fn transcript(program: &Program, options: Options) -> (String, Stats)
 }
 
 pub(crate) fn options(tier: Tier, code_cache: &str) -> Options {
-    let mut options = Options::default();
-    options.tier = tier;
-    options.code_cache = Some(code_cache.parse().unwrap());
-    options
+    Options { tier, code_cache: Some(code_cache.parse().unwrap()), ..Default::default() }
 }
 
 /// qemu takes a tenth of a second over each run, and keeps 10 MB for the addresses that it mapped.
@@ -32,9 +29,20 @@ pub(crate) fn memory_layouts() -> Vec<MemoryLayout> {
 }
 
 /// The transcript, which must be the same in every tier, with a roomy cache or a tiny one. Under
-/// qemu, each tier gets only one of the roomy ways, which the source picks.
+/// qemu it is [`run_in_each_tier`].
 #[track_caller]
 pub(crate) fn run_everywhere(source: &str) -> String {
+    run_in_ways(source, !is_under_qemu())
+}
+
+/// Each tier gets only one of the roomy ways, which the source picks.
+#[track_caller]
+pub(crate) fn run_in_each_tier(source: &str) -> String {
+    run_in_ways(source, false)
+}
+
+#[track_caller]
+fn run_in_ways(source: &str, takes_all: bool) -> String {
     let program = match Program::compile("t.toy", source) {
         Ok(program) => program,
         Err(error) => return error.to_string(),
@@ -49,7 +57,7 @@ pub(crate) fn run_everywhere(source: &str) -> String {
     ];
     for (&tier, pick) in Tier::ALL.iter().filter(|&&tier| tier != Tier::Interp).zip(source.len()..)
     {
-        let ways = if is_under_qemu() { &all_ways[pick % 2..][..1] } else { &all_ways[..] };
+        let ways = if takes_all { &all_ways[..] } else { &all_ways[pick % 2..][..1] };
         for way @ &(code_cache, witness, omit_frame_pointers) in ways {
             let mut options = options(tier, code_cache);
             (options.witness, options.omit_frame_pointers) = (witness, omit_frame_pointers);

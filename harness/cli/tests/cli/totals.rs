@@ -49,7 +49,8 @@ fn assert_passed_by_shares(cell: &Value) {
 fn vtune_is_asked_to_collect_and_report_and_true_totals_pass() {
     let sandbox = stand_in_at("bin/vtune");
     // At 10 ms a sample, nothing passes with under 9.3 s in generated code.
-    assert_passed_by_shares(&judge(&sandbox, 0, "vtune", &[("ACT", "true"), ("SLOWDOWN", "130")]));
+    let env = [("ACT", "true"), ("SLOWDOWN", "2"), ("ZEROS", "00")];
+    assert_passed_by_shares(&judge(&sandbox, 0, "vtune", &env));
     let expected = [
         "--version",
         "-collect hotspots -knob sampling-mode=sw -result-dir DIR/result -- VM --jitproof-child DIR/order.json",
@@ -65,7 +66,8 @@ fn vtune_is_asked_to_collect_and_report_and_true_totals_pass() {
 #[test]
 fn uprof_is_asked_to_collect_and_report_and_true_totals_pass() {
     let sandbox = stand_in_at("bin/AMDuProfCLI");
-    assert_passed_by_shares(&judge(&sandbox, 0, "uprof", &[("ACT", "true")]));
+    let env = [("ACT", "true"), ("SLOWDOWN", "2"), ("ZEROS", "0")];
+    assert_passed_by_shares(&judge(&sandbox, 0, "uprof", &env));
     let expected = [
         "--version",
         "collect --config tbp -o DIR/result VM --jitproof-child DIR/order.json",
