@@ -5,13 +5,15 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::{env, fs};
 
+use jitproof_profile::Recording;
 use jitproof_testkit::Need::Cc;
 use jitproof_testkit::{Suite, c_compiler, output_of, tests};
 
 use crate::folder::{Folder, JITPROOF, fixture, rows, sum};
 
-const ENOUGH_SAMPLES: u64 = 200;
-/// The shortest turn is a quarter of a run.
+/// The shortest turn is about a quarter of a run, and so holds a whole one of this many parts.
+const PARTS: u64 = 10;
+const ENOUGH_SAMPLES_PER_PART: u64 = 20;
 const MIN_SAMPLES_PER_TURN: u64 = 10;
 const LIBRARY: &str = "jitproof_agent_c.dll";
 
@@ -42,10 +44,18 @@ pub(crate) fn add_to(suite: &mut Suite) {
     );
 }
 
-/// The sampler's rate depends on the machine's load, so `record` is given ever greater lengths.
+/// The sampler's rate follows the machine's load, also within a run. So `record` is given ever
+/// greater lengths until every part of the run has samples. Their names play no part in that.
 fn with_enough_samples(record: impl Fn(u32) -> Folder) -> Folder {
     let has_enough = |folder: &Folder| {
-        folder.report("jitproof.samples")["samples"].as_u64() >= Some(ENOUGH_SAMPLES)
+        let samples = Recording::read_from(folder.path("jitproof.samples")).unwrap().samples;
+        let [first, .., last] = &samples[..] else { return false };
+        let (mut counts, span_ns) = ([0; PARTS as usize], last.time_ns - first.time_ns + 1);
+        for sample in &samples {
+            counts[((sample.time_ns - first.time_ns) * PARTS / span_ns) as usize] += 1;
+        }
+        // The program starts in the first, and may mostly wait there.
+        counts[1..].iter().all(|&count| count >= ENOUGH_SAMPLES_PER_PART)
     };
     [1, 4, 16, 64].into_iter().map(record).find(has_enough).expect("too few samples")
 }
