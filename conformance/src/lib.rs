@@ -1,5 +1,7 @@
 //! The jitproof suite as plain text: the scenarios, and what each consumer makes of them today.
 //!
+//! This crate is internal to jitproof. Any release may change its items.
+//!
 //! `jitproof_judge::Suite::parse` reads both. `docs/scenarios.md` and `docs/verdicts.md` give their
 //! formats.
 

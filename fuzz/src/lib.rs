@@ -48,8 +48,7 @@ pub fn windows(file: &[u8]) {
     thread_local! {
         static PROFILE: Profile = Profile::open(FIXTURE, &Default::default()).expect(FIXTURE);
     }
-    let mut options = ReportOptions::default();
-    options.windows = Windows::parse(file).ok();
+    let options = ReportOptions { windows: Windows::parse(file).ok(), ..Default::default() };
     if options.windows.is_some() {
         PROFILE.with(|profile| Report::new(profile, &options).table(1));
     }
@@ -62,16 +61,14 @@ fn write(name: &str, file: &[u8]) -> PathBuf {
 }
 
 fn show(recording: &Path, jit: Vec<PathBuf>, input: &[u8]) {
-    let mut options = ProfileOptions::default();
-    (options.jit, options.keep_code) = (jit, true);
+    let mut options = ProfileOptions { jit, keep_code: true, ..Default::default() };
     let Ok(profile) = Profile::open(recording, &options) else { return };
     // The views take far longer than the parsers, so only one input in sixteen gets them.
     if !input.iter().fold(0_u8, |sum, &byte| sum.wrapping_add(byte)).is_multiple_of(16) {
         return;
     }
     for by in [By::Line, By::Address, By::Tier, By::Thread] {
-        let mut options = ReportOptions::default();
-        (options.by, options.inlined) = (by, true);
+        let options = ReportOptions { by, inlined: true, ..Default::default() };
         assert_is_only_styled(&Report::new(&profile, &options).table(5));
     }
     let annotation = Annotation::new(&profile, &Default::default()).expect("no function is named");

@@ -10,7 +10,6 @@ use crate::syntax::SourceError;
 /// A mistake in a toy program, found while compiling or running it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[error("{file}:{line}:{column}: {message}")]
-#[non_exhaustive]
 pub struct ProgramError {
     /// The file name that the program was compiled under.
     pub file: String,
@@ -30,11 +29,9 @@ impl ProgramError {
 
 /// A failure that is not the toy program's fault.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     /// The operating system refused something that the VM needs.
     #[error("cannot {action}: {cause}")]
-    #[non_exhaustive]
     System {
         /// What the VM was trying to do.
         action: &'static str,
@@ -46,7 +43,6 @@ pub enum Error {
     Output(io::Error),
     /// A ledger could not be written or read.
     #[error("ledger {}: {cause}", path.display())]
-    #[non_exhaustive]
     Ledger {
         /// The ledger's file.
         path: PathBuf,
@@ -64,7 +60,6 @@ pub enum Error {
     Unsupported(&'static str),
     /// The code cache is larger than this processor's branches can span.
     #[error("on this processor the code cache's limit is {limit_mib}m, as far as a branch reaches")]
-    #[non_exhaustive]
     CacheOutOfReach {
         /// The largest size that works.
         limit_mib: u32,

@@ -9,7 +9,6 @@ use crate::error::named_choice;
 
 /// A deliberate mistake in what the agent is told. The ledger stays true, so a judge must notice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub enum Fault {
     /// Moves are not announced.
     DropMove,

@@ -1,5 +1,7 @@
 //! A reference VM whose generated code moves, is freed and reuses addresses.
 //!
+//! This crate is internal to jitproof. Any release may change its items.
+//!
 //! It runs the toy language of `docs/toy-language.md`, tells a [`jitproof_agent::Agent`] about
 //! its code, and keeps a [`ledger`] of what really stood where. VM authors who want an example
 //! of the agent in use should read `announce.rs`.
@@ -8,8 +10,7 @@
 //! use jitproof_vm::{Options, Program, Tier};
 //!
 //! let program = Program::compile("answer.toy", "fn main() { print(6 * 7); }")?;
-//! let mut options = Options::default();
-//! options.tier = Tier::Baseline;
+//! let options = Options { tier: Tier::Baseline, ..Options::default() };
 //! let outcome = jitproof_vm::run(&program, options, &mut std::io::stdout())?;
 //! assert!(outcome.error.is_none());
 //! # Ok::<(), Box<dyn std::error::Error>>(())

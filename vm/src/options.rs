@@ -19,7 +19,6 @@ pub type ThreadHook = Arc<dyn Fn() -> Box<dyn Any> + Send + Sync>;
 
 /// How to run a program.
 #[derive(Clone, Default)]
-#[non_exhaustive]
 pub struct Options {
     /// Which code is compiled, and when.
     pub tier: Tier,
@@ -57,7 +56,6 @@ pub struct Options {
 
 /// Which code is compiled, and when.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Tier {
     /// Functions start in the interpreter and go up a tier each time they get hot.
     #[default]
@@ -90,7 +88,6 @@ named_choice!(Tier, "tier");
 
 /// How the code cache is mapped. Profilers treat each differently.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum MemoryLayout {
     /// Private anonymous memory that is writable or executable, never both. On macOS on Arm it is
     /// mapped with `MAP_JIT`, and only the thread that writes sees it change.
@@ -136,7 +133,7 @@ impl CacheSize {
     }
 
     /// The size in bytes.
-    pub fn bytes(self) -> u32 {
+    pub(crate) fn bytes(self) -> u32 {
         self.0
     }
 }
@@ -169,7 +166,6 @@ impl FromStr for CacheSize {
 
 /// How often to run `main`. Every run starts with an empty heap.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Repeat {
     /// This many times, with every function's code freed in between.
     Times(u32),
@@ -186,7 +182,6 @@ impl Default for Repeat {
 
 /// What came of a run.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Outcome {
     /// The error that ended the program, if one did.
     pub error: Option<ProgramError>,
@@ -198,7 +193,6 @@ pub struct Outcome {
 
 /// What the code cache did.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-#[non_exhaustive]
 pub struct Stats {
     /// Pieces of code generated, stubs included.
     pub loads: u64,

@@ -19,7 +19,6 @@ use crate::{MemoryLayout, Options, Program, cache, sys};
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Feature {
     /// The built-in `fork`. Without it, a call is an error in the program.
     Fork,

@@ -6,7 +6,6 @@ use crate::{Perf, c_compiler, cxx_compiler, emulation, is_emulated};
 
 /// Something that a test cannot run without.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub enum Need {
     /// perf, with permission to sample.
     Perf,

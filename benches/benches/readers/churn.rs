@@ -25,7 +25,13 @@ pub(crate) fn write(dir: &Path, loads: usize, samples: usize) -> Result<()> {
 
     let mut random = fastrand::Rng::with_seed(1);
     let (mut recording, mut placed) = (Recording::default(), Vec::new());
-    recording.mappings.push(Mapping::new(PID, 0, CACHE, 0, b"//anon".into()));
+    recording.mappings.push(Mapping {
+        pid: PID,
+        time_ns: 0,
+        addresses: CACHE,
+        file_offset: 0,
+        path: b"//anon".into(),
+    });
     for index in 0..loads as u64 {
         let (time_ns, size_bytes) = ((index + 1) * LOAD_INTERVAL_NS, random.u64(SIZES_BYTES));
         let start = random.u64(CACHE.start..CACHE.end - size_bytes) & !15;

@@ -54,9 +54,11 @@ enum Format {
 pub(crate) fn main(args: Args) -> Result<Status> {
     let destination =
         args.destination.prepare(args.selection.jit.iter().chain([&args.recording]))?;
-    let mut options = AnnotateOptions::default();
-    options.function = args.function;
-    options.max_regions = max_rows(args.top);
+    let mut options = AnnotateOptions {
+        function: args.function,
+        max_regions: max_rows(args.top),
+        ..Default::default()
+    };
     if !args.lines.is_empty() {
         options.interleaved = args.lines.into_iter().filter_map(Lines::interleaved).collect();
     }

@@ -75,11 +75,11 @@ fn as_text((path, report): &(String, Report)) -> String {
     if report.findings.is_empty() {
         text += "  no findings\n";
     }
-    for Finding { rule, count, place, message, hurts, .. } in &report.findings {
+    for Finding { rule, count, place, message, hurts } in &report.findings {
         let colour = match rule.severity {
             Severity::Error => AnsiColor::Red,
             Severity::Warning => AnsiColor::Yellow,
-            _ => AnsiColor::Cyan,
+            Severity::Note => AnsiColor::Cyan,
         };
         let (style, severity) = (colour.on_default().bold(), rule.severity.name());
         let (unit, number) = place.parts();

@@ -41,8 +41,7 @@ pub(crate) fn main(args: Args) -> Result<Status> {
     if cfg!(debug_assertions) {
         output::warning("this is a debug build, whose figures say little; use --release");
     }
-    let mut overhead = Overhead::default();
-    (overhead.backends, overhead.rounds) = (args.emit, args.rounds);
+    let overhead = Overhead { backends: args.emit, rounds: args.rounds };
     let bar = ProgressBar::no_length();
     let report = overhead.run(&|done, total| {
         bar.set_length(total);

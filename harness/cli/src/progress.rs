@@ -21,7 +21,7 @@ impl ProgressDisplay {
     pub(crate) fn show(&self, news: Progress) {
         let bar = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         match news {
-            Progress::Planned { cells, .. } => bar.set_length(cells as u64),
+            Progress::Planned { cells } => bar.set_length(cells as u64),
             Progress::Note(note) if bar.length().is_none() => output::note(note),
             Progress::Note(note) => bar.suspend(|| output::note(note)),
             Progress::Judged(cell) => {
@@ -33,7 +33,6 @@ impl ProgressDisplay {
                 }
                 bar.set_message(line);
             }
-            _ => {}
         }
     }
 

@@ -59,11 +59,12 @@ pub(crate) fn main(args: Args) -> Result<Status> {
         }
         (None, None) => unreachable!("clap requires one of the two"),
     };
-    let mut options = RecordOptions::default();
-    options.events = args.events;
-    options.frequency_hz = args.frequency_hz;
-    options.stacks = args.stacks;
-    options.duration = args.duration;
+    let options = RecordOptions {
+        events: args.events,
+        frequency_hz: args.frequency_hz,
+        stacks: args.stacks,
+        duration: args.duration,
+    };
 
     let stop = jitproof_judge::catch_ending_signals()?;
     let Recorded { recording, jit_files, exit_status, warnings, .. } =

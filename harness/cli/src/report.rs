@@ -74,15 +74,16 @@ pub(crate) fn main(args: Args) -> Result<Status> {
     if args.format == Format::Pprof && destination.is_terminal() {
         return Err("pprof is a binary format; name a file with -o".into());
     }
-    let mut options = ReportOptions::default();
-    options.inlined = args.inline;
-    options.windows = args.windows.map(Windows::read).transpose()?;
-    options.by = match args.by.unwrap_or(By::Function) {
-        By::Function => view::By::Function,
-        By::Line => view::By::Line,
-        By::Address => view::By::Address,
-        By::Tier => view::By::Tier,
-        By::Thread => view::By::Thread,
+    let options = ReportOptions {
+        inlined: args.inline,
+        windows: args.windows.map(Windows::read).transpose()?,
+        by: match args.by.unwrap_or(By::Function) {
+            By::Function => view::By::Function,
+            By::Line => view::By::Line,
+            By::Address => view::By::Address,
+            By::Tier => view::By::Tier,
+            By::Thread => view::By::Thread,
+        },
     };
 
     let mut opening = args.selection.options();

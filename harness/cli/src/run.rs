@@ -71,17 +71,19 @@ pub(crate) fn main(args: Args) -> Result<Status> {
     // Opened first, so that a bad path does not waste a long run.
     let stats = args.stats.as_deref().map(|path| create_stats(path, &args.file)).transpose()?;
 
-    let mut options = Options::default();
-    options.tier = args.tier;
-    options.code_cache = args.code_cache;
-    options.witness = args.witness;
-    options.line_target = args.lines;
-    options.memory = args.memory;
-    options.omit_frame_pointers = args.no_frame_pointers;
-    options.emit = args.emit;
-    options.deferred = args.deferred;
-    options.ledger_dir = args.out.clone().filter(|_| args.witness);
-    options.emit_dir = args.out;
+    let options = Options {
+        tier: args.tier,
+        code_cache: args.code_cache,
+        witness: args.witness,
+        line_target: args.lines,
+        memory: args.memory,
+        omit_frame_pointers: args.no_frame_pointers,
+        emit: args.emit,
+        deferred: args.deferred,
+        ledger_dir: args.out.clone().filter(|_| args.witness),
+        emit_dir: args.out,
+        ..Default::default()
+    };
     let outcome = match jitproof_vm::run(&program, options, &mut io::stdout()) {
         Err(Error::Output(error)) if error.kind() == io::ErrorKind::BrokenPipe => {
             return Ok(Status::AsExpected);

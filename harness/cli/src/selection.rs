@@ -23,8 +23,7 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn options(&self) -> ProfileOptions {
-        let mut options = ProfileOptions::default();
-        options.jit = self.jit.clone();
+        let mut options = ProfileOptions { jit: self.jit.clone(), ..Default::default() };
         (options.from, options.until) = self.time.unwrap_or_default();
         options.event = self.event.clone();
         options

@@ -11,7 +11,6 @@ use crate::score::Evidence;
 
 /// How one consumer did on one scenario, at one level. The fields are the keys of the JSON report.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
 pub struct Cell {
     /// The platform, such as `linux-x86_64`.
     pub host: String,
@@ -40,7 +39,7 @@ pub struct Cell {
     /// Why the verdict is not `pass`, in plain words, and what a model assumes; otherwise empty.
     pub reason: String,
     /// Why `expected` is not `pass`; otherwise empty.
-    pub expected_reason: String,
+    pub(crate) expected_reason: String,
     /// The verdict is not the expected one, but nothing is known of this version of the consumer.
     pub excused: bool,
     /// What a model assumes of the real tool; otherwise empty. `reason` says it too.
@@ -88,7 +87,6 @@ pub(crate) fn cell_name(scenario: &str, consumer: &str, level: Level, variant: &
 
 /// How the samples in generated code fared.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
 pub struct Counts {
     /// The sum of `right`, `wrong`, `unnamed` and `dropped`.
     pub samples: u64,
@@ -115,7 +113,6 @@ fn counts_or_nulls<S: Serializer>(counts: &Option<Counts>, to: S) -> Result<S::O
 /// A cell's result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
 pub enum Verdict {
     /// Enough samples, none wrong, and at least 99.9% right.
     Pass,
@@ -147,7 +144,6 @@ impl fmt::Display for Verdict {
 /// What a consumer is asked about each sample.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
 pub enum Level {
     /// The name of the code that was running.
     #[default]
@@ -193,7 +189,6 @@ impl FromStr for Level {
 /// Whose program a consumer is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
 pub enum Kind {
     /// Someone else's, and it really ran.
     Real,
@@ -206,7 +201,6 @@ pub enum Kind {
 /// How a consumer's answers are gathered.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
 pub enum Method {
     /// One answer for each sample of a recording.
     Samples,

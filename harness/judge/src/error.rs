@@ -9,7 +9,6 @@ use jitproof_vm::ProgramError;
 
 /// Why a check gave no report.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     /// The user's toy program has a mistake.
     #[error(transparent)]
@@ -19,7 +18,6 @@ pub enum Error {
     Usage(String),
     /// A scenario, a consumer file, a file of expectations or a report to merge is malformed.
     #[error("{file}: {message}")]
-    #[non_exhaustive]
     Data {
         /// The file.
         file: String,
@@ -31,7 +29,6 @@ pub enum Error {
     Sampler(#[from] SamplerError),
     /// The operating system refused something.
     #[error("cannot {action}: {cause}")]
-    #[non_exhaustive]
     Io {
         /// What was being done.
         action: String,

@@ -1,21 +1,13 @@
 //! Runs profilers on the reference VM and judges every sample.
 //!
+//! This crate is internal to jitproof. Any release may change its items.
+//!
 //! A [`Check`] records each [`Scenario`], asks each consumer to name the samples, and holds the
 //! answers against the VM's ledger. Its [`Report`] has a [`Cell`] for each pair and [`Level`].
 //! `docs/verdicts.md` gives the rules.
 //!
 //! The VM runs in a child process, which is the calling program started again. So a program that
-//! runs checks calls [`enter_if_child`] first:
-//!
-//! ```no_run
-//! use jitproof_judge::{Check, Format, Scenario};
-//!
-//! jitproof_judge::enter_if_child();
-//! let scenario = Scenario::from_program("spin.toy", b"fn main() { while true {} }")?;
-//! let report = Check::new(vec![scenario]).run(&|_progress| {})?;
-//! print!("{}", report.render(Format::Markdown));
-//! # Ok::<(), jitproof_judge::Error>(())
-//! ```
+//! runs checks calls [`enter_if_child`] first.
 
 mod cell;
 mod check;

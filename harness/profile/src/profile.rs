@@ -16,9 +16,8 @@ use crate::text::{self, counted};
 use crate::timeline::Detail;
 use crate::{Damage, ReadError, Sample};
 
-/// How to open a [`Profile`]. Start from `default()` and set fields.
+/// How to open a [`Profile`].
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct ProfileOptions {
     /// Jitdumps, perf maps and journals, or folders to search for them. They go before any others.
     pub jit: Vec<PathBuf>,
@@ -37,7 +36,6 @@ pub struct ProfileOptions {
 /// A file that could not be used, and why.
 #[derive(Debug, thiserror::Error)]
 #[error("{}: {error}", path.display())]
-#[non_exhaustive]
 pub struct FileError {
     /// The file.
     pub path: PathBuf,

@@ -15,7 +15,6 @@ const MAX_RING_BYTES: u64 = 256 << 20;
 
 /// One ring that [`recover()`] has found, and what became of it.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct Recovery {
     /// The jitdump, perf map or journal that the ring belongs to.
     pub path: PathBuf,

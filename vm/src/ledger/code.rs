@@ -8,7 +8,6 @@ use crate::code::FrameShape;
 
 /// What is true of a piece of code wherever it stands.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Code {
     /// Unique in the process. While the code runs, the witness register's low 32 bits hold it.
     pub id: u32,
@@ -28,7 +27,6 @@ pub struct Code {
 
 /// Instructions that run under other code's witness.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct HandOver {
     /// Where they are.
     pub offsets: Range<u32>,
@@ -39,7 +37,6 @@ pub struct HandOver {
 /// Whose witness the register holds at a [`HandOver`]. That tells how to read the stack from it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Holder {
     /// The caller's. The stack is the running code, the witness's code, and the witness's path.
     Caller,
@@ -53,7 +50,6 @@ pub enum Holder {
 
 /// The source line of the code from one offset on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Line {
     /// Where it starts.
     pub offset: u32,
@@ -65,7 +61,6 @@ pub struct Line {
 
 /// A call whose callee's body was compiled into the caller.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Inline {
     /// The callee's name in the source.
     pub name: String,

@@ -32,10 +32,8 @@ const VERSION: u32 = 1;
 /// One line of a ledger.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "entry", rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Entry {
     /// The first line.
-    #[non_exhaustive]
     Start {
         /// The format's version.
         version: u32,
@@ -51,7 +49,6 @@ pub enum Entry {
         witness: bool,
     },
     /// Code was generated.
-    #[non_exhaustive]
     Load {
         /// When.
         time_ns: u64,
@@ -61,7 +58,6 @@ pub enum Entry {
         ranges: Vec<Range<u64>>,
     },
     /// Code left its ranges for others of the same sizes.
-    #[non_exhaustive]
     Move {
         /// When.
         time_ns: u64,
@@ -71,7 +67,6 @@ pub enum Entry {
         ranges: Vec<Range<u64>>,
     },
     /// Code was freed.
-    #[non_exhaustive]
     Free {
         /// When.
         time_ns: u64,
@@ -79,7 +74,6 @@ pub enum Entry {
         id: u32,
     },
     /// The program called `phase(name)`. A phase lasts until the next one.
-    #[non_exhaustive]
     Phase {
         /// When.
         time_ns: u64,
@@ -88,7 +82,6 @@ pub enum Entry {
     },
     /// A call path was taken for the first time. The witness register's high 32 bits hold the
     /// path of the running code's callers, back to the nearest entry trampoline; 0 is the empty one.
-    #[non_exhaustive]
     Path {
         /// Unique in the process.
         id: u32,
@@ -98,7 +91,6 @@ pub enum Entry {
         code: u32,
     },
     /// The last line. A ledger without it is from a process that was killed.
-    #[non_exhaustive]
     End {
         /// When.
         time_ns: u64,

@@ -116,8 +116,7 @@ fn step_through_with(
 ) -> BTreeSet<String> {
     let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
     let (dir, steps) = (tempfile::tempdir().unwrap(), Arc::new(Mutex::new(Vec::new())));
-    let mut options = Options::default();
-    options.memory = MemoryLayout::Rwx;
+    let mut options = Options { memory: MemoryLayout::Rwx, ..Default::default() };
     adjust(&mut options);
     [options.witness, options.omit_frame_pointers, options.measure_cpu_time] = switches;
     let (path, shared) = (dir.path().to_owned(), Arc::clone(&steps));

@@ -28,9 +28,8 @@ use job::Job;
 /// Each running job has a buffer on every CPU, and locked memory is scarce.
 const MAX_WORKERS: usize = 8;
 
-/// What to judge. Start from [`Suite::check`](crate::Suite::check) or [`Check::new`], and set fields.
+/// What to judge.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Check {
     /// The rows of the matrix. Their names must differ.
     pub scenarios: Vec<Scenario>,
@@ -64,10 +63,8 @@ pub struct Check {
 
 /// News of a running check. It may come from several threads.
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub enum Progress<'a> {
     /// The check has begun.
-    #[non_exhaustive]
     Planned {
         /// How many it will judge.
         cells: usize,

@@ -152,7 +152,10 @@ mod tests {
         let dir = tempfile::tempdir().unwrap();
         std::fs::write(dir.path().join("jit-1.dump"), dump()).unwrap();
         let mut recording = Recording::default();
-        recording.forks = vec![Fork::new(2, 1, 20), Fork::new(3, 2, 40)];
+        recording.forks = vec![
+            Fork { pid: 2, parent_pid: 1, time_ns: 20 },
+            Fork { pid: 3, parent_pid: 2, time_ns: 40 },
+        ];
         let mut recorded = Recorded {
             dir: dir.path(),
             pids: vec![1, 2, 3],

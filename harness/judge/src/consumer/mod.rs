@@ -51,7 +51,6 @@ const JITDUMP_HAS_NO_INLINING: &str = "a jitdump cannot describe inlining";
 
 /// What a consumer is.
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub struct ConsumerInfo<'a> {
     /// The name on the command line.
     pub name: &'a str,

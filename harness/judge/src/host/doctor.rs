@@ -10,7 +10,6 @@ use crate::{Error, Expectations, Status, consumer, sys};
 
 /// What [`diagnose`] found.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Diagnosis {
     /// One for each thing looked at.
     pub findings: Vec<Finding>,
@@ -20,7 +19,6 @@ pub struct Diagnosis {
 
 /// The state of one thing that checks use.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Finding {
     /// What was looked at.
     pub subject: &'static str,
@@ -76,8 +74,7 @@ fn lacks_at_some_level(consumer: &dyn Consumer, host: &Host) -> Vec<Lack> {
 
 fn try_jit() -> Result<String, String> {
     let program = Program::compile("doctor.toy", "fn main() {}").map_err(|e| e.to_string())?;
-    let mut options = Options::default();
-    options.tier = Tier::Baseline;
+    let options = Options { tier: Tier::Baseline, ..Default::default() };
     jitproof_vm::run(&program, options, &mut std::io::sink()).map_err(|e| e.to_string())?;
     Ok(format!("generated code runs on {}", super::platform()))
 }

@@ -27,7 +27,6 @@ pub(crate) const BEFORE_FIX: &str = "; to fix it: ";
 
 /// Something that is not installed or not permitted.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Lack {
     /// What is wrong.
     pub problem: String,

@@ -17,7 +17,6 @@ const MAX_PROBE_LIMIT: Duration = Duration::from_secs(20);
 
 /// A program to use in place of the one on `PATH`. It is written `NAME=PATH`.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Tool {
     /// Which tool it is, such as `perf`.
     pub name: String,

@@ -20,7 +20,6 @@ const FILE_BACKENDS: [Backend; 3] = [Backend::PerfMap, Backend::Jitdump, Backend
 
 /// A measurement of the agent's cost. Start from the default, and set fields.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Overhead {
     /// Back ends to measure together. If there is none: each that writes one file, and then
     /// `perf-map` with `jitdump`.

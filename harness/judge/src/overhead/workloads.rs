@@ -123,9 +123,13 @@ impl Files<'_> {
 
     /// A whole run, with the start and the end of its agent.
     fn seconds_to_run(&self, program: &Program, tier: Tier) -> Result<f64, Error> {
-        let mut options = Options::default();
-        (options.emit, options.deferred) = (self.setup.backends.clone(), self.setup.deferred);
-        (options.emit_dir, options.tier) = (Some(self.dir.path().to_owned()), tier);
+        let options = Options {
+            emit: self.setup.backends.clone(),
+            deferred: self.setup.deferred,
+            emit_dir: Some(self.dir.path().to_owned()),
+            tier,
+            ..Default::default()
+        };
         let start = Instant::now();
         let outcome =
             jitproof_vm::run(program, options, &mut io::sink()).map_err(cannot_measure)?;

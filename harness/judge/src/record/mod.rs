@@ -198,11 +198,12 @@ fn record_builtin(
 }
 
 fn sampler_config(event: Event) -> SamplerConfig {
-    let mut config = SamplerConfig::default();
-    config.event = event;
-    config.frequency_hz = FREQUENCY_HZ;
-    config.capture_register = true;
-    config.capture_callers = true;
-    config.stack_bytes = STACK_COPY_BYTES;
-    config
+    SamplerConfig {
+        event,
+        frequency_hz: FREQUENCY_HZ,
+        capture_register: true,
+        capture_callers: true,
+        stack_bytes: STACK_COPY_BYTES,
+        ..Default::default()
+    }
 }

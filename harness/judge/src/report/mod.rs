@@ -24,7 +24,6 @@ const USUAL_WIDTH: usize = 140;
 
 /// What a check found.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Report {
     /// The matrix, row by row.
     pub cells: Vec<Cell>,
@@ -39,7 +38,6 @@ pub struct Report {
 
 /// What a command's result comes to.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Status {
     /// All is as expected.
     AsExpected,
@@ -120,7 +118,6 @@ impl Report {
 
 /// A form of a [`Report`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Format {
     /// For a terminal.
     #[default]

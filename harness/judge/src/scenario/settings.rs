@@ -44,15 +44,16 @@ impl Settings {
     }
 
     pub(crate) fn options(&self) -> Options {
-        let mut options = Options::default();
-        options.tier = self.tier.0;
-        options.code_cache = self.code_cache.map(|size| size.0);
-        options.memory = self.memory.0;
-        options.witness = self.witness;
-        options.omit_frame_pointers = !self.frame_pointers;
-        options.move_records = self.move_records;
-        options.measure_cpu_time = self.measure_cpu_time;
-        options
+        Options {
+            tier: self.tier.0,
+            code_cache: self.code_cache.map(|size| size.0),
+            memory: self.memory.0,
+            witness: self.witness,
+            omit_frame_pointers: !self.frame_pointers,
+            move_records: self.move_records,
+            measure_cpu_time: self.measure_cpu_time,
+            ..Default::default()
+        }
     }
 }
 

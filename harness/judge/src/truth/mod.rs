@@ -22,7 +22,6 @@ use paths::Paths;
 
 /// How the witness's audit of the ledger went.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Oracle {
     /// Samples whose register was held against the ledger.
     pub witnessed: u64,

@@ -44,7 +44,6 @@ impl<'a> Paths<'a> {
             Some(Holder::Caller) => vec![owner, self.codes.get(&id)?],
             Some(Holder::Callee) => Vec::new(),
             Some(Holder::Host) => return Some(vec![owner]),
-            Some(_) => return None,
         };
         while path != 0 && frames.len() < MAX_FRAMES {
             let (parent, id) = self.paths.get(&path)?;

@@ -6,7 +6,6 @@ use super::{Format, Rule, rules};
 
 /// A rule that a file breaks.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Finding {
     /// The rule.
     pub rule: &'static Rule,
@@ -22,7 +21,6 @@ pub struct Finding {
 
 /// A place in a file, once that is unpacked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
 pub enum Place {
     /// The start of a record or header field, in bytes from the start of the file.
     Offset(u64),

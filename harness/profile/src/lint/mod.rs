@@ -41,7 +41,6 @@ use crate::{Damage, FileError, ReadError};
 
 /// What was found in one file.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Report {
     /// What the file is.
     pub format: Format,

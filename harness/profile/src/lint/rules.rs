@@ -2,7 +2,6 @@
 
 /// How much a finding matters. The gravest sorts first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
 pub enum Severity {
     /// A real consumer loses or misnames code.
     Error,
@@ -25,7 +24,6 @@ impl Severity {
 
 /// Something that a file should not do.
 #[derive(Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Rule {
     /// It never changes.
     pub name: &'static str,

@@ -4,7 +4,6 @@ use std::fmt;
 
 /// A part of a file that could not be used. The rest of the file was.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Damage {
     /// Where the damaged record or header field starts, in bytes from the start of the file.
     pub offset: u64,
@@ -32,11 +31,9 @@ impl fmt::Display for Damage {
 
 /// Why nothing could be read from a file.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
 pub enum ReadError {
     /// The file does not start with the format's magic number.
     #[error("not a {format}: {}", describe_start(.format, .start))]
-    #[non_exhaustive]
     WrongKind {
         /// The format that was expected.
         format: &'static str,
@@ -48,7 +45,6 @@ pub enum ReadError {
         "this {format} is version {found}, but the newest that can be read is {newest}; a later \
          jitproof may read it"
     )]
-    #[non_exhaustive]
     NewerVersion {
         /// The file's format.
         format: &'static str,
@@ -67,7 +63,6 @@ pub enum ReadError {
     },
     /// The file is damaged in a part that the rest depends on, such as its header.
     #[error("this {format} is damaged {damage}")]
-    #[non_exhaustive]
     Damaged {
         /// The file's format.
         format: &'static str,
@@ -76,7 +71,6 @@ pub enum ReadError {
     },
     /// The file is over a limit, as it is or once it is unpacked.
     #[error("the contents are over the limit of {limit_bytes} bytes")]
-    #[non_exhaustive]
     TooLarge {
         /// The limit.
         limit_bytes: u64,

@@ -5,7 +5,6 @@ use super::{ReadError, jitdump, journal, perf_map};
 
 /// A format in which a JIT announces its code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Format {
     /// `jit-PID.dump`
     Jitdump,

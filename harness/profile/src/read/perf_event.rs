@@ -155,7 +155,7 @@ impl Layout {
                 match body.u64("time")? {
                     // The kernel reports a new thread in the same way.
                     time_ns @ 1.. if pid != parent_pid => {
-                        Record::Fork(Fork::new(pid, parent_pid, time_ns))
+                        Record::Fork(Fork { pid, parent_pid, time_ns })
                     }
                     _ => Record::Other,
                 }
@@ -181,8 +181,13 @@ impl Layout {
             }
         }
         let (addresses, path) = (start..start.saturating_add(size_bytes), body.until_nul("path")?);
-        let mapping =
-            Mapping::new(pid, self.time_ns_of(frame), addresses, file_offset, path.into());
+        let mapping = Mapping {
+            pid,
+            time_ns: self.time_ns_of(frame),
+            addresses,
+            file_offset,
+            path: path.into(),
+        };
         Ok(Record::Mapping(mapping, file))
     }
 

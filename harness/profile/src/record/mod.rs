@@ -20,7 +20,6 @@ const POLL: Duration = Duration::from_millis(5);
 
 /// What to record.
 #[derive(Debug)]
-#[non_exhaustive]
 pub enum Target {
     /// A command, from its first instruction until it exits.
     Command(Box<Command>),
@@ -28,9 +27,8 @@ pub enum Target {
     Process(u32),
 }
 
-/// How to record. Start from `default()` and set fields.
+/// How to record.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct RecordOptions {
     /// Each is sampled on its own. The default is `cpu-clock` alone.
     pub events: Vec<Event>,
@@ -51,7 +49,6 @@ impl Default for RecordOptions {
 
 /// What [`record`] made.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct Recorded {
     /// With copies of the JIT files, and the symbols of the native code that was sampled.
     pub recording: Recording,

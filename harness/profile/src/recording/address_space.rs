@@ -4,7 +4,6 @@ use std::ops::Range;
 
 /// Addresses became executable. A mapping holds until another covers it: its end is not reported.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Mapping {
     /// The process.
     pub pid: u32,
@@ -20,7 +19,6 @@ pub struct Mapping {
 
 /// A process began, with the mappings that its parent had then.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Fork {
     /// The new process.
     pub pid: u32,
@@ -28,24 +26,4 @@ pub struct Fork {
     pub parent_pid: u32,
     /// The time on `CLOCK_MONOTONIC`.
     pub time_ns: u64,
-}
-
-impl Mapping {
-    /// A mapping with these fields.
-    pub fn new(
-        pid: u32,
-        time_ns: u64,
-        addresses: Range<u64>,
-        file_offset: u64,
-        path: Vec<u8>,
-    ) -> Self {
-        Self { pid, time_ns, addresses, file_offset, path }
-    }
-}
-
-impl Fork {
-    /// A fork with these fields.
-    pub fn new(pid: u32, parent_pid: u32, time_ns: u64) -> Self {
-        Self { pid, parent_pid, time_ns }
-    }
 }

@@ -19,7 +19,6 @@ use crate::ReadError;
 
 /// Where one thread was at one moment.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Sample {
     /// The process.
     pub pid: u32,
@@ -34,7 +33,7 @@ pub struct Sample {
     /// Return addresses found by frame pointers, innermost first, when asked for. There are at
     /// most [`Sample::MAX_CALLERS`]. Subtract one to get an address inside the call.
     pub callers: Vec<u64>,
-    /// What [`Timeline::unwind`](crate::Timeline::unwind) needs, when asked for.
+    /// What [`Sample::unwind`] needs, when asked for.
     pub stack: Option<StackCopy>,
     /// An index into the recording's events.
     pub(crate) event: u16,
@@ -44,7 +43,6 @@ pub struct Sample {
 
 /// The top of a thread's stack, and the registers that point into it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct StackCopy {
     /// The address of the first of the `words`.
     pub stack_pointer: u64,
@@ -82,7 +80,6 @@ impl Sample {
 
 /// What a sampler saw.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Recording {
     /// The samples, sorted by time.
     pub samples: Vec<Sample>,
@@ -97,11 +94,9 @@ pub struct Recording {
 
 /// Why a recording could not be saved or opened.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum RecordingError {
     /// The file could not be read or written.
     #[error("{path:?}: {error}")]
-    #[non_exhaustive]
     Io {
         /// The file.
         path: PathBuf,
@@ -110,7 +105,6 @@ pub enum RecordingError {
     },
     /// The file is not a whole recording of a version that this crate reads.
     #[error("{path:?}: {error}")]
-    #[non_exhaustive]
     Invalid {
         /// The file.
         path: PathBuf,

@@ -6,12 +6,10 @@ use super::Event;
 
 /// Why a sampler could not start or finish.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum SamplerError {
     /// The system does not let this process use `perf_event_open`. A
     /// [`TimerSampler`](crate::TimerSampler) needs no permission.
     #[error("perf_event_open is refused: {cause}")]
-    #[non_exhaustive]
     Refused {
         /// Why, in plain words.
         cause: String,
@@ -23,7 +21,6 @@ pub enum SamplerError {
         "`{event}` is a hardware event, and this machine has no PMU (performance counters) that \
          samples it, as is usual in virtual machines; use `cpu-clock`, which needs none"
     )]
-    #[non_exhaustive]
     NoPmu {
         /// The event that was asked for.
         event: Event,
@@ -33,7 +30,6 @@ pub enum SamplerError {
     Unsupported(String),
     /// The system failed in some other way.
     #[error("cannot {action}: {error}")]
-    #[non_exhaustive]
     Io {
         /// What was being done.
         action: String,

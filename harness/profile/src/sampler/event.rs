@@ -7,7 +7,6 @@ use std::str::FromStr;
 ///
 /// Context switches and migrations are absent: they happen in the kernel, which is never sampled.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub enum Event {
     /// Time on a CPU, by a per-CPU timer. Needs no PMU.
     #[default]

@@ -10,9 +10,8 @@ pub use event::{Event, UnknownEvent};
 
 use crate::{Recording, sys};
 
-/// What to sample, and how often. Start from `default()` and set fields.
+/// What to sample, and how often.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct SamplerConfig {
     /// What triggers a sample. The default is `cpu-clock`.
     pub event: Event,
@@ -24,7 +23,7 @@ pub struct SamplerConfig {
     /// Whether to fill in [`Sample::callers`](crate::Sample::callers). Off by default.
     pub capture_callers: bool,
     /// How much of the stack to copy into [`Sample::stack`](crate::Sample::stack): a multiple of 8,
-    /// up to [`Self::MAX_STACK_BYTES`]. With 0, the default, there is no copy.
+    /// up to 32 KiB. With 0, the default, there is no copy.
     pub stack_bytes: u32,
     /// Whether to fill in [`Recording::mappings`] and [`Recording::forks`]. Off by default. A
     /// [`TimerSampler`] cannot.
@@ -46,7 +45,7 @@ impl Default for SamplerConfig {
 
 impl SamplerConfig {
     /// The most of the stack that a sample can hold.
-    pub const MAX_STACK_BYTES: u32 = 32 << 10;
+    pub(crate) const MAX_STACK_BYTES: u32 = 32 << 10;
 
     fn check(&self) -> Result<(), SamplerError> {
         if self.frequency_hz == 0 {

@@ -56,7 +56,6 @@ pub struct Resolved<'a> {
 
 /// A call that was inlined.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct InlineFrame<'a> {
     /// The function that was inlined.
     pub name: &'a [u8],

@@ -1,6 +1,6 @@
 //! Finds a sample's callers from a copy of its stack, by the JIT's unwind rules.
 
-use super::{Resolved, Timeline};
+use super::Resolved;
 use crate::read::unwind::{Base, Frame};
 use crate::{Sample, StackCopy};
 
@@ -9,13 +9,6 @@ struct Registers {
     frame_pointer: u64,
     /// Known only in the innermost frame: every call overwrites it.
     link: Option<u64>,
-}
-
-impl Timeline {
-    /// [`Sample::unwind`], with the code that its process had at its time.
-    pub fn unwind(&self, sample: &Sample) -> Vec<u64> {
-        sample.unwind(|address| self.resolve(sample.pid, sample.time_ns, address))
-    }
 }
 
 impl Sample {

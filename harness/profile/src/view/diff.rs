@@ -20,7 +20,6 @@ const MIN_SAMPLES: u64 = 10;
 /// What a [`Diff`] compares.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
 pub enum Measure {
     /// Each function's share of its recording. When one grows, the others shrink.
     #[default]

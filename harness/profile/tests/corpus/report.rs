@@ -66,8 +66,10 @@ fn only_the_map_has_names(folder: &Path) {
 
 fn only_the_dump_tells_the_generations_apart(folder: &Path) {
     is_named_in_time(folder);
-    let mut options = ReportOptions::default();
-    options.windows = Some(Windows::read(folder.join("stdout.txt")).unwrap());
+    let options = ReportOptions {
+        windows: Some(Windows::read(folder.join("stdout.txt")).unwrap()),
+        ..Default::default()
+    };
     let [by_dump, by_map] = [".dump.xz", ".map.xz"].map(|it| report(folder, it, &options));
     assert_eq!(by_dump["windows"]["right"], 2456);
     assert_eq!([&by_dump["windows"]["wrong"], &by_map["windows"]["wrong"]], [0, 0]);

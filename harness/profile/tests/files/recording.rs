@@ -14,8 +14,14 @@ fn example() -> Recording {
     stack.words = vec![0xa, 0xb];
     let mut recording = Recording::default();
     recording.samples = vec![Sample::new(1, 2, 100, 0x1000), full];
-    recording.mappings = vec![Mapping::new(1, 50, 0x1000..0x3000, 0x4000, b"/a.so".into())];
-    recording.forks = vec![Fork::new(4, 1, 150)];
+    recording.mappings = vec![Mapping {
+        pid: 1,
+        time_ns: 50,
+        addresses: 0x1000..0x3000,
+        file_offset: 0x4000,
+        path: b"/a.so".into(),
+    }];
+    recording.forks = vec![Fork { pid: 4, parent_pid: 1, time_ns: 150 }];
     recording.lost = 5;
     recording
 }

@@ -77,6 +77,10 @@ fn both_formats() -> [Timeline; 2] {
     [journal, dump]
 }
 
+fn callers(timeline: &Timeline, sample: &Sample) -> Vec<u64> {
+    sample.unwind(|address| timeline.resolve(sample.pid, sample.time_ns, address))
+}
+
 fn sample(time_ns: u64, address: u64, frame_pointer: u64, words: &[u64]) -> Sample {
     let mut sample = Sample::new(PID, PID, time_ns, address);
     let stack = sample.stack.insert(StackCopy::default());
@@ -93,8 +97,8 @@ fn every_instruction_of_a_prologue_body_and_epilogue_unwinds() {
             (0x108, STACK + 8, &[7, STACK + 24, 0x208, 0, HOST]),
             (0x10f, STACK + 8, &[0x208, 0, HOST]),
         ] {
-            let callers = timeline.unwind(&sample(25, address, frame_pointer, words));
-            assert_eq!(callers, [0x208, HOST], "{address:#x}");
+            let found = callers(&timeline, &sample(25, address, frame_pointer, words));
+            assert_eq!(found, [0x208, HOST], "{address:#x}");
         }
     }
 }
@@ -104,20 +108,20 @@ fn a_frame_gets_the_rule_of_the_samples_time_and_of_the_call_itself() {
     for timeline in both_formats() {
         // The return address is at the `ret`, whose own rule would be wrong.
         let words = [7, 7, 0x30f, 0, HOST];
-        assert_eq!(timeline.unwind(&sample(40, 0x108, STACK + 24, &words)), [0x30f, HOST]);
-        assert_eq!(timeline.unwind(&sample(39, 0x108, STACK + 24, &words)), [0x30f]);
-        assert_eq!(timeline.unwind(&sample(29, 0x108, STACK + 24, &words)), [HOST]);
+        assert_eq!(callers(&timeline, &sample(40, 0x108, STACK + 24, &words)), [0x30f, HOST]);
+        assert_eq!(callers(&timeline, &sample(39, 0x108, STACK + 24, &words)), [0x30f]);
+        assert_eq!(callers(&timeline, &sample(29, 0x108, STACK + 24, &words)), [HOST]);
     }
 }
 
 #[test]
 fn unwinding_ends_with_the_copy_at_a_loop_and_at_the_limit() {
     for timeline in both_formats() {
-        assert_eq!(timeline.unwind(&sample(25, 0x108, STACK, &[STACK + 16, 0x208, 0])), [0x208]);
-        assert_eq!(timeline.unwind(&sample(25, 0x108, STACK, &[STACK, 0x208, 0, 0])), [0x208]);
-        let deep = timeline.unwind(&sample(35, 0x108, 0, &[0x108; 600]));
+        assert_eq!(callers(&timeline, &sample(25, 0x108, STACK, &[STACK + 16, 0x208, 0])), [0x208]);
+        assert_eq!(callers(&timeline, &sample(25, 0x108, STACK, &[STACK, 0x208, 0, 0])), [0x208]);
+        let deep = callers(&timeline, &sample(35, 0x108, 0, &[0x108; 600]));
         assert_eq!(deep.len(), Sample::MAX_CALLERS);
-        assert_eq!(timeline.unwind(&Sample::new(PID, PID, 25, 0x108)), [0_u64; 0]);
+        assert_eq!(callers(&timeline, &Sample::new(PID, PID, 25, 0x108)), [0_u64; 0]);
     }
 }
 
@@ -127,13 +131,13 @@ fn an_lsda_that_is_announced_and_omitted_as_by_v8_is_no_damage() {
     let (rules, mut timeline) = (unwinding_info_after(cie, FRAMED_CFI), Timeline::default());
     let dump = join(&[DUMP.header(), rules, DUMP.load(10, 1, 0x100..0x110, "f")]);
     assert_eq!(timeline.add_jitdump(&dump).unwrap(), []);
-    assert_eq!(timeline.unwind(&sample(10, 0x100, STACK, &[HOST])), [HOST]);
+    assert_eq!(callers(&timeline, &sample(10, 0x100, STACK, &[HOST])), [HOST]);
 }
 
 #[test]
 fn code_without_rules_is_not_guessed_at() {
     let timeline = journal_of(&[journal::header(), journal_load(10, 0x100, &[])]);
-    assert_eq!(timeline.unwind(&sample(10, 0x100, STACK, &[HOST; 4])), [0_u64; 0]);
+    assert_eq!(callers(&timeline, &sample(10, 0x100, STACK, &[HOST; 4])), [0_u64; 0]);
 }
 
 #[test]
@@ -142,7 +146,7 @@ fn on_aarch64_only_the_innermost_frame_can_use_the_link_register() {
     let timeline = journal_of(&[header, journal_load(10, 0x100, &[(4, SP, 16, None)])]);
     let mut sample = sample(10, 0x100, 0, &[HOST; 4]);
     sample.stack.as_mut().unwrap().link_register = 0x108;
-    assert_eq!(timeline.unwind(&sample), [0x108]);
+    assert_eq!(callers(&timeline, &sample), [0x108]);
 }
 
 #[test]
@@ -169,6 +173,6 @@ proptest! {
         let mut timeline = Timeline::default();
         timeline.add_jitdump(&join(&[DUMP.header(), info, DUMP.load(1, 1, 0x100..0x110, "f")]))?;
         prop_assert_eq!(crate::place(&timeline, 1, 0x108), "f+8");
-        prop_assert!(timeline.unwind(&sample(1, 0x108, STACK, &words)).len() <= words.len());
+        prop_assert!(callers(&timeline, &sample(1, 0x108, STACK, &words)).len() <= words.len());
     }
 }

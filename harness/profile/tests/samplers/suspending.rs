@@ -30,8 +30,7 @@ fn spin(is_stopping: &AtomicBool) -> u64 {
 
 /// Two threads spin, and one is followed. The address is in that one's stack.
 fn record_one_of_two(time: Duration) -> (Recording, u64) {
-    let mut config = SamplerConfig::default();
-    config.stack_bytes = 64;
+    let config = SamplerConfig { stack_bytes: 64, ..Default::default() };
     let (sampler, is_stopping) = (TimerSampler::start(&config).unwrap(), AtomicBool::new(false));
     let frame = thread::scope(|scope| {
         scope.spawn(|| spin(&is_stopping));

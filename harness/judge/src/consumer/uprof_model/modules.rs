@@ -52,10 +52,22 @@ mod tests {
     #[test]
     fn a_mapping_replaces_only_what_it_covers_and_a_child_keeps_what_it_inherited() {
         let mappings = [
-            Mapping::new(1, 10, 100..400, 1000, b"old".into()),
-            Mapping::new(1, 30, 200..300, 0, b"new".into()),
+            Mapping {
+                pid: 1,
+                time_ns: 10,
+                addresses: 100..400,
+                file_offset: 1000,
+                path: b"old".into(),
+            },
+            Mapping {
+                pid: 1,
+                time_ns: 30,
+                addresses: 200..300,
+                file_offset: 0,
+                path: b"new".into(),
+            },
         ];
-        let forks = [Fork::new(2, 1, 20)];
+        let forks = [Fork { pid: 2, parent_pid: 1, time_ns: 20 }];
         let mut modules = Modules::new(&mappings, &forks);
         for (pid, time_ns, address, place) in [
             (1, 9, 250, None),

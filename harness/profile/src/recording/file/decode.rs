@@ -107,7 +107,7 @@ impl Reader<'_> {
             MAPPINGS => recording.mappings.push(mapping(cursor)?),
             FORKS => {
                 let (pid, parent_pid) = (cursor.u32("fork")?, cursor.u32("fork")?);
-                recording.forks.push(Fork::new(pid, parent_pid, cursor.u64("fork")?));
+                recording.forks.push(Fork { pid, parent_pid, time_ns: cursor.u64("fork")? });
             }
             EVENTS => context.events.push(String::from_utf8_lossy(&bytes(cursor, "event")?).into()),
             THREAD_NAMES => context.thread_names.push(thread_name(cursor)?),
@@ -140,7 +140,7 @@ fn mapping(cursor: &mut Cursor<'_>) -> Result<Mapping, Malformed> {
     if addresses.is_empty() {
         return Err(Malformed::Invalid("mapping's addresses"));
     }
-    Ok(Mapping::new(pid, time_ns, addresses, file_offset, bytes(cursor, "mapping's path")?))
+    Ok(Mapping { pid, time_ns, addresses, file_offset, path: bytes(cursor, "mapping's path")? })
 }
 
 fn thread_name(cursor: &mut Cursor<'_>) -> Result<ThreadName, Malformed> {

@@ -32,8 +32,12 @@ impl<P: Process> CodeMap<P> {
     }
 
     pub(super) fn into_mappings(self, pid: u32) -> impl Iterator<Item = Mapping> {
-        self.known.into_iter().map(move |Known { code, noted_ns, .. }| {
-            Mapping::new(pid, noted_ns, code.addresses, code.file_offset, code.path)
+        self.known.into_iter().map(move |Known { code, noted_ns, .. }| Mapping {
+            pid,
+            time_ns: noted_ns,
+            addresses: code.addresses,
+            file_offset: code.file_offset,
+            path: code.path,
         })
     }
 

@@ -24,6 +24,8 @@ use crate::Profile;
 use crate::naming::{FunctionId, Namer};
 use crate::text::counted;
 
+/// Regions with a smaller share are left out, but for the hottest.
+const MIN_SHARE_PERCENT: f64 = 2.0;
 /// With fewer, an instruction's share says little.
 const ENOUGH_SAMPLES: u64 = 1000;
 const ENOUGH_SAMPLES_IN_REGION: u64 = 100;
@@ -31,7 +33,6 @@ const MAX_FUNCTIONS_LISTED: usize = 20;
 
 /// A kind of line that goes between instructions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub enum Interleaved {
     /// What the line table points at, with the line's text if its file is found.
     Source,
@@ -51,17 +52,14 @@ impl Interleaved {
     }
 }
 
-/// How to make an [`Annotation`]. Start from `default()` and set fields.
+/// How to make an [`Annotation`].
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct AnnotateOptions {
     /// Shows the whole of each sampled function of this name, in place of the hottest regions.
     /// Failing any, it may be a word in their names, and then any part.
     pub function: Option<String>,
     /// The most regions that are shown. The default is 10.
     pub max_regions: usize,
-    /// Regions with a smaller share, in percent, are left out, but for the hottest. The default is 2.
-    pub min_share_percent: f64,
     /// By default, every kind.
     pub interleaved: Vec<Interleaved>,
 }
@@ -69,7 +67,7 @@ pub struct AnnotateOptions {
 impl Default for AnnotateOptions {
     fn default() -> Self {
         let interleaved = vec![Interleaved::Source, Interleaved::Bytecode, Interleaved::Ir];
-        Self { function: None, max_regions: 10, min_share_percent: 2.0, interleaved }
+        Self { function: None, max_regions: 10, interleaved }
     }
 }
 
@@ -156,7 +154,7 @@ impl Annotation {
             Some(wanted) => retain_named(&mut functions, wanted, &namer)?,
             None => {
                 let is_hot = |(_, bodies): &&(_, Vec<_>)| {
-                    percent(count_of(bodies).weight, all.weight) >= options.min_share_percent
+                    percent(count_of(bodies).weight, all.weight) >= MIN_SHARE_PERCENT
                 };
                 functions.truncate(functions.iter().take_while(is_hot).count().max(1));
             }
@@ -301,8 +299,7 @@ impl<'a> Builder<'a> {
     fn finish(mut self) -> Vec<Region> {
         self.regions.sort_by(|a, b| b.function.share.total_cmp(&a.function.share));
         let is_hot = |region: &&Region| {
-            self.options.function.is_some()
-                || region.function.share >= self.options.min_share_percent
+            self.options.function.is_some() || region.function.share >= MIN_SHARE_PERCENT
         };
         let hot_count = self.regions.iter().take_while(is_hot).count();
         self.regions.truncate(hot_count.max(1).min(self.options.max_regions));

@@ -12,7 +12,6 @@ use crate::{Profile, Sample};
 
 /// What a row of a [`Report`] is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum By {
     /// All code of one name.
     #[default]
@@ -27,9 +26,8 @@ pub enum By {
     Thread,
 }
 
-/// How to make a [`Report`]. Start from `default()` and set fields.
+/// How to make a [`Report`].
 #[derive(Debug, Default)]
-#[non_exhaustive]
 pub struct ReportOptions {
     /// What a row is.
     pub by: By,

@@ -217,7 +217,7 @@ fn marks_of_lost_events_add_up_and_are_no_code() {
     let (load, move_of_lost_code) =
         (DUMP.load(10, 0, 0x100..0x110, "f"), DUMP.moved(20, 9, 0x200, 0x300..0x310));
     let lost = |time_ns, events| journal::record(5, time_ns).u64("events", events).sized();
-    let journal_load = journal::load(10, 1, "f", &[0x100..0x110]);
+    let journal_load = journal::load(10, 1, "f", &[0x100..0x110, 0x180..0x190]);
     for (file, name, at) in [
         (join(&[DUMP.header(), mark(5, 3), load, move_of_lost_code, mark(30, 40)]), DUMP_NAME, 40),
         (join(&[journal::header(), lost(5, 3), journal_load, lost(30, 40)]), JOURNAL_NAME, 40),

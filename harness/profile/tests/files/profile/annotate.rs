@@ -15,8 +15,7 @@ fn load(time_ns: u64, index: u64, address: u64, name: &str, code: &[u8]) -> Fiel
 }
 
 fn annotation(folder: &Folder, function: Option<&str>) -> Annotation {
-    let mut options = AnnotateOptions::default();
-    options.function = function.map(String::from);
+    let options = AnnotateOptions { function: function.map(String::from), ..Default::default() };
     Annotation::new(&folder.open(), &options).unwrap()
 }
 
@@ -101,8 +100,7 @@ fn a_function_is_chosen_by_its_name_then_by_a_word_then_by_a_part() {
     for (wanted, count) in [("gen_1", 1), ("gen_2", 1), ("*gen", 2)] {
         assert_eq!(headings(&plain(&annotation(&folder, Some(wanted)).text())).len(), count);
     }
-    let mut options = AnnotateOptions::default();
-    options.function = Some("absent".into());
+    let options = AnnotateOptions { function: Some("absent".into()), ..Default::default() };
     let error = Annotation::new(&folder.open(), &options).unwrap_err().to_string();
     assert!(error.contains("no sample is in a function named like `absent`"), "{error}");
 }

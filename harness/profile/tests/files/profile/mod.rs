@@ -43,8 +43,7 @@ impl Folder {
     }
 
     fn of_bytes(recording: &[u8]) -> Self {
-        let mut options = ProfileOptions::default();
-        options.keep_code = true;
+        let options = ProfileOptions { keep_code: true, ..Default::default() };
         Self { dir: tempfile::tempdir().unwrap(), options }.with("perf.data", recording)
     }
 

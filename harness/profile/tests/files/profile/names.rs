@@ -27,8 +27,7 @@ fn a_terminal_gets_it_escaped() {
         Diff::new(&profile, &profile, Measure::Share).unwrap().table(9),
     ];
     for by in [By::Function, By::Line, By::Address, By::Thread] {
-        let mut options = ReportOptions::default();
-        options.by = by;
+        let options = ReportOptions { by, ..Default::default() };
         texts.push(Report::new(&profile, &options).table(9));
     }
     for text in texts {

@@ -10,9 +10,7 @@ use super::*;
 use crate::assemble::journal;
 
 fn by(by: By) -> ReportOptions {
-    let mut options = ReportOptions::default();
-    options.by = by;
-    options
+    ReportOptions { by, ..Default::default() }
 }
 
 #[test]

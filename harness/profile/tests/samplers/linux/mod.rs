@@ -78,9 +78,5 @@ fn no_seccomp() -> Option<String> {
 }
 
 fn capturing_everything() -> SamplerConfig {
-    let mut config = SamplerConfig::default();
-    config.capture_register = true;
-    config.capture_callers = true;
-    config.stack_bytes = 256;
-    config
+    SamplerConfig { capture_register: true, capture_callers: true, stack_bytes: 256, ..Default::default() }
 }

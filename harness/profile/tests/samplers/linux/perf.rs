@@ -54,8 +54,7 @@ pub(super) fn earlier_threads_later_threads_and_forks_are_sampled() {
 }
 
 pub(super) fn nothing_is_captured_unasked_and_too_high_a_rate_is_lowered() {
-    let mut config = SamplerConfig::default();
-    (config.event, config.frequency_hz) = (Event::TaskClock, u32::MAX);
+    let config = SamplerConfig { event: Event::TaskClock, frequency_hz: u32::MAX, ..Default::default() };
     let (_, recording) = record(&config, |wait_for_sampler| {
         wait_for_sampler();
         workload::spin(0, 1, 20);
@@ -66,8 +65,7 @@ pub(super) fn nothing_is_captured_unasked_and_too_high_a_rate_is_lowered() {
 
 pub(super) fn mappings_and_forks_are_recorded_with_their_times() {
     const OFFSET: u32 = 1 << 16;
-    let mut config = SamplerConfig::default();
-    config.capture_mappings = true;
+    let config = SamplerConfig { capture_mappings: true, ..Default::default() };
     let (path, since_ns) = (env::current_exe().unwrap(), now_ns(libc::CLOCK_MONOTONIC));
     let (pid, recording) = record(&config, |wait_for_sampler| {
         let file = File::open(&path).unwrap();
@@ -119,8 +117,7 @@ pub(super) fn a_missing_process_is_named() {
 }
 
 pub(super) fn a_hardware_event_points_to_cpu_clock() {
-    let mut config = SamplerConfig::default();
-    config.event = Event::Cycles;
+    let config = SamplerConfig { event: Event::Cycles, ..Default::default() };
     let error = PerfSampler::attach(process::id(), &config).unwrap_err();
     assert!(matches!(error, SamplerError::NoPmu { event: Event::Cycles, .. }), "{error}");
 }

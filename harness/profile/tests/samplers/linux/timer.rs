@@ -45,8 +45,7 @@ pub(super) fn a_forked_child_has_a_recording_of_its_own() {
 }
 
 pub(super) fn the_highest_rate_spares_progress_errno_and_system_calls() {
-    let mut config = SamplerConfig::default();
-    config.frequency_hz = u32::MAX;
+    let config = SamplerConfig { frequency_hz: u32::MAX, ..Default::default() };
     let sampler = TimerSampler::start(&config).unwrap();
     let _guard = sampler.follow_current_thread().unwrap();
 
@@ -89,8 +88,7 @@ pub(super) fn assert_cut_at_the_limit(recording: &Recording) {
 pub(super) fn what_it_cannot_do_is_an_error() {
     let complaint = |error: SamplerError| error.to_string();
     let start = |event, frequency_hz| {
-        let mut config = SamplerConfig::default();
-        (config.event, config.frequency_hz) = (event, frequency_hz);
+        let config = SamplerConfig { event, frequency_hz, ..Default::default() };
         TimerSampler::start(&config).map_err(complaint)
     };
     assert!(

@@ -80,5 +80,8 @@ fn executable_mapping(pid: u32, line: &[u8]) -> Option<(Mapping, bool)> {
     let path = rest.first().map(|path| path.trim_ascii_start()).filter(|path| !path.is_empty());
     let offset = hex(str::from_utf8(offset).ok()?)?;
     let path = path.unwrap_or(b"//anon").into();
-    Some((Mapping::new(pid, 0, hex(start)?..hex(end)?, offset, path), *sharing == b's'))
+    Some((
+        Mapping { pid, time_ns: 0, addresses: hex(start)?..hex(end)?, file_offset: offset, path },
+        *sharing == b's',
+    ))
 }
