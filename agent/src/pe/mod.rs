@@ -9,6 +9,7 @@ mod symbols;
 #[cfg(test)]
 mod tests;
 mod unwind;
+mod words;
 
 use std::cmp::Reverse;
 use std::io;
@@ -170,8 +171,4 @@ fn headers(image_base: u64, time_date_stamp: u32) -> NtHeaders {
         size_of_heap_reserve: 1 << 20,
         size_of_heap_commit: PAGE_BYTES as u64,
     }
-}
-
-fn u32s<const N: usize>(out: &mut Vec<u8>, values: [u32; N]) {
-    out.extend_from_slice(values.map(u32::to_le_bytes).as_flattened());
 }

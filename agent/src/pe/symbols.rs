@@ -3,7 +3,7 @@
 
 use object::pe;
 
-use super::u32s;
+use super::words::u32s;
 use crate::formats::text;
 use crate::registry::Piece;
 

@@ -114,20 +114,25 @@ fn code_beyond_the_last_export_takes_no_other_codes_name() {
 }
 
 #[test]
-fn each_stretch_has_an_entry_that_is_chained_to_the_codes_start() {
+fn each_state_has_a_primary_entry_and_chained_ones_add_no_step() {
     let framed = |offset| UnwindRule::new(offset, Cfa::Fp(16)).saved_fp(-16);
     let pushed = UnwindRule::new(1, Cfa::Sp(16)).saved_fp(-16);
     let rules = [pushed, framed(4), framed(8), UnwindRule::new(15, Cfa::Sp(8)), framed(16)];
     let (ranges, bare) = ([at(0x100), at(0)], [at(0x200)]);
     let dll = dll(&[0; 4096], &[Code::new("f", &ranges).unwind(&rules), Code::new("bare", &bare)]);
-    let chained = |info: &[u8]| [info, &[0, 0x11, 0, 0, 1, 0x11, 0, 0, 0, 0x20, 0, 0]].concat();
-    let in_frame = chained(&[0x21, 0, 2, 5, 0, 3, 0, 0x50]);
+    // Each repeats its primary's frame register, and ends with that entry.
+    let chained = |register, primary: [u32; 3]| {
+        [&[0x21, 0, 0, register], primary.map(u32::to_le_bytes).as_flattened()].concat()
+    };
+    let in_frame = chained(5, [0x1001, 0x1010, 0x201c]);
     let expected = [
-        (0..16, in_frame.clone()),
+        (0..1, in_frame.clone()),
+        (1..16, vec![1, 0, 2, 5, 0, 3, 0, 0x50]),
         (0x100..0x101, vec![1, 0, 0, 0]),
-        (0x101..0x104, chained(&[0x21, 0, 1, 0, 0, 0x50, 0, 0])),
+        (0x101..0x102, chained(0, [0x1102, 0x1104, 0x2004])),
+        (0x102..0x104, vec![1, 0, 1, 0, 0, 0x50, 0, 0]),
         (0x104..0x10f, in_frame),
-        (0x10f..0x110, chained(&[0x21, 0, 0, 0])),
+        (0x10f..0x110, vec![1, 0, 0, 0]),
         (0x200..0x210, vec![1, 0, 0, 0]),
     ];
     assert_eq!(entries(&dll), expected);
@@ -154,7 +159,7 @@ fn a_rule_becomes_the_steps_that_lead_to_it_or_no_entry() {
     ];
     for (rule, expected) in cases {
         let entries = entries(&dll(&[0; 4096], &[Code::new("f", &[at(0)]).unwind(&[rule])]));
-        let steps = entries.first().map(|(_, info)| &info[2..4 + 2 * usize::from(info[2])]);
+        let steps = entries.last().map(|(_, info)| &info[2..4 + 2 * usize::from(info[2])]);
         assert_eq!(
             (steps, inexpressible(&[rule]).is_none()),
             (expected, expected.is_some()),

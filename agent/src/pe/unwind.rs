@@ -2,15 +2,17 @@
 //!
 //! A rule is a state, and Windows wants a prologue's steps. So each stretch of code under one rule
 //! gets an entry of its own, with an empty prologue and the steps that would lead to that state.
-//! The entries of one code are chained to one primary entry, which has no steps. Otherwise Windows
-//! would take a jump from one stretch to another for a tail call.
+//!
+//! Windows takes a jump for a tail call if it leaves a chain of entries, or goes to the start of its
+//! primary. A chained entry cannot push or allocate, but a jump changes no state either. So each
+//! state of a code has one chain, whose primary has the steps and starts where no jump goes.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::u32s;
+use super::words::u32s;
+use crate::code::{Cfa, UnwindRule};
 use crate::registry::Piece;
-use crate::{Cfa, UnwindRule};
 
 const VERSION: u8 = 1;
 const UNW_FLAG_CHAININFO: u8 = 4 << 3;
@@ -21,7 +23,7 @@ const UWOP_SET_FPREG: u8 = 3;
 const RBP: u8 = 5;
 
 /// How to get from one state to the return address.
-#[derive(Default, PartialEq)]
+#[derive(Default, PartialEq, Eq, PartialOrd, Ord)]
 struct Steps {
     frame_register_and_offset: u8,
     slots: Vec<[u8; 2]>,
@@ -61,6 +63,12 @@ impl Steps {
         Ok(steps)
     }
 
+    fn write(&self, xdata: &mut Vec<u8>) {
+        xdata.extend([VERSION, 0, self.slots.len() as u8, self.frame_register_and_offset]);
+        xdata.extend(self.slots.as_flattened());
+        xdata.resize(xdata.len().next_multiple_of(4), 0);
+    }
+
     fn release(&mut self, size_bytes: i64) {
         match size_bytes {
             0 => {}
@@ -85,7 +93,9 @@ pub(crate) fn inexpressible(rules: &[UnwindRule]) -> Option<(usize, &'static str
 fn stretches(piece: &Piece<'_>, base: u64) -> Vec<(Range<u32>, Steps)> {
     let mut starts = vec![(0, Ok(Steps::default()))];
     for (offset, rule) in piece.rules() {
-        starts.pop_if(|last| last.0 == offset);
+        if offset == 0 {
+            starts.clear();
+        }
         starts.push((offset, Steps::of(rule)));
     }
     starts.dedup_by(|next, last| next.1 == last.1);
@@ -99,40 +109,37 @@ fn stretches(piece: &Piece<'_>, base: u64) -> Vec<(Range<u32>, Steps)> {
 
 /// `.xdata`, which will be at `xdata_rva`, and `.pdata`. The pieces are in the order of their addresses.
 pub(super) fn tables(pieces: &[Piece<'_>], base: u64, xdata_rva: u32) -> (Vec<u8>, Vec<u8>) {
-    // What every primary entry points to.
-    let (mut xdata, mut pdata) = (vec![VERSION, 0, 0, 0], Vec::new());
-    let all: Vec<_> = pieces.iter().map(|piece| (piece, stretches(piece, base))).collect();
-
-    // A jump to the primary entry's start does count as a tail call, so that is the code's start.
-    let mut in_code_order: Vec<_> = all.iter().collect();
-    in_code_order.sort_by_key(|(piece, _)| piece.offsets.start);
-    let mut primaries = HashMap::new();
-    for (piece, stretches) in in_code_order {
-        if let Some((first, _)) = stretches.first() {
-            primaries.entry(piece.code.id).or_insert(first);
-        }
-    }
-
-    for (piece, stretches) in &all {
-        for (rvas, steps) in stretches {
-            let primary = primaries[&piece.code.id];
-            if rvas == primary && *steps == Steps::default() {
-                u32s(&mut pdata, [rvas.start, rvas.end, xdata_rva]);
-                continue;
+    // Without a frame, a tail call unwinds as any jump does. So such stretches need no chain.
+    let (mut xdata, mut entries) = (vec![VERSION, 0, 0, 0], Vec::new());
+    let mut chains: BTreeMap<_, Vec<Range<u32>>> = BTreeMap::new();
+    for piece in pieces {
+        for (rvas, steps) in stretches(piece, base) {
+            if steps == Steps::default() {
+                entries.push([rvas.start, rvas.end, xdata_rva]);
+            } else {
+                chains.entry((piece.code.id, steps)).or_default().push(rvas);
             }
-            // Too much is refused when the file's size is known.
-            u32s(&mut pdata, [rvas.start, rvas.end, xdata_rva.wrapping_add(xdata.len() as u32)]);
-            let slot_count = steps.slots.len() as u8;
-            xdata.extend([
-                VERSION | UNW_FLAG_CHAININFO,
-                0,
-                slot_count,
-                steps.frame_register_and_offset,
-            ]);
-            xdata.extend(steps.slots.as_flattened());
-            xdata.resize(xdata.len().next_multiple_of(4), 0);
-            u32s(&mut xdata, [primary.start, primary.end, xdata_rva]);
         }
     }
-    (xdata, pdata)
+    // Too much is refused when the file's size is known.
+    let next_rva = |xdata: &[u8]| xdata_rva.wrapping_add(xdata.len() as u32);
+    for ((_, steps), mut chain) in chains {
+        chain.sort_by_key(Range::len);
+        let Some(mut longest) = chain.pop() else { continue };
+        // Its second byte is nearly always inside an instruction.
+        if longest.len() > 1 {
+            chain.push(longest.start..longest.start + 1);
+            longest.start += 1;
+        }
+        let primary = [longest.start, longest.end, next_rva(&xdata)];
+        steps.write(&mut xdata);
+        entries.push(primary);
+        entries.extend(chain.iter().map(|rvas| [rvas.start, rvas.end, next_rva(&xdata)]));
+        if !chain.is_empty() {
+            xdata.extend([VERSION | UNW_FLAG_CHAININFO, 0, 0, steps.frame_register_and_offset]);
+            u32s(&mut xdata, primary);
+        }
+    }
+    entries.sort_unstable();
+    (xdata, entries.into_iter().flatten().flat_map(u32::to_le_bytes).collect())
 }

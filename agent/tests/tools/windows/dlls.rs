@@ -33,6 +33,7 @@ pub(super) fn add_to(suite: &mut Suite) {
     tests!(suite, &[IMAGE];
         a_move_a_patch_and_a_reuse_each_load_a_new_file_at_the_same_addresses,
         every_instruction_unwinds,
+        a_jump_between_stretches_is_no_tail_call,
         frames_can_return_into_a_dll_that_was_replaced_under_them,
         a_dll_that_cannot_be_written_or_replaced_is_counted_and_tried_again,
         what_windows_cannot_do_is_explained,
@@ -175,6 +176,22 @@ fn every_instruction_unwinds() {
         // SAFETY: that is the stack as the instruction finds it.
         let caller = unsafe { loader::unwind([jit.address(offset), slot(sp), fp]) };
         assert_eq!(caller, Some([RETURN, slot(6), FP]), "at {offset}");
+    }
+}
+
+fn a_jump_between_stretches_is_no_tail_call() {
+    // sub rsp, 40; 4: jmp 11; 6: add rsp, 40; 10: ret; 11: jmp 4
+    let code = *b"\x48\x83\xec\x28\xeb\x05\x48\x83\xc4\x28\xc3\xeb\xf7\0\0\0\0";
+    let rules = [(4, 48), (10, 8), (11, 48)].map(|(offset, cfa)| UnwindRule::new(offset, Cfa::Sp(cfa)));
+    let (jit, _) = Jit::new();
+    jit.agent.load(&Code::new("loop", &jit.write(0x40, code, 13, 0)).unwind(&rules)).unwrap();
+    jit.publish();
+    let stack = [0, 0, 0, 0, 0, 0x1111u64];
+    let sp = stack.as_ptr().expose_provenance() as u64;
+    for offset in [4, 6, 11] {
+        // SAFETY: that is the stack as the instruction finds it.
+        let caller = unsafe { loader::unwind([jit.address(0x40 + offset), sp, 0]) };
+        assert_eq!(caller, Some([0x1111, sp + 48, 0]), "at {offset}");
     }
 }
 
