@@ -25,12 +25,29 @@ pub(super) fn write(
     }
     let mut sections = Sections::new(EndianVec::new(NativeEndian::default()));
     dwarf.write(&mut sections)?;
+    add(".debug_aranges", &address_ranges(sections.debug_info.slice(), pieces, base));
     sections.for_each(|id, data| {
         if !data.slice().is_empty() {
             add(id.name(), data.slice());
         }
         Ok(())
     })
+}
+
+/// Says which unit has which piece. elfutils finds no line without it.
+fn address_ranges(debug_info: &[u8], pieces: &[Piece<'_>], base: u64) -> Vec<u8> {
+    let (mut out, mut unit) = (Vec::new(), 0);
+    for piece in pieces {
+        // The length, the version, the unit, the size of an address, and padding.
+        out.extend(44u32.to_ne_bytes());
+        out.extend(2u16.to_ne_bytes());
+        out.extend((unit as u32).to_ne_bytes());
+        out.extend([8, 0, 0, 0, 0, 0]);
+        let ranges = [piece.address.wrapping_sub(base), piece.size_bytes().into(), 0, 0];
+        out.extend(ranges.map(u64::to_ne_bytes).as_flattened());
+        unit += 4 + u32::from_ne_bytes(std::array::from_fn(|at| debug_info[unit + at])) as usize;
+    }
+    out
 }
 
 struct UnitWriter<'a> {
@@ -61,7 +78,7 @@ impl<'a> UnitWriter<'a> {
             writer.unit.line_program =
                 LineProgram::new(ENCODING, LineEncoding::default(), dir, None, file, None);
             writer.lines(address);
-            writer.inlined_calls(function);
+            writer.inlined_calls(function, address);
         }
         writer.unit
     }
@@ -78,17 +95,18 @@ impl<'a> UnitWriter<'a> {
         self.unit.line_program.end_sequence(self.piece.size_bytes().into());
     }
 
-    fn inlined_calls(&mut self, function: UnitEntryId) {
+    fn inlined_calls(&mut self, function: UnitEntryId, address: u64) {
         // A caller's index is below its callees', so this order has it first.
-        let mut ranges: BTreeMap<u32, Vec<Range>> = BTreeMap::new();
+        let mut ranges: BTreeMap<u32, (u64, Vec<Range>)> = BTreeMap::new();
         for frame in frames::of(self.piece) {
             if let Some((index, _)) = frame.call {
                 let (begin, end) = (frame.offsets.start.into(), frame.offsets.end.into());
-                ranges.entry(index).or_default().push(Range::OffsetPair { begin, end });
+                let (_, ranges) = ranges.entry(index).or_insert((address + begin, Vec::new()));
+                ranges.push(Range::OffsetPair { begin, end });
             }
         }
         let mut entries = BTreeMap::new();
-        for (index, ranges) in ranges {
+        for (index, (start, ranges)) in ranges {
             let call = self.piece.code.inline(index);
             let callee = self.unit.add(self.unit.root(), dw::DW_TAG_subprogram);
             self.set(callee, dw::DW_AT_name, name(call.name));
@@ -98,6 +116,8 @@ impl<'a> UnitWriter<'a> {
             let entry = self.unit.add(caller, dw::DW_TAG_inlined_subroutine);
             let (ranges, file) = (self.unit.ranges.add(RangeList(ranges)), self.file(call.parent));
             self.set(entry, dw::DW_AT_abstract_origin, Value::UnitRef(callee));
+            // Hotspot tells inlined calls apart by this.
+            self.set(entry, dw::DW_AT_entry_pc, Value::Address(Address::Constant(start)));
             self.set(entry, dw::DW_AT_ranges, Value::RangeListRef(ranges));
             self.set(entry, dw::DW_AT_call_file, Value::FileIndex(Some(file)));
             self.set(entry, dw::DW_AT_call_line, Value::Udata(call.call_line.into()));

@@ -13,7 +13,7 @@ use object::write::elf::{
 };
 use object::{NativeEndian, elf};
 
-use crate::formats::eh_frame::{Pointers, Table};
+use crate::formats::eh_frame::{self, Pointers, Table};
 use crate::formats::text;
 use crate::machine::Machine;
 use crate::registry::Piece;
@@ -76,10 +76,10 @@ impl Elf {
     }
 
     /// Adds unwind data for readers that take it from the file. Call it before `describe`.
+    #[cfg(feature = "gdb")]
     pub(crate) fn unmapped_unwind(&mut self, pieces: &[Piece<'_>]) {
         let mut data = Vec::new();
-        let table = Table::begin(&mut data, Machine::HOST, Pointers::Absolute);
-        if !add_unwind(&table, &mut data, pieces, self.base).is_empty() {
+        if !unwind_table(&mut data, Pointers::Absolute, pieces, self.base).1.is_empty() {
             self.unmapped(".eh_frame", &data, SectionHeader { sh_addralign: 8, ..plain_data() });
         }
     }
@@ -142,21 +142,22 @@ impl Elf {
     }
 }
 
-/// Completes `table` with the pieces that have rules, and returns the rows for its header.
-pub(crate) fn add_unwind(
-    table: &Table,
+/// Appends an `.eh_frame` for the pieces that have rules. Returns it, and the rows for its header.
+pub(crate) fn unwind_table(
     out: &mut Vec<u8>,
+    pointers: Pointers,
     pieces: &[Piece<'_>],
     base: u64,
-) -> Vec<(i64, i64)> {
+) -> (Table, Vec<(i64, i64)>) {
+    let unknown = eh_frame::callee_saved(Machine::HOST, cfg!(windows));
+    let table = Table::begin(out, Machine::HOST, pointers, unknown);
     let with_rules = pieces.iter().filter(|piece| !piece.code.unwind().is_empty());
     let rows = with_rules.map(|piece| {
-        let position = piece.address.wrapping_sub(base).cast_signed();
-        table.add(out, position, piece.size_bytes(), piece.rules())
+        table.add(out, piece.address.wrapping_sub(base) as i64, piece.size_bytes(), piece.rules())
     });
     let rows = rows.collect();
     table.end(out);
-    rows
+    (table, rows)
 }
 
 pub(crate) fn plain_data() -> SectionHeader {

@@ -10,16 +10,16 @@ use object::elf::{self as abi, ProgramType};
 use object::write::elf::{ProgramHeader, SectionHeader};
 use rangemap::RangeSet;
 
-use super::pages_of;
 use crate::elf::{self, Elf};
+use crate::error::Error;
 use crate::formats::Stamp;
-use crate::formats::eh_frame::{self, Pointers, Table};
-use crate::machine::Machine;
+use crate::formats::eh_frame::Pointers;
 use crate::output::numbered;
 use crate::registry::Piece;
-use crate::{Error, sys};
+use crate::sys;
 
-const BUILD_ID_NOTE_BYTES: usize = 16 + 20;
+/// Where the build id is.
+const NOTE: Range<usize> = elf::HEADERS_BYTES..elf::HEADERS_BYTES + 16 + 20;
 
 /// How far a file has got.
 #[derive(Default)]
@@ -58,16 +58,17 @@ pub(super) fn publish(
         }
         write_at(file, back_offset, &back)?;
 
-        layout.front_mapping.as_mut().map_or(Ok(()), |mapping| mapping.show(file))?;
         let mut readable = stretches.iter().flat_map(|it| progress.unreadable.gaps(it));
-        Ok(readable.try_for_each(|pages| {
+        let mapped = readable.try_for_each(|pages| {
             #[allow(unsafe_code)]
             // SAFETY: the pages have just been copied to this offset, and the file is never written
             // again. Its blocks are allocated, so a full disk cannot fault.
             unsafe { sys::map_from(memory, &pages, file, layout.offset_of(pages.start)) }?;
             progress.mapped.push(pages);
             Ok(())
-        }))
+        });
+        // Last, or Hotspot would take it for the base of the code's mappings.
+        Ok(mapped.and(layout.front_mapping.as_mut().map_or(Ok(()), |mapping| mapping.show(file))))
     })?;
     progress.unwind_data = layout.front_mapping;
     if progress.mapped.is_empty() {
@@ -75,6 +76,12 @@ pub(super) fn publish(
         let _ = fs::remove_file(&path);
     }
     mapped.map_err(|cause| Error::io(path, cause))
+}
+
+pub(super) fn pages_of(addresses: Range<u64>) -> Range<u64> {
+    let page_bytes = sys::page_bytes();
+    let end = addresses.end.checked_next_multiple_of(page_bytes).unwrap_or(u64::MAX);
+    addresses.start - addresses.start % page_bytes..end
 }
 
 /// Leaves a hole for each page that cannot be read. Only the kernel reads them, so none faults.
@@ -104,76 +111,88 @@ fn write_at(file: &mut File, offset: u64, bytes: &[u8]) -> io::Result<()> {
     file.write_all(bytes)
 }
 
+/// The code's address in the file is its offset, as libdw assumes.
 struct Layout {
-    /// The addresses of the code, in whole pages. It follows the front in the file.
+    /// The addresses of the code, in whole pages.
     text: Range<u64>,
     /// Whole pages.
-    front_bytes: u64,
-    /// perf reads unwind data only through a mapping, and takes a file's lowest mapping for its
-    /// base. So with unwind data, the front is mapped somewhere below the code.
+    text_offset: u64,
+    /// perf with libunwind reads unwind data only through a mapping, and takes a file's lowest
+    /// mapping for its base. So with unwind data, the front is mapped somewhere below the code.
     front_mapping: Option<sys::Mapping>,
 }
 
 impl Layout {
     fn new(text: Range<u64>, pieces: &[Piece<'_>]) -> Self {
-        let unwind_bytes =
-            |piece: &Piece<'_>| u64::from(eh_frame::gap_bytes(piece.code.unwind().len()));
-        let unwind_bytes: u64 = pieces.iter().map(unwind_bytes).sum();
-        let fixed_bytes = (elf::HEADERS_BYTES + BUILD_ID_NOTE_BYTES).next_multiple_of(8) as u64;
-        let front_bytes = (fixed_bytes + unwind_bytes).next_multiple_of(sys::page_bytes());
-        let front_mapping = (unwind_bytes > 0).then(|| reserve_below(&text, front_bytes)).flatten();
-        Self { text, front_bytes, front_mapping }
+        let mut front = vec![0; NOTE.end];
+        let has_unwind_data = unwind_data(&mut front, pieces, 0, 0).is_some();
+        let text_offset = (front.len() as u64).next_multiple_of(sys::page_bytes());
+        let front_mapping = has_unwind_data.then(|| reserve_below(&text, text_offset)).flatten();
+        Self { text, text_offset, front_mapping }
     }
 
     fn offset_of(&self, address: u64) -> u64 {
-        self.front_bytes + (address - self.text.start)
+        self.text_offset + (address - self.text.start)
     }
 
     /// The file's front and back.
     fn encode(&self, pieces: &[Piece<'_>], at: &Stamp) -> io::Result<(Vec<u8>, Vec<u8>)> {
-        let unmapped_base = self.text.start.wrapping_sub(self.front_bytes);
-        let base = self.front_mapping.as_ref().map_or(unmapped_base, sys::Mapping::address);
+        let base = self.text.start.wrapping_sub(self.text_offset);
         let mut elf = Elf::new(base, self.offset_of(self.text.end));
-        let mut front = vec![0; elf::HEADERS_BYTES];
+        let mut front = vec![0; NOTE.start];
 
         build_id_note(&mut front, at);
-        let note = elf::HEADERS_BYTES..front.len();
-        elf.section(
-            ".note.gnu.build-id",
-            SectionHeader { sh_type: abi::SHT_NOTE, ..in_front(&note) },
-        );
-        let mut extras = vec![segment(abi::PT_NOTE, &in_front(&note))];
+        let note = SectionHeader { sh_type: abi::SHT_NOTE, ..in_front(NOTE) };
+        let mut extras = vec![segment(abi::PT_NOTE, &note)];
+        elf.section(".note.gnu.build-id", note);
 
-        if self.front_mapping.is_some() {
-            let start = front.len().next_multiple_of(8);
-            front.resize(start, 0);
-            let table = Table::begin(&mut front, Machine::HOST, Pointers::Relative);
-            let rows = elf::add_unwind(&table, &mut front, pieces, base);
-            let header_start = front.len();
-            table.header(&mut front, &rows);
-            elf.section(".eh_frame", in_front(&(start..header_start)));
-            let header = in_front(&(header_start..front.len()));
+        let mapped_base = self.front_mapping.as_ref().map_or(base, sys::Mapping::address);
+        if let Some([table, header]) = unwind_data(&mut front, pieces, base, mapped_base) {
             extras.push(segment(abi::PT_GNU_EH_FRAME, &header));
+            elf.section(".eh_frame", table);
             elf.section(".eh_frame_hdr", header);
-        } else {
-            elf.unmapped_unwind(pieces);
         }
 
-        let code = elf::code(self.text.start.wrapping_sub(base), self.text.end - self.text.start);
-        let code = SectionHeader { sh_offset: self.front_bytes, ..code };
+        let code = elf::code(self.text_offset, self.text.end - self.text.start);
+        let code = SectionHeader { sh_offset: self.text_offset, ..code };
         let load = |section: &SectionHeader, p_flags| ProgramHeader {
             p_flags,
             p_align: sys::page_bytes(),
             ..segment(abi::PT_LOAD, section)
         };
         let loads =
-            [load(&in_front(&(0..front.len())), abi::PF_R), load(&code, abi::PF_R | abi::PF_X)];
+            [load(&in_front(0..front.len()), abi::PF_R), load(&code, abi::PF_R | abi::PF_X)];
         let text = elf.section(".text", code);
         elf.describe(pieces, std::iter::repeat(text))?;
         let segments: Vec<_> = loads.into_iter().chain(extras).collect();
         let back = elf.finish(&mut front, abi::ET_DYN, &segments)?;
         Ok((front, back))
     }
+}
+
+/// Appends the unwind data, if there is any, and returns `.eh_frame` and `.eh_frame_hdr`.
+///
+/// The data gives distances to the code, which is nearer in the file than in memory, unless the
+/// file has a hole of up to 2 GiB. So there are two copies. The header's offset leads to the one
+/// for readers of the file, and its address to the one for readers of the mapped front.
+fn unwind_data(
+    front: &mut Vec<u8>,
+    pieces: &[Piece<'_>],
+    file_base: u64,
+    mapped_base: u64,
+) -> Option<[SectionHeader; 2]> {
+    pieces.iter().find(|piece| !piece.code.unwind().is_empty())?;
+    let mut header_address = None;
+    let [_, in_file] = [mapped_base, file_base].map(|base| {
+        let start = front.len().next_multiple_of(8);
+        front.resize(start, 0);
+        let (table, rows) = elf::unwind_table(front, Pointers::Relative, pieces, base);
+        let end = front.len();
+        let sh_addr = *header_address.get_or_insert(end as u64);
+        table.header(front, sh_addr as i64, &rows);
+        [in_front(start..end), SectionHeader { sh_addr, ..in_front(end..front.len()) }]
+    });
+    Some(in_file)
 }
 
 /// Free addresses below `text`, from which 32-bit distances reach all of it.
@@ -206,7 +225,7 @@ fn build_id_note(out: &mut Vec<u8>, at: &Stamp) {
 }
 
 /// A section of the front, where an address is the same as an offset.
-fn in_front(bytes: &Range<usize>) -> SectionHeader {
+fn in_front(bytes: Range<usize>) -> SectionHeader {
     let (start, sh_size) = (bytes.start as u64, bytes.len() as u64);
     SectionHeader {
         sh_flags: abi::SHF_ALLOC,

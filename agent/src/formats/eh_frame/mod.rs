@@ -6,12 +6,12 @@
 #[cfg(test)]
 mod tests;
 
-use super::{patch, u32s};
+use crate::code::{Cfa, UnwindRule};
 use crate::machine::Machine;
-use crate::{Cfa, UnwindRule};
 
 const DW_CFA_NOP: u8 = 0x00;
 const DW_CFA_ADVANCE_LOC4: u8 = 0x04;
+const DW_CFA_UNDEFINED: u8 = 0x07;
 const DW_CFA_SAME_VALUE: u8 = 0x08;
 const DW_CFA_DEF_CFA: u8 = 0x0c;
 const DW_CFA_OFFSET_EXTENDED_SF: u8 = 0x11;
@@ -22,7 +22,7 @@ const DW_EH_PE_UDATA4: u8 = 0x03;
 const DW_EH_PE_PCREL_SDATA4: u8 = 0x1b;
 const DW_EH_PE_DATAREL_SDATA4: u8 = 0x3b;
 
-pub(super) const HEADER_BYTES: u64 = 20;
+pub(crate) const HEADER_BYTES: u64 = 20;
 /// Padding after the code, the CIE, an empty FDE with its padding, the terminator and the header.
 const MAX_FIXED_BYTES: u32 = 7 + 32 + 24 + 4 + HEADER_BYTES as u32;
 /// An advance, then three instructions of an opcode, a register and a 32-bit LEB128.
@@ -37,13 +37,27 @@ pub(crate) fn gap_bytes(rule_count: usize) -> u32 {
     rule_count.saturating_mul(MAX_RULE_BYTES).saturating_add(MAX_FIXED_BYTES)
 }
 
+/// The registers that a callee must keep and that no rule describes, by their DWARF numbers. A
+/// debugger that is told nothing of one shows the callee's value as the caller's.
+#[cfg(any(test, feature = "gdb", feature = "image"))]
+pub(crate) fn callee_saved(machine: Machine, is_windows: bool) -> &'static [u8] {
+    match (machine == Machine::X86_64, is_windows) {
+        // rbx, and r12 to r15.
+        (true, false) => &[3, 12, 13, 14, 15],
+        // Also rsi, rdi, and xmm6 to xmm15.
+        (true, true) => &[3, 4, 5, 12, 13, 14, 15, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32],
+        // x19 to x28, and v8 to v15.
+        (false, _) => &[19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 72, 73, 74, 75, 76, 77, 78, 79],
+    }
+}
+
 /// How a table points at code.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Pointers {
     /// By distance, within 2 GiB, for a table that is mapped.
     Relative,
     /// By address, for one that is not. Take an address for the code's position.
-    #[cfg_attr(not(any(feature = "gdb", feature = "image")), expect(dead_code))]
+    #[cfg_attr(not(feature = "gdb"), expect(dead_code))]
     Absolute,
 }
 
@@ -55,7 +69,13 @@ pub(crate) struct Table {
 }
 
 impl Table {
-    pub(crate) fn begin(out: &mut Vec<u8>, machine: Machine, pointers: Pointers) -> Self {
+    /// The caller's values of the `unknown` registers are marked as lost.
+    pub(crate) fn begin(
+        out: &mut Vec<u8>,
+        machine: Machine,
+        pointers: Pointers,
+        unknown: &[u8],
+    ) -> Self {
         let cie = here(out);
         let encoding = match pointers {
             Pointers::Relative => DW_EH_PE_PCREL_SDATA4,
@@ -67,6 +87,7 @@ impl Table {
             out.extend_from_slice(&[1, 1]); // offsets into code and into the stack are not scaled
             out.extend_from_slice(&[machine.return_address, 1, encoding]);
             rule(out, machine, &UnwindRule::new(0, Cfa::Sp(machine.call_pushes_bytes.into())));
+            out.extend(unknown.iter().flat_map(|&register| [DW_CFA_UNDEFINED, register]));
         });
         Self { machine, pointers, cie }
     }
@@ -104,9 +125,9 @@ impl Table {
         u32s(out, [0]);
     }
 
-    /// Appends the `.eh_frame_hdr`, whose `rows` must be in the order of their code.
-    pub(crate) fn header(&self, out: &mut Vec<u8>, rows: &[(i64, i64)]) {
-        let header = here(out);
+    /// Appends the `.eh_frame_hdr`, whose `rows` must be in the order of their code. Readers
+    /// will take it to be at the position `header`.
+    pub(crate) fn header(&self, out: &mut Vec<u8>, header: i64, rows: &[(i64, i64)]) {
         out.extend([1, DW_EH_PE_PCREL_SDATA4, DW_EH_PE_UDATA4, DW_EH_PE_DATAREL_SDATA4]);
         distance(out, header + 4, self.cie);
         u32s(out, [rows.len() as u32]);
@@ -123,18 +144,23 @@ impl Table {
 /// | code | padding to 8 bytes | CIE | FDE | terminator | header |
 /// ```
 ///
-/// The jitdump specification puts the header first, but perf does not.
-pub(super) fn write<'a>(
+/// The jitdump specification puts the header first, but perf does not. No debugger reads this, and
+/// every byte costs the VM room, so no register is marked as lost.
+pub(crate) fn write<'a>(
     out: &mut Vec<u8>,
     machine: Machine,
     code_bytes: u32,
     rules: impl Iterator<Item = (u32, &'a UnwindRule)>,
 ) {
     let code = here(out) - i64::from(code_bytes.next_multiple_of(8));
-    let table = Table::begin(out, machine, Pointers::Relative);
+    let table = Table::begin(out, machine, Pointers::Relative, &[]);
     let row = table.add(out, code, code_bytes, rules);
     table.end(out);
-    table.header(out, &[row]);
+    table.header(out, here(out), &[row]);
+}
+
+fn u32s<const N: usize>(out: &mut Vec<u8>, values: [u32; N]) {
+    out.extend(values.map(u32::to_ne_bytes).as_flattened());
 }
 
 fn here(out: &[u8]) -> i64 {
@@ -148,7 +174,7 @@ fn entry(out: &mut Vec<u8>, body: impl FnOnce(&mut Vec<u8>)) {
     body(out);
     let size_bytes = (out.len() - start).next_multiple_of(8);
     out.resize(start + size_bytes, DW_CFA_NOP);
-    patch(out, start, (size_bytes as u32 - 4).to_ne_bytes());
+    out[start..start + 4].copy_from_slice(&(size_bytes as u32 - 4).to_ne_bytes());
 }
 
 fn distance(out: &mut Vec<u8>, from: i64, to: i64) {

@@ -44,8 +44,7 @@ fn row_at(data: &[u8], machine: Machine, code_bytes: u32, offset: u32) -> gimli:
         EhFrame::cie_from_offset,
     )?;
     let [_, fp, ra] = registers(machine);
-    let rule = |register| row.register(register).expect("every rule is explicit");
-    Ok((row.cfa().clone(), rule(fp), rule(ra)))
+    Ok((row.cfa().clone(), row.register(fp), row.register(ra)))
 }
 
 fn expected_row(machine: Machine, rule: Option<&UnwindRule>) -> Row {
@@ -122,4 +121,34 @@ fn the_gap_holds_the_longest_encoding_with_little_to_spare() {
         }
     }
     assert_eq!((gap_bytes(0), gap_bytes(usize::MAX)), (0, u32::MAX));
+}
+
+#[test]
+fn each_abis_callee_saved_registers_are_marked_as_lost() {
+    let windows =
+        "rbx rsi rdi r12 r13 r14 r15 xmm6 xmm7 xmm8 xmm9 xmm10 xmm11 xmm12 xmm13 xmm14 xmm15";
+    let arm = "X19 X20 X21 X22 X23 X24 X25 X26 X27 X28 V8 V9 V10 V11 V12 V13 V14 V15";
+    for (machine, is_windows, expected) in [
+        (Machine::X86_64, false, "rbx r12 r13 r14 r15"),
+        (Machine::X86_64, true, windows),
+        (Machine::AARCH64, false, arm),
+    ] {
+        let mut data = Vec::new();
+        Table::begin(&mut data, machine, Pointers::Relative, callee_saved(machine, is_windows));
+        let (frame, bases) = (EhFrame::new(&data, NativeEndian), BaseAddresses::default());
+        let cie = frame.cie_from_offset(&bases, 0.into()).unwrap();
+        let (mut instructions, mut lost) = (cie.instructions(&frame, &bases), Vec::new());
+        while let Some(instruction) = instructions.next().unwrap() {
+            if let gimli::CallFrameInstruction::Undefined { register } = instruction {
+                let on_x86 = machine == Machine::X86_64;
+                let name = if on_x86 {
+                    gimli::X86_64::register_name
+                } else {
+                    gimli::AArch64::register_name
+                };
+                lost.push(name(register).unwrap());
+            }
+        }
+        assert_eq!(lost.join(" "), expected);
+    }
 }

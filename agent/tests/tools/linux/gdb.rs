@@ -25,7 +25,8 @@ pub(super) fn add_to(suite: &mut Suite) {
     tests!(suite, &[GDB, Gdb, X86_64];
         every_stop_has_its_function_line_inlining_and_callers,
         starting_late_names_earlier_code,
-        a_pending_breakpoint_is_hit);
+        a_pending_breakpoint_is_hit,
+        a_caller_shows_no_value_for_a_register_that_no_rule_describes);
     tests!(suite, &[GDB]; the_list_follows_the_live_code, every_byte_has_its_latest_owner, any_name_stays_one_symbol);
     suite.workload("gdb names", list_odd_names);
     suite.workload("gdb overlaps", overlap_at_random);
@@ -74,6 +75,13 @@ fn a_pending_breakpoint_is_hit() {
     let script = "set breakpoint pending on\nbreak f1.js:99\nrun\ncontinue\necho backtrace:\\n\nbt 2\nkill\n";
     let output = gdb(script, workload("jit").env("JITPROOF_EMIT", "gdb").env("DEBUGGED", "1"));
     assert_eq!(backtraces(&output), [["f1 f1.js:99", "caller"]], "{output}");
+}
+
+fn a_caller_shows_no_value_for_a_register_that_no_rule_describes() {
+    let script = "run\nup 3\ninfo registers rbx r12 r13 r14 r15 rbp rsp\nkill\n";
+    let output = gdb(script, workload("jit").env("JITPROOF_EMIT", "gdb").env("DEBUGGED", "1"));
+    let lost = output.lines().filter_map(|line| line.strip_suffix("<not saved>"));
+    assert_eq!(Vec::from_iter(lost.map(str::trim)), ["rbx", "r12", "r13", "r14", "r15"], "{output}");
 }
 
 /// The symbols of each object on the list, in the order of their addresses.

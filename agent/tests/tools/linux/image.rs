@@ -26,6 +26,9 @@ pub(super) fn add_to(suite: &mut Suite) {
         an_unreadable_page_holds_back_no_other,
         any_name_stays_one_symbol,
         mappings_follow_live_code);
+    tests!(suite, &[IMAGE, X86_64, Need::Program("eu-addr2line")];
+        elfutils_finds_lines_by_offset_in_a_small_file);
+    suite.workload("image elfutils", publish_for_elfutils);
     suite.workload("image unreadable", publish_around_unreadable_pages);
     suite.workload("image names", publish_odd_names);
     suite.workload("image pages", publish_changes);
@@ -60,6 +63,26 @@ fn names_at(jit: &Jit, offset: usize) -> Vec<String> {
         symbol.name().unwrap().to_owned()
     });
     names.collect()
+}
+
+fn elfutils_finds_lines_by_offset_in_a_small_file() {
+    output_of(&mut workload("image elfutils"));
+}
+
+fn publish_for_elfutils() {
+    const FAR: usize = 4000 * PAGE;
+    let files = Files::new();
+    let mut jit = Jit::new(files.agent(&[Backend::Image]), 4001);
+    jit.load(1, FAR);
+    jit.load(2, FAR + 64);
+    let contents = fs::read(file_at(&jit, FAR)).unwrap();
+    assert!(contents.len() < 3 * PAGE, "the distance to free addresses has left a hole");
+    let file = object::File::parse(&*contents).unwrap();
+    let (offset, _) = file.section_by_name(".text").unwrap().file_range().unwrap();
+    let mut command = process::Command::new("eu-addr2line");
+    command.env("DEBUGINFOD_URLS", "").args(["-s", "-i", "-e"]).arg(file_at(&jit, FAR));
+    let output = output_of(command.args([5, 64 + 5].map(|it| format!("{:#x}", offset + it))));
+    assert_eq!(Vec::from_iter(output.lines()), ["hot.js:1", "f1.js:10", "hot.js:2", "f2.js:20"]);
 }
 
 fn only_changed_pages_get_a_new_file() {
