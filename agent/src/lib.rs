@@ -41,6 +41,8 @@
 //! | `vtune` | [`Backend::Vtune`] | `ittapi-sys`, and so a C compiler |
 //! | `gdb` | [`Backend::Gdb`] | `gimli`, `object`, `rangemap` |
 //! | `image` | [`Backend::Image`] | the same |
+//! | `elf` | `Agent::load_elf`, `Agent::load_with_eh_frame` | the same |
+//! | `cranelift` | `Agent::load_cranelift` | `cranelift-codegen` |
 
 mod agent;
 mod backend;
@@ -52,6 +54,8 @@ mod dll_memory;
 mod elf;
 mod error;
 mod formats;
+#[cfg(any(feature = "cranelift", feature = "elf"))]
+mod import;
 mod line_target;
 mod machine;
 mod output;
@@ -70,4 +74,6 @@ pub use code::{
 };
 pub use dll_memory::DllMemory;
 pub use error::Error;
+#[cfg(feature = "elf")]
+pub use import::{eh_frame::eh_frame_rules, object::ElfSection};
 pub use line_target::LineTarget;

@@ -1,15 +1,15 @@
 //! Tells profilers about code from a plain `cranelift-jit` module.
 //!
 //! ```sh
-//! cargo build -p jitproof-agent --example cranelift
+//! cargo build -p jitproof-agent --features cranelift --example cranelift
 //! JITPROOF_EMIT=jitdump JITPROOF_DIR=jit perf record -k mono -g -o raw.data target/debug/examples/cranelift
 //! perf inject --jit -i raw.data -o perf.data && perf report
 //! ```
 //!
 //! `cranelift-jit` never moves code, and frees only whole modules, whose addresses the next one
-//! tends to get. Its code keeps frame pointers, so stacks need no unwind rules. It does not lend
-//! out its pages, so the `image` back end would need a `JITMemoryProvider` of your own. Under
-//! `perf record` it also appends to the perf map by itself, whatever the agent does.
+//! tends to get. It does not lend out its pages, so the `image` back end would need a
+//! `JITMemoryProvider` of your own. Under `perf record` it also appends to the perf map by itself,
+//! whatever the agent does.
 
 #![allow(unsafe_code)]
 
@@ -21,7 +21,7 @@ use cranelift_codegen::ir::{AbiParam, Function, InstBuilder, SourceLoc, types};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use cranelift_jit::{JITBuilder, JITModule};
 use cranelift_module::{Linkage, Module, default_libcall_names};
-use jitproof_agent::{Agent, Code, CodeRange, Line};
+use jitproof_agent::{Agent, Code, CodeRange};
 
 jitproof_agent::define_gdb_symbols!();
 
@@ -36,16 +36,13 @@ pub(crate) fn main() -> Result<(), Box<dyn Error>> {
         module.define_function(function, &mut context)?;
         module.finalize_definitions()?;
 
-        // The context knows the size and lines until it is cleared, and the module the address.
+        // The context knows the size, lines and frame until it is cleared, and the module the address.
         let compiled = context.compiled_code().ok_or("the function was not compiled")?;
         let start = module.get_finalized_function(function);
         // SAFETY: the module has put this many bytes there, and keeps them until it is freed.
         let bytes = unsafe { slice::from_raw_parts(start, compiled.code_buffer().len()) };
-        let lines = compiled.buffer.get_srclocs_sorted().iter().map(|span| {
-            Line::new(span.start, if span.loc.is_default() { 0 } else { span.loc.bits() })
-        });
-        let (ranges, lines) = ([CodeRange::new(start as u64, bytes)], Vec::from_iter(lines));
-        let id = agent.load(&Code::new(name, &ranges).source_file(file!()).lines(&lines))?;
+        let ranges = [CodeRange::new(start as u64, bytes)];
+        let id = agent.load_cranelift(&Code::new(name, &ranges).source_file(file!()), compiled)?;
 
         // SAFETY: this is the signature that it was built with.
         let count_down = unsafe { mem::transmute::<*const u8, extern "C" fn(u64)>(start) };
