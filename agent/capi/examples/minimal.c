@@ -129,12 +129,7 @@ static jitproof_id load(const char *name, int slot) {
     // It sets up no frame, so the stack stays as the call left it.
     jitproof_unwind_rule rule = {0, 0, CALL_PUSHES_BYTES, 0, 0};
 
-    jitproof_code code;
-    memset(&code, 0, sizeof code);
-    code.struct_size = sizeof code;
-    code.name = jitproof_str(name);
-    code.ranges = &range;
-    code.range_count = 1;
+    jitproof_code code = jitproof_code_at(jitproof_str(name), &range, 1);
     // The rest is optional.
     code.source_file = jitproof_str(__FILE__);
     code.lines = &line;

@@ -106,6 +106,9 @@ typedef struct jitproof_agent jitproof_agent;
 // A code cache from `jitproof_reserve_dll`.
 typedef struct jitproof_dll jitproof_dll;
 
+// The functions that `jitproof_load_elf` has announced.
+typedef struct jitproof_elf jitproof_elf;
+
 // What a call returns. Later releases can add statuses.
 typedef int32_t jitproof_status;
 
@@ -253,6 +256,18 @@ typedef struct jitproof_event {
   // How many `ranges` there are.
   size_t range_count;
 } jitproof_event;
+
+// Where a linker has put one section of an ELF object.
+typedef struct jitproof_section {
+  // In the object's table of sections.
+  uint64_t index;
+  // Where it runs.
+  uint64_t address;
+  // Its bytes after linking, or null for those in the object.
+  const void *bytes;
+  // How many `bytes` there are.
+  size_t size_bytes;
+} jitproof_section;
 
 // The call did its work.
 #define JITPROOF_OK 0
@@ -453,6 +468,40 @@ jitproof_status jitproof_batch(const struct jitproof_agent *agent,
                                size_t event_count,
                                size_t event_size);
 
+// As `jitproof_load`, with unwind rules from an `.eh_frame`, whose relative pointers are right if
+// it stands at its `address`. The code gets no rules if part of it has no row, or a row that no
+// rule can express. Data that describes no part of the code is an error.
+//
+// # Safety
+//
+// `agent` is null or open. Every other pointer, in `code` and `eh_frame` too, is null or valid.
+jitproof_status jitproof_load_with_eh_frame(const struct jitproof_agent *agent,
+                                            const struct jitproof_code *code,
+                                            const struct jitproof_range *eh_frame,
+                                            jitproof_id *id);
+
+// Announces each function symbol of an ELF object, with its lines, inlined calls and unwind data.
+// A section runs where `sections` says, or else at the address in its header, unless that is 0.
+// Stores a handle in `*elf`, or null if it fails or announces nothing.
+//
+// # Safety
+//
+// `agent` is null or open. Every other pointer, in `sections` too, is null or valid.
+jitproof_status jitproof_load_elf(const struct jitproof_agent *agent,
+                                  const void *object,
+                                  size_t size_bytes,
+                                  const struct jitproof_section *sections,
+                                  size_t section_count,
+                                  struct jitproof_elf **elf);
+
+// Announces that an object's functions are gone, and releases the handle, even if it fails. Null
+// is allowed.
+//
+// # Safety
+//
+// `agent` is null or open. `elf` is null or from `jitproof_load_elf`, and is not used again.
+jitproof_status jitproof_free_elf(const struct jitproof_agent *agent, struct jitproof_elf *elf);
+
 // Why this thread's latest failed call failed, in UTF-8, or an empty string. It is never null,
 // and is valid until the thread's next call to this library.
 const char *jitproof_last_error(void);
@@ -462,3 +511,20 @@ const char *jitproof_last_error(void);
 #endif  // __cplusplus
 
 #endif  /* JITPROOF_H */
+
+#ifndef JITPROOF_INLINE_H
+#define JITPROOF_INLINE_H
+
+// A description with its `struct_size`, a name and ranges, and zeros for the rest. C++ compilers
+// warn of an initialiser that leaves fields out.
+static inline jitproof_code jitproof_code_at(jitproof_text name, const jitproof_range *ranges, size_t range_count) {
+  static jitproof_code zeros;
+  jitproof_code code = zeros;
+  code.struct_size = sizeof code;
+  code.name = name;
+  code.ranges = ranges;
+  code.range_count = range_count;
+  return code;
+}
+
+#endif

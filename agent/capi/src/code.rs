@@ -243,7 +243,7 @@ impl<'a> Reader<'a> {
 }
 
 /// The caller chooses the size, so a lack of memory is a status and not an abort.
-fn convert<T, U>(table: &[T], entry: impl Fn(&T) -> Result<U>) -> Result<Vec<U>> {
+pub(crate) fn convert<T, U>(table: &[T], entry: impl Fn(&T) -> Result<U>) -> Result<Vec<U>> {
     let mut converted = Vec::new();
     converted.try_reserve_exact(table.len()).map_err(|_| Error::OutOfMemory)?;
     for given in table {

@@ -5,7 +5,7 @@ use std::ptr;
 
 use ::jitproof_agent::DllMemory;
 
-use crate::jitproof_agent;
+use crate::agent::jitproof_agent;
 use crate::pointers::{check, one};
 use crate::status::{guard, jitproof_status};
 

@@ -1,3 +1,4 @@
+mod compilers;
 mod hosts;
 mod tools;
 
@@ -13,6 +14,7 @@ pub(crate) const SYSTEM_LIBRARIES: [&str; 3] = ["-lpthread", "-ldl", "-lm"];
 const SONAME: &str = "libjitproof_agent_c.so.1";
 
 pub(crate) fn add_to(suite: &mut Suite) {
+    compilers::add_to(suite);
     hosts::add_to(suite);
     tools::add_to(suite);
 }
