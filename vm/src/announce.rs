@@ -45,7 +45,10 @@ impl Announcer {
 
     /// How much room to leave after each part of `code`: perf maps its unwind data there.
     pub(crate) fn gap_bytes(&self, code: &MachineCode) -> u32 {
-        self.agent.unwind_gap_bytes(code.frame_rules.len())
+        match &code.from_cranelift {
+            Some(compiled) => self.agent.cranelift_gap_bytes(compiled),
+            None => self.agent.unwind_gap_bytes(code.frame_rules.len()),
+        }
     }
 
     /// Memory for the code cache, if the `image` back end is on and the system is Windows.
@@ -114,7 +117,9 @@ fn load(
     code: &code::Code,
     ranges: &[CodeRange<'_>],
 ) -> Result<CodeId, Error> {
-    let unwind: Vec<_> = unwind_rules(&code.machine).collect();
+    let from_cranelift = code.machine.from_cranelift.as_deref();
+    let unwind: Vec<_> =
+        if from_cranelift.is_some() { Vec::new() } else { unwind_rules(&code.machine).collect() };
     let described = Code::new(&code.name, ranges).unwind(&unwind);
     let described = match code.link {
         Link::Stub(_) => return batch.load(&described.kind(Kind::Stub)),
@@ -136,7 +141,11 @@ fn load(
     for (listing, table) in code.listings.iter().zip(&tables) {
         described = described.listing(Listing::new(listing.kind, &listing.text, table));
     }
-    batch.load(&described)
+    match from_cranelift {
+        // Our own lines stay: Cranelift's source locations know nothing of inlining.
+        Some(compiled) => batch.load_cranelift(&described, compiled),
+        None => batch.load(&described),
+    }
 }
 
 fn line(&Place { offset, position, inline }: &Place) -> Line {

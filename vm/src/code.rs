@@ -72,6 +72,8 @@ pub(crate) struct MachineCode {
     pub hand_overs: Vec<HandOver>,
     pub exits: Vec<Exit>,
     pub loop_entry: Option<LoopEntry>,
+    /// What Cranelift made, from which the agent takes unwind rules of its own.
+    pub from_cranelift: Option<std::sync::Arc<cranelift_codegen::CompiledCode>>,
 }
 
 impl MachineCode {

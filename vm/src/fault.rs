@@ -110,6 +110,7 @@ impl Saboteur {
             Some(Fault::BadUnwind) => edit_each(&mut events, |code| {
                 // The first rule is that of a function which has just been called.
                 code.machine.frame_rules.truncate(1);
+                code.machine.from_cranelift = None;
             }),
         }
         events
@@ -129,4 +130,5 @@ fn shorten(event: &mut Event) {
     code.source = Default::default();
     code.listings.clear();
     code.machine.frame_rules.clear();
+    code.machine.from_cranelift = None;
 }

@@ -39,5 +39,5 @@ pub use error::{Error, ProgramError, UnknownName};
 pub use fault::Fault;
 pub use options::{CacheSize, MemoryLayout, Options, Outcome, Repeat, Stats, ThreadHook, Tier};
 pub use program::Program;
-pub use run::{leave_perf_environment, run};
+pub use run::run;
 pub use support::Feature;

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
-use std::{env, panic, thread};
+use std::{panic, thread};
 
 use jitproof_agent::Backend;
 
@@ -78,20 +78,6 @@ pub fn run(
     let dropped_events = engine.jit.as_ref().map_or(0, Jit::dropped_events)
         + engine.family.dropped_events.load(Relaxed);
     Ok(Outcome { error, stats, dropped_events })
-}
-
-/// Call this at the start of `main`, in a program that perf may start and that will [`run`].
-///
-/// perf sets `PERF_BUILDID_DIR`, and cranelift-jit then writes a `/tmp/perf-PID.map` of its own,
-/// with addresses at which no code runs. If that variable is set, this starts the program again
-/// without it, in the same process, and returns only if that fails.
-pub fn leave_perf_environment() -> Result<(), Error> {
-    const VARIABLE: &str = "PERF_BUILDID_DIR";
-    if env::var_os(VARIABLE).is_none() {
-        return Ok(());
-    }
-    sys::restart_without(VARIABLE)
-        .map_err(Error::system("start this program again without PERF_BUILDID_DIR"))
 }
 
 fn run_threads<'a>(engine: &'a Engine<'a>, options: &Options) -> Result<(), Error> {

@@ -56,7 +56,6 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn main(args: Args) -> Result<Status> {
-    jitproof_vm::leave_perf_environment()?;
     let source = Source::read(&args.file)?;
     let program = match Program::from_bytes(&source.name, &source.bytes) {
         Ok(program) => program,

@@ -6,7 +6,6 @@
 mod change;
 mod commit;
 mod function_tables;
-mod intake;
 mod layout;
 mod memory;
 mod probe;
@@ -24,7 +23,6 @@ use rangemap::RangeMap;
 
 pub(crate) use change::Change;
 use function_tables::FunctionTables;
-pub(crate) use intake::Intake;
 use layout::Layout;
 pub(crate) use memory::Memory;
 pub(crate) use probe::SECOND_VIEW_IS_IGNORED;

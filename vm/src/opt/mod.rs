@@ -12,13 +12,12 @@ mod liveness;
 mod lower;
 mod plan;
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
+use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::isa::OwnedTargetIsa;
 use cranelift_codegen::settings::{self, Configurable};
-use cranelift_codegen::{Final, MachBufferFinalized};
-use cranelift_jit::{JITBuilder, JITModule};
-use cranelift_module::{Module, default_libcall_names};
+use cranelift_codegen::{Context, Final, MachBufferFinalized};
 
 pub(crate) use feedback::Feedback;
 use labels::Labels;
@@ -26,7 +25,6 @@ use plan::Plan;
 
 use crate::arch::{Architecture, Settings};
 use crate::bytecode::{Bytecode, Pc};
-use crate::cache::Intake;
 use crate::code::{Listing, MachineCode};
 
 /// The machine frame may take this much for each slot of the function's frame of values. That
@@ -67,34 +65,25 @@ impl<'a> Optimiser<'a> {
         list_ir: bool,
     ) -> Option<(MachineCode, Option<Listing>)> {
         let isa = self.isa.get_or_init(|| host_isa(self.architecture, settings.witness)).clone()?;
-        let intake = Intake::default();
-        let mut builder = JITBuilder::with_isa(isa, default_libcall_names());
-        builder.memory_provider(Box::new(intake.clone()));
-        let mut module = JITModule::new(builder);
-
-        let mut context = module.make_context();
-        let lowered =
-            lower::lower(&mut module, &mut context.func, self.architecture, settings, plan);
+        let mut context = Context::new();
+        let lowered = lower::lower(&*isa, &mut context.func, self.architecture, settings, plan);
         let labels = Labels::attach(&mut context.func, plan, list_ir);
-        let id = module.declare_anonymous_function(&context.func.signature);
-        let defined = module.define_function(id.expect("it has no name to clash"), &mut context);
-        defined.expect("the IR is valid, and within Cranelift's limits");
+        let result = context.compile(&*isa, &mut ControlPlane::default());
+        result.expect("the IR is valid, and within Cranelift's limits");
 
-        let compiled = &context.compiled_code().expect("it was just compiled").buffer;
-        if frame_bytes(compiled) > FRAME_BYTES_PER_SLOT * plan.function.frame_slots {
+        let compiled = context.take_compiled_code().expect("it was just compiled");
+        if frame_bytes(&compiled.buffer) > FRAME_BYTES_PER_SLOT * plan.function.frame_slots {
             return None;
         }
-        let mut bytes = intake.take();
-        // cranelift-jit adds room for a veneer at each call, which the cache's size makes needless.
-        bytes.truncate(compiled.data().len());
         let mut machine = MachineCode {
-            bytes,
-            relocations: lowered.relocations(&context.func, compiled.relocs()),
+            bytes: compiled.code_buffer().to_vec(),
+            relocations: lowered.relocations(compiled.buffer.relocs()),
             inlined_calls: plan.inlined_calls.clone(),
             exits: lowered.exits,
             ..MachineCode::default()
         };
-        let listing = labels.describe(self.architecture, compiled, &mut machine);
+        let listing = labels.describe(self.architecture, &compiled.buffer, &mut machine);
+        machine.from_cranelift = Some(Arc::new(compiled));
         Some((machine, listing))
     }
 }
@@ -109,7 +98,7 @@ fn host_isa(architecture: &dyn Architecture, witness: bool) -> Option<OwnedTarge
     let common = [
         ("opt_level", "speed"),
         ("preserve_frame_pointers", "true"),
-        // Cranelift's leaves out the epilogues, so the architecture makes the rules.
+        // Cranelift's leaves out the epilogues, so neither the agent nor the ledger reads it.
         ("unwind_info", "false"),
         // With the witness off, its register is one more to allocate.
         ("enable_pinned_reg", on(witness)),

@@ -119,7 +119,6 @@ impl Order {
     }
 
     fn run(&self) -> Result<Ending, AnyError> {
-        jitproof_vm::leave_perf_environment()?;
         let program = match Program::from_bytes(PROGRAM, &fs::read(PROGRAM)?) {
             Ok(program) => program,
             Err(mistake) => return Ok(Ending::Mistake(mistake)),

@@ -5,9 +5,7 @@ use std::mem::offset_of;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I8, I32, I64};
 use cranelift_codegen::ir::{self, AbiParam, InstBuilder, Signature};
-use cranelift_codegen::isa::CallConv;
-use cranelift_jit::JITModule;
-use cranelift_module::Module;
+use cranelift_codegen::isa::{CallConv, TargetIsa};
 
 use super::{CHECKED, Lowering};
 use crate::bytecode::FunctionId;
@@ -21,8 +19,8 @@ pub(super) const ARGUMENT_COUNT: usize = 4;
 
 /// A callee without a result keeps every register, so a call that is rarely made costs the loop
 /// around it none.
-pub(super) fn signature(module: &JITModule, argument_count: usize, has_result: bool) -> Signature {
-    let mut signature = module.make_signature();
+pub(super) fn signature(isa: &dyn TargetIsa, argument_count: usize, has_result: bool) -> Signature {
+    let mut signature = Signature::new(isa.default_call_conv());
     signature.params = vec![AbiParam::new(I64); argument_count];
     if has_result {
         signature.returns.push(AbiParam::new(I64));
@@ -55,7 +53,7 @@ impl Lowering<'_> {
         };
         // The runtime is called without a wrapper, which would itself need the path.
         self.rarely(missed, cached, |this| {
-            let signature = this.builder.import_signature(signature(this.module, 2, true));
+            let signature = this.builder.import_signature(signature(this.isa, 2, true));
             let address = this.word(this.settings.runtime.extend_path);
             let call =
                 this.builder.ins().call_indirect(signature, address, &[this.context, witness]);
@@ -67,7 +65,7 @@ impl Lowering<'_> {
     /// Tells the meter, if there is one.
     pub(super) fn mark(&mut self, mark: u32) {
         let Some(meter) = self.settings.runtime.meter else { return };
-        let mut signature = self.module.make_signature();
+        let mut signature = Signature::new(self.isa.default_call_conv());
         signature.params.push(AbiParam::new(I32));
         let signature = self.builder.import_signature(signature);
         let (address, mark) = (self.word(meter), self.builder.ins().iconst(I32, i64::from(mark)));
@@ -87,11 +85,19 @@ impl Lowering<'_> {
         }
         let callee = *self.callees.entry(link).or_insert_with(|| {
             let has_result = link != Link::Stub(Stub::Wrapper(Service::Poll));
-            let signature = signature(self.module, arguments.len(), has_result);
-            let id = self.module.declare_anonymous_function(&signature);
-            let id = id.expect("it has no name to clash");
-            self.lowered.links.insert(id, link);
-            self.module.declare_func_in_func(id, self.builder.func)
+            let signature = signature(self.isa, arguments.len(), has_result);
+            let signature = self.builder.import_signature(signature);
+            let name = ir::UserExternalName::new(0, self.lowered.links.len() as u32);
+            let name = self.builder.func.declare_imported_user_function(name);
+            self.lowered.links.insert(name, link);
+            // The cache is small enough for a near call to reach all of it.
+            let name = ir::ExternalName::user(name);
+            self.builder.import_function(ir::ExtFuncData {
+                name,
+                signature,
+                colocated: true,
+                patchable: false,
+            })
         });
         let call = self.builder.ins().call(callee, &arguments);
         if let Some((witness, _)) = self.witness {

@@ -8,13 +8,12 @@ mod objects;
 use std::collections::{BTreeMap, HashMap};
 use std::mem::offset_of;
 
-use cranelift_codegen::FinalizedMachReloc;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{self, Block, FuncRef, InstBuilder, MemFlagsData, SourceLoc};
+use cranelift_codegen::isa::TargetIsa;
+use cranelift_codegen::{FinalizedMachReloc, FinalizedRelocTarget};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext, Variable};
-use cranelift_jit::JITModule;
-use cranelift_module::{FuncId, Module, ModuleReloc};
 use fixedbitset::FixedBitSet;
 
 use super::facts::{self, Fact, Facts};
@@ -31,19 +30,19 @@ const CHECKED: MemFlagsData = MemFlagsData::trusted();
 
 pub(super) struct Lowered {
     pub exits: Vec<Exit>,
-    links: HashMap<FuncId, Link>,
+    links: HashMap<ir::UserExternalNameRef, Link>,
 }
 
 impl Lowered {
-    /// The cache links the code, again at each move, so Cranelift's module is never finalised.
-    pub(super) fn relocations(
-        &self,
-        function: &ir::Function,
-        all: &[FinalizedMachReloc],
-    ) -> Vec<Relocation> {
+    /// The cache links the code, and again at each move.
+    pub(super) fn relocations(&self, all: &[FinalizedMachReloc]) -> Vec<Relocation> {
         let relocations = all.iter().map(|relocation| {
-            let name = ModuleReloc::from_mach_reloc(relocation, function, FuncId::from_u32(0)).name;
-            let target = Target::Link(self.links[&FuncId::from_name(&name)]);
+            let FinalizedRelocTarget::ExternalName(ir::ExternalName::User(name)) =
+                relocation.target
+            else {
+                unreachable!("the code refers only to its links")
+            };
+            let target = Target::Link(self.links[&name]);
             Relocation { offset: relocation.offset, target }
         });
         relocations.collect()
@@ -52,7 +51,7 @@ impl Lowered {
 
 struct Lowering<'a> {
     builder: FunctionBuilder<'a>,
-    module: &'a mut JITModule,
+    isa: &'a dyn TargetIsa,
     architecture: &'a dyn Architecture,
     settings: Settings<'a>,
     plan: &'a Plan<'a>,
@@ -78,14 +77,14 @@ struct Lowering<'a> {
 }
 
 pub(super) fn lower(
-    module: &mut JITModule,
+    isa: &dyn TargetIsa,
     function: &mut ir::Function,
     architecture: &dyn Architecture,
     settings: Settings<'_>,
     plan: &Plan<'_>,
 ) -> Lowered {
     let (live, known) = (live_slots(plan), facts::at_jump_targets(plan));
-    function.signature = calls::signature(module, calls::ARGUMENT_COUNT, true);
+    function.signature = calls::signature(isa, calls::ARGUMENT_COUNT, true);
     let mut scratch = FunctionBuilderContext::new();
     let mut builder = FunctionBuilder::new(function, &mut scratch);
     let entry = builder.create_block();
@@ -99,7 +98,7 @@ pub(super) fn lower(
         slots: (0..plan.slot_count).map(|_| builder.declare_var(I64)).collect(),
         labels: known.keys().map(|&index| (index, builder.create_block())).collect(),
         builder,
-        module,
+        isa,
         architecture,
         settings,
         plan,
@@ -217,7 +216,7 @@ impl Lowering<'_> {
             self.return_word(word);
         }
         self.builder.seal_all_blocks();
-        self.builder.finalize(self.module.target_config());
+        self.builder.finalize(self.isa.frontend_config());
         self.lowered
     }
 

@@ -1,10 +1,10 @@
-//! Forking, and starting this process afresh.
+//! Forking.
 #![allow(unsafe_code)]
 
+use std::io;
 pub(crate) use std::os::unix::net::UnixStream as Channel;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Command, ExitStatus};
-use std::{env, io};
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
 
 use rustix::process::{Pid, WaitOptions, waitpid};
 
@@ -35,10 +35,4 @@ impl Forked {
         let status = rustix::io::retry_on_intr(|| waitpid(Some(self.0), WaitOptions::empty()))?;
         Ok(ExitStatus::from_raw(status.map_or(0, |(_, status)| status.as_raw())))
     }
-}
-
-/// Starts this program again, in the same process. Returns only if that fails.
-pub(crate) fn restart_without(variable: &str) -> io::Result<()> {
-    let mut again = Command::new(env::current_exe()?);
-    Err(again.args(env::args_os().skip(1)).env_remove(variable).exec())
 }

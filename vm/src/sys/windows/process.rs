@@ -24,8 +24,3 @@ impl Forked {
         match self {}
     }
 }
-
-/// cranelift-jit writes no perf map here, whatever the environment says.
-pub(crate) fn restart_without(_variable: &str) -> io::Result<()> {
-    Ok(())
-}
