@@ -99,6 +99,8 @@ pub fn record(
             let pids = sys::with_descendants(pid);
             let samplers = attach(&pids)?;
             pids.iter().for_each(|&pid| sys::describe_running(pid, &mut recording));
+            // A child that never called its agent is named by the files of these.
+            keeper.watch(recording.forks.iter().map(|fork| fork.parent_pid));
             (pids, None, samplers)
         }
     };

@@ -30,9 +30,13 @@ pub struct Moment {
 }
 
 impl Moment {
+    pub(crate) fn is_forked(self) -> bool {
+        self.parent_pid.is_some()
+    }
+
     /// What its files date earlier is of another program, or of another process with its pid.
     pub(crate) fn announces_since_ns(self) -> u64 {
-        self.since_ns.saturating_sub(if self.parent_pid.is_some() { FORK_SLACK_NS } else { 0 })
+        self.since_ns.saturating_sub(if self.is_forked() { FORK_SLACK_NS } else { 0 })
     }
 }
 

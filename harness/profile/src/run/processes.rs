@@ -118,7 +118,13 @@ impl Processes {
         let mapped = self.ancestry(pid, time_ns).find_map(|moment| {
             let index =
                 self.by_pid.get(&moment.pid)?.mappings.as_ref()?.find(moment.time_ns, address)?;
-            Some(&self.mapped[index]).filter(|mapped| mapped.time_ns >= moment.since_ns)
+            // Time 0 is for what a process had when recording began, which may be after its fork.
+            let is_first = || {
+                self.birth(moment.pid)
+                    .is_some_and(|it| it.is_forked() && it.since_ns == moment.since_ns)
+            };
+            Some(&self.mapped[index])
+                .filter(|it| it.time_ns >= moment.since_ns || it.time_ns == 0 && is_first())
         })?;
         let backing = match mapped.backing {
             Backing::Private => Backing::Private,

@@ -1,9 +1,10 @@
 use std::io::{BufRead, BufReader};
+use std::os::unix::process::CommandExt;
 use std::process::{Child, Stdio};
 
 use jitproof_testkit::Need::{Mount, Perf as Sampling, PidNamespace, X86_64};
 use jitproof_testkit::{c_compiler, tests};
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
 use super::*;
 
@@ -18,6 +19,7 @@ pub(super) fn add_to(suite: &mut Suite) {
         code_in_a_memfd_is_named,
         native_code_has_symbols_and_each_event_a_column,
         a_running_process_is_recorded_and_left_running,
+        a_running_child_with_no_files_has_its_parents_code_of_the_fork,
         an_interrupt_ends_the_command_and_saves_the_recording,
         a_duration_ends_the_commands_descendants_and_names_any_that_stay,
         a_command_that_fails_is_a_finding_and_one_that_cannot_start_saves_nothing,
@@ -144,6 +146,44 @@ fn a_running_process_is_recorded_and_left_running() {
     assert!(recorded.as_ref().unwrap().status.success() && !has_exited, "{recorded:?}");
     fs::remove_dir_all(folder.path("jit")).unwrap();
     assert!(sum(&folder.report("jitproof.samples"), ":spin", "self") > 0);
+}
+
+fn a_running_child_with_no_files_has_its_parents_code_of_the_fork() {
+    let folder = Folder::new();
+    let source = "fn inherited(n) { while n > 0 { n = n - 1; } }
+                  fn newcomer(n) { while n > 0 { n = n - 1; } }
+                  fn run(f, us) { let end = cpu_us() + us; while cpu_us() < end { f(100000); } }
+                  fn child(us) { run(inherited, us); }
+                  fn main() {
+                    compile(run); compile(child); compile(inherited);
+                    let handle = fork(child, 60000000);
+                    run(inherited, 100000); free(inherited); compile(newcomer);
+                    print(1); join(handle);
+                  }";
+    fs::write(folder.path("a.toy"), source).unwrap();
+    let mut vm = folder.command("run a.toy --tier baseline --emit journal --out jit");
+    let mut vm = vm.process_group(0).stdout(Stdio::piped()).spawn().unwrap();
+    BufReader::new(vm.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
+    // The VM's child does call its agent, so its file is removed.
+    let child = loop {
+        let names = fs::read_dir(folder.path("jit")).unwrap().map(|it| it.unwrap().file_name());
+        let mut pids = names.filter_map(|name| {
+            name.to_str()?.strip_prefix("jitproof-")?.strip_suffix(".journal")?.parse::<u32>().ok()
+        });
+        if let Some(pid) = pids.find(|&pid| pid != vm.id()) {
+            break pid;
+        }
+    };
+    let journal = folder.path(&format!("jit/jitproof-{child}.journal"));
+    fs::rename(journal, folder.path("jit/hidden")).unwrap();
+    let recorded = folder.command(&format!("record --pid {child} --duration 0.5")).output();
+    kill_process_group(Pid::from_child(&vm), Signal::KILL).unwrap();
+    vm.wait().unwrap();
+    assert!(recorded.as_ref().unwrap().status.success(), "{recorded:?}");
+    fs::remove_dir_all(folder.path("jit")).unwrap();
+    let report = folder.report("jitproof.samples");
+    assert!(sum(&report, ":inherited", "self") > 0, "{report:#}");
+    assert_eq!([":newcomer", "[unnamed"].map(|name| sum(&report, name, "self")), [0, 0]);
 }
 
 fn an_interrupt_ends_the_command_and_saves_the_recording() {

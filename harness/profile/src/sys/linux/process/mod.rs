@@ -1,31 +1,23 @@
 //! Other processes, as `/proc` shows them.
 
 mod launch;
+mod stat;
 mod watch;
 
 use std::collections::BTreeMap;
-use std::fs;
+use std::{fs, iter};
 
 pub(crate) use self::launch::{ask_to_end, spawn_sampled};
+use self::stat::{Stat, fork_of};
 pub(crate) use self::watch::Watched;
 use super::perf::threads_of;
 use crate::native::Module;
 use crate::recording::{MappedFile, ThreadName};
 use crate::{Mapping, Recording};
 
-/// A process's state and its parent.
-fn status_of(pid: u32) -> Option<(u8, u32)> {
-    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
-    // They follow its name, which can have any character.
-    let after_name = str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?;
-    let mut fields = after_name.split_whitespace();
-    Some((*fields.next()?.as_bytes().first()?, fields.next()?.parse().ok()?))
-}
-
 pub(crate) fn is_running(pid: u32) -> bool {
     // A process is a zombie from when its first thread exits, though others may go on.
-    status_of(pid)
-        .is_some_and(|(state, _)| state != b'Z' || threads_of(pid).is_ok_and(|it| it.len() > 1))
+    Stat::of(pid).is_some_and(|it| !it.is_zombie() || threads_of(pid).is_ok_and(|it| it.len() > 1))
 }
 
 /// `pid` comes first. This process is left out, should it be one of them.
@@ -33,7 +25,8 @@ pub(crate) fn with_descendants(pid: u32) -> Vec<u32> {
     let mut children = BTreeMap::<u32, Vec<u32>>::new();
     for entry in fs::read_dir("/proc").into_iter().flatten().flatten() {
         if let Some(child) = entry.file_name().to_str().and_then(|name| name.parse().ok())
-            && let Some((_, parent)) = status_of(child).filter(|_| child != std::process::id())
+            && child != std::process::id()
+            && let Some(parent) = Stat::of(child).and_then(|it| it.parent())
         {
             children.entry(parent).or_default().push(child);
         }
@@ -46,8 +39,15 @@ pub(crate) fn with_descendants(pid: u32) -> Vec<u32> {
     pids
 }
 
-/// Adds the mappings and the threads' names that `pid` has already, as of time 0.
+/// Adds the mappings and the threads' names that `pid` has already, as of time 0, and the forks by
+/// which it inherited its code.
 pub(crate) fn describe_running(pid: u32, into: &mut Recording) {
+    for fork in iter::successors(fork_of(pid), |fork| fork_of(fork.parent_pid)) {
+        if into.forks.iter().any(|known| known.pid == fork.pid) {
+            break;
+        }
+        into.forks.push(fork);
+    }
     let maps = fs::read(format!("/proc/{pid}/maps")).unwrap_or_default();
     let lines = maps.split(|&byte| byte == b'\n');
     for (mapping, is_shared) in lines.filter_map(|line| executable_mapping(pid, line)) {
