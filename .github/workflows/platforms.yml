@@ -1,4 +1,5 @@
 # Runs the tests natively on each platform, and merges the conformance results into one matrix.
+# Also runs .ci/cross, which has the emulated tests.
 name: Platforms
 
 on:
@@ -57,6 +58,28 @@ jobs:
           name: results-${{ matrix.host }}
           path: ${{ runner.temp }}/results
           if-no-files-found: error
+
+  cross:
+    name: cross ${{ matrix.parts }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    strategy:
+      fail-fast: false
+      matrix:
+        parts:
+          - x86_64-pc-windows-gnu
+          - aarch64-unknown-linux-gnu
+          - x86_64-pc-windows-msvc aarch64-apple-darwin manual
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy
+      - name: Install perf, and permit sampling
+        if: contains(matrix.parts, 'manual')
+        run: |
+          sudo apt-get update
+          sudo apt-get install --yes linux-tools-common "linux-tools-$(uname -r)"
+          sudo sysctl kernel.perf_event_paranoid=2
+      - run: .ci/cross ${{ matrix.parts }}
 
   merge:
     needs: test
