@@ -229,7 +229,8 @@ impl<'a> Reader<'a> {
     }
 
     fn utf8(self, text: jitproof_text, what: &str) -> Result<&'a str> {
-        str::from_utf8(self.bytes(text, what)?).map_err(|error| invalid(format!("{what}: {error}")))
+        std::str::from_utf8(self.bytes(text, what)?)
+            .map_err(|error| invalid(format!("{what}: {error}")))
     }
 
     fn bytes(self, text: jitproof_text, what: &str) -> Result<&'a [u8]> {

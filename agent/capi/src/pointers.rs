@@ -93,7 +93,7 @@ pub(crate) unsafe fn check_array<T>(
     size_bytes: usize,
     what: &str,
 ) -> Result<()> {
-    if !is_size_of::<T>(size_bytes) || !size_bytes.is_multiple_of(align_of::<T>()) {
+    if !is_size_of::<T>(size_bytes) || size_bytes & (align_of::<T>() - 1) != 0 {
         let known_bytes = size_of::<T>();
         return Err(invalid(format!("{what} have a size of {size_bytes}, not {known_bytes}")));
     }
