@@ -61,7 +61,7 @@ fn write(name: &str, file: &[u8]) -> PathBuf {
 }
 
 fn show(recording: &Path, jit: Vec<PathBuf>, input: &[u8]) {
-    let mut options = ProfileOptions { jit, keep_code: true, ..Default::default() };
+    let options = ProfileOptions { jit, keep_code: true, ..Default::default() };
     let Ok(profile) = Profile::open(recording, &options) else { return };
     // The views take far longer than the parsers, so only one input in sixteen gets them.
     if !input.iter().fold(0_u8, |sum, &byte| sum.wrapping_add(byte)).is_multiple_of(16) {
