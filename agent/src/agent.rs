@@ -1,41 +1,51 @@
 //! The calls that a VM makes.
 
+use std::fs::File;
 use std::marker::PhantomData;
 use std::time::Duration;
 
+use crate::backend::Backend;
+use crate::builder::Builder;
+use crate::code::{Code, CodeId, CodeRange};
+use crate::error::{Error, Stats};
 use crate::formats::eh_frame;
 use crate::process::Handle;
 use crate::session::Event;
-use crate::{Backend, Builder, Code, CodeId, CodeRange, Error, sys};
+use crate::sys;
 
 /// Announces a VM's code to profilers. Share one between all of the VM's threads.
 ///
-/// When a call returns, its event is in the files, or in their [rings](Builder::deferred). A failure to write is counted in
-/// [`stats`](Self::stats), not returned: `Err` means that the call itself was wrong, or that there
-/// was no memory for a copy of its code.
+/// When a call returns, its event is in the files, or in their [rings](Builder::deferred). A failure
+/// to write is counted in [`stats`](Self::stats), not returned: `Err` means that the call itself was
+/// wrong, or that memory has run out.
 ///
 /// Dropping the agent leaves its files for the profiler.
 #[derive(Debug)]
 pub struct Agent {
     /// `None` when no back end is on.
-    handle: Option<Handle>,
+    pub(crate) handle: Option<Handle>,
+    // These are fixed for the agent's life, as the VM lays out its code by them.
+    needs_unwind_gap: bool,
+    pub(crate) may_publish: bool,
+    mistake: Option<Error>,
 }
 
-/// What an agent has failed to write in this process.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Stats {
-    /// Events that did not reach a back end when they were announced, counted once for each. They
-    /// stay counted when a file is brought up to date. Agents that share a file each count all of its.
-    pub dropped_events: u64,
-    /// The latest failure to create or write a file.
-    pub last_failure: Option<Error>,
-}
-
-impl Stats {
-    pub(crate) fn drop_events(&mut self, events: u64, failure: Error) {
-        self.dropped_events += events;
-        self.last_failure = Some(failure);
+impl Builder {
+    /// Starts the back ends. With none, it creates nothing. Agents in one process that ask for the
+    /// same file share it.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Io`] if a file cannot be created, which includes finding a symbolic link or another
+    /// user's file at its path. [`Error::Unsupported`] or [`Error::Unavailable`] if a back end does
+    /// not work on this system or in this build.
+    pub fn build(mut self) -> Result<Agent, Error> {
+        let may_have = |backend| self.standby || self.backends.contains(&backend);
+        let (needs_unwind_gap, may_publish) =
+            (may_have(Backend::Jitdump), may_have(Backend::Image));
+        let (mistake, is_wanted) = (self.mistake.take(), self.standby || !self.backends.is_empty());
+        let handle = if is_wanted { Handle::open(self)? } else { None };
+        Ok(Agent { handle, needs_unwind_gap, may_publish, mistake })
     }
 }
 
@@ -53,11 +63,6 @@ impl Agent {
     /// Those of [`Builder::from_env`] and [`Builder::build`].
     pub fn from_env() -> Result<Self, Error> {
         Builder::from_env()?.build()
-    }
-
-    pub(crate) fn start(builder: &Builder) -> Result<Self, Error> {
-        let is_wanted = builder.standby || !builder.backends.is_empty();
-        Ok(Self { handle: if is_wanted { Handle::open(builder)? } else { None } })
     }
 
     /// Starts a back end in a running process, and announces all live code to it before it returns.
@@ -80,7 +85,19 @@ impl Agent {
     ///
     /// [`Error::NotOnStandby`], and those of [`Builder::build`].
     pub fn enable(&self, backend: Backend) -> Result<(), Error> {
-        self.handle.as_ref().ok_or(Error::NotOnStandby { backend })?.enable(backend)
+        self.handle.as_ref().ok_or(Error::NotOnStandby { backend })?.enable(backend, None)
+    }
+
+    /// Has a back end write to `file` from now on, starting with all live code. See [`Builder::file`].
+    ///
+    /// A forked child that may not create files makes this its first call, once for each back end.
+    /// A back end that is off is [enabled](Self::enable).
+    ///
+    /// # Errors
+    ///
+    /// Those of [`enable`](Self::enable).
+    pub fn set_file(&self, backend: Backend, file: File) -> Result<(), Error> {
+        self.handle.as_ref().ok_or(Error::NotOnStandby { backend })?.enable(backend, Some(file))
     }
 
     /// Whether any back end is on, or the agent is on standby. If not, every call succeeds without looking at its
@@ -90,13 +107,13 @@ impl Agent {
         self.handle.is_some()
     }
 
-    /// Announces new code. Call it before the code first runs. The agent copies what it needs.
+    /// Announces new code. Call it before the code first runs. Any live code that it overlaps is freed.
     ///
     /// # Errors
     ///
     /// [`Error::InvalidCode`] if there is no range, a range is empty or overlaps another, a table
     /// is unsorted or points outside the code, or the whole comes to more than 1 GiB.
-    /// [`Error::OutOfMemory`] if the code cannot be copied.
+    /// [`Error::OutOfMemory`].
     #[inline]
     pub fn load(&self, code: &Code<'_>) -> Result<CodeId, Error> {
         self.announce(Event::Load(code))
@@ -135,7 +152,9 @@ impl Agent {
     ///
     /// Those of [`load`](Self::load).
     pub fn load_late(&self, code: &Code<'_>, max_age: Duration) -> Result<CodeId, Error> {
-        self.handle.as_ref().map_or(Ok(UNANNOUNCED), |it| it.announce(Event::Load(code), max_age))
+        self.handle
+            .as_ref()
+            .map_or(Ok(UNANNOUNCED), |it| it.announce(Event::Load(code), max_age, true))
     }
 
     /// Announces that code has moved, before it runs at its new addresses. Pass all of its ranges,
@@ -161,8 +180,8 @@ impl Agent {
         self.announce(Event::Update(id, ranges)).map(drop)
     }
 
-    /// Announces that code is gone. Call it before announcing anything else at those addresses,
-    /// or the tombstone will cover the newcomer.
+    /// Announces that code is gone. Call it before anything else runs at those addresses. For code
+    /// that a later one has overlapped, it does nothing.
     ///
     /// # Errors
     ///
@@ -203,12 +222,11 @@ impl Agent {
 
     /// How many bytes to leave free after each range of a code that has `rule_count` unwind rules.
     ///
-    /// perf pretends that a range's unwind data is mapped just behind it. Other code in that space
-    /// loses its samples, or hides the data. The answer is an upper bound, and 0 if there are no
-    /// rules or no back end needs the space.
+    /// perf pretends that a range's unwind data is mapped just behind it. With other code in that
+    /// space, it names both but cannot unwind the first. The answer is an upper bound, and 0 if
+    /// there are no rules or no back end needs the space.
     pub fn unwind_gap_bytes(&self, rule_count: usize) -> u32 {
-        let is_needed = self.handle.as_ref().is_some_and(|handle| handle.needs_unwind_gap);
-        if is_needed { eh_frame::gap_bytes(rule_count) } else { 0 }
+        if self.needs_unwind_gap { eh_frame::gap_bytes(rule_count) } else { 0 }
     }
 
     /// For [`Backend::Image`]: copies the pages of `memory` that events have touched since they
@@ -247,34 +265,37 @@ impl Agent {
     pub unsafe fn publish(&self, memory: &[u8]) -> Result<(), Error> {
         let Some(handle) = &self.handle else { return Ok(()) };
         let (address, size_bytes) = (memory.as_ptr().addr() as u64, memory.len() as u64);
-        if !(address | size_bytes).is_multiple_of(sys::page_bytes()) {
+        if (address | size_bytes) % sys::page_bytes() != 0 {
             return Err(Error::UnalignedMemory { address, size_bytes });
         }
-        // SAFETY: these are whole pages, and our caller has promised the rest.
-        handle.publish(&unsafe { sys::CodeMemory::new(memory) });
+        if self.may_publish {
+            // SAFETY: these are whole pages, and our caller has promised the rest.
+            let memory = unsafe { sys::CodeMemory::new(memory) };
+            handle.with_session(|session, call| session.publish(&memory, call));
+        }
         Ok(())
     }
 
-    /// Waits until every event so far is in its files, or writing has failed. Only a
-    /// [deferred](Builder::deferred) agent needs it: before `exec` or `_exit`, or to read its own files.
+    /// Waits until every event so far is in its files, or writing has failed. A
+    /// [deferred](Builder::deferred) agent needs it before `exec` or `_exit`, or to read its own files.
+    /// In a forked child, it announces the inherited code in files of the child's own.
     pub fn flush(&self) {
         self.stats();
     }
 
     /// What could not be written so far, after a [`flush`](Self::flush). A forked child starts from nothing.
     pub fn stats(&self) -> Stats {
-        self.handle.as_ref().map(Handle::stats).unwrap_or_default()
-    }
-
-    pub(crate) fn handle(&self) -> Option<&Handle> {
-        self.handle.as_ref()
+        let mut stats = Stats::default();
+        stats.add_failure(self.mistake.as_ref());
+        self.handle.iter().for_each(|handle| handle.add_stats(&mut stats));
+        stats
     }
 
     #[inline]
     fn announce(&self, event: Event<'_>) -> Result<CodeId, Error> {
         self.handle
             .as_ref()
-            .map_or(Ok(UNANNOUNCED), |handle| handle.announce(event, Duration::ZERO))
+            .map_or(Ok(UNANNOUNCED), |handle| handle.announce(event, Duration::ZERO, true))
     }
 }
 
@@ -316,7 +337,7 @@ impl Batch<'_> {
 
     #[inline]
     fn queue(&self, event: Event<'_>) -> Result<CodeId, Error> {
-        self.handle.map_or(Ok(UNANNOUNCED), |handle| handle.queue(event))
+        self.handle.map_or(Ok(UNANNOUNCED), |handle| handle.announce(event, Duration::ZERO, false))
     }
 }
 
@@ -324,7 +345,7 @@ impl Drop for Batch<'_> {
     #[inline]
     fn drop(&mut self) {
         if let Some(handle) = self.handle {
-            handle.flush();
+            handle.end_batch();
         }
     }
 }

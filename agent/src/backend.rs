@@ -1,10 +1,10 @@
-//! The back ends by name, and where their files go.
+//! The back ends and line targets by name, and where the files go.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
-use std::str::FromStr;
 
-use crate::{Error, sys};
+use crate::code::ListingKind;
+use crate::sys;
 
 /// One way of telling profilers about code.
 ///
@@ -50,7 +50,7 @@ impl Backend {
         Self::Etw,
     ];
 
-    /// The name that `JITPROOF_EMIT` and [`FromStr`] take.
+    /// The name that `JITPROOF_EMIT` and `parse` take.
     pub const fn name(self) -> &'static str {
         match self {
             Self::PerfMap => "perf-map",
@@ -116,16 +116,26 @@ impl Backend {
         }
     }
 
+    pub(crate) const fn is_supported(self) -> bool {
+        match self {
+            Self::PerfMap | Self::Jitdump | Self::Journal => sys::IS_SUPPORTED,
+            Self::Oprofile => sys::IS_SUPPORTED && cfg!(target_os = "linux"),
+            // The tests give it a sink of their own.
+            Self::Etw => sys::IS_SUPPORTED && cfg!(windows) || cfg!(test),
+            _ => sys::IS_SUPPORTED && !cfg!(target_os = "macos"),
+        }
+    }
+
+    pub(crate) const fn writes_one_file(self) -> bool {
+        matches!(self, Self::PerfMap | Self::Jitdump | Self::Journal)
+    }
+
     pub(crate) const fn writes_to_dir(self) -> bool {
         matches!(self, Self::Jitdump | Self::Journal | Self::Image)
     }
 
     pub(crate) const fn has_one_line_table(self) -> bool {
         !matches!(self, Self::PerfMap | Self::Journal | Self::Etw)
-    }
-
-    pub(crate) const fn loads_a_library(self) -> bool {
-        matches!(self, Self::Vtune | Self::Oprofile)
     }
 }
 
@@ -135,11 +145,44 @@ impl fmt::Display for Backend {
     }
 }
 
-impl FromStr for Backend {
-    type Err = Error;
+/// The text that profilers show beside the machine code. See
+/// [`Builder::line_target`](crate::Builder::line_target).
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum LineTarget {
+    /// The program's source.
+    #[default]
+    Source,
+    /// The [`ListingKind::Bytecode`] listing.
+    Bytecode,
+    /// The [`ListingKind::Ir`] listing.
+    Ir,
+}
 
-    fn from_str(name: &str) -> Result<Self, Error> {
-        let found = Self::ALL.iter().find(|backend| backend.name() == name);
-        found.copied().ok_or_else(|| Error::UnknownBackend { name: name.to_owned() })
+impl LineTarget {
+    /// Every target.
+    pub const ALL: &'static [Self] = &[Self::Source, Self::Bytecode, Self::Ir];
+
+    /// The name that `JITPROOF_LINES` and `parse` take.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Source => "source",
+            Self::Bytecode => "bytecode",
+            Self::Ir => "ir",
+        }
+    }
+
+    pub(crate) const fn listing_kind(self) -> Option<ListingKind> {
+        match self {
+            Self::Source => None,
+            Self::Bytecode => Some(ListingKind::Bytecode),
+            Self::Ir => Some(ListingKind::Ir),
+        }
+    }
+}
+
+impl fmt::Display for LineTarget {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
     }
 }

@@ -1,22 +1,30 @@
 //! Choosing what an agent writes.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::env;
+use std::fs::File;
 use std::path::PathBuf;
+use std::str::FromStr;
+use std::sync::Arc;
 
-use crate::{Agent, Backend, Error, LineTarget};
+use crate::backend::{Backend, LineTarget};
+use crate::error::Error;
+use crate::sys;
 
-/// Sets up an [`Agent`]. Start from [`Agent::builder`].
+/// Sets up an [`Agent`](crate::Agent). Start from [`Agent::builder`](crate::Agent::builder).
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Builder {
     pub(crate) backends: BTreeSet<Backend>,
+    pub(crate) files: BTreeMap<Backend, Arc<File>>,
     pub(crate) dir: Option<PathBuf>,
     pub(crate) line_target: LineTarget,
     pub(crate) standby: bool,
     pub(crate) deferred: bool,
     pub(crate) module_name: Option<String>,
     pub(crate) jitdump_move_records: bool,
+    /// What was wrong with the environment.
+    pub(crate) mistake: Option<Error>,
 }
 
 impl Builder {
@@ -29,24 +37,42 @@ impl Builder {
     /// | `JITPROOF_LINES` | [`line_target`](Self::line_target): `source`, `bytecode` or `ir` |
     /// | `JITPROOF_DEFERRED` | [`deferred`](Self::deferred): `1` or `0` |
     ///
+    /// A name or value that means nothing is passed over, so that a typing mistake does not stop the
+    /// VM. The agent's [`Stats::last_failure`](crate::Stats::last_failure) then says what it was.
+    ///
+    /// A program that has gained rights by being started, such as a set-uid one, reads no variable.
+    ///
     /// # Errors
     ///
-    /// [`Error::UnknownBackend`], [`Error::UnknownLineTarget`] or [`Error::InvalidSwitch`].
+    /// [`Error::OutOfMemory`].
     pub fn from_env() -> Result<Self, Error> {
-        let variable = |name| env::var_os(name).filter(|value| !value.is_empty());
-        let line_target = variable("JITPROOF_LINES").map(|it| it.to_string_lossy().trim().parse());
-        let switch = |name| match variable(name).unwrap_or_default().to_string_lossy().trim() {
-            "" | "0" => Ok(false),
-            "1" => Ok(true),
-            value => Err(Error::InvalidSwitch { variable: name, value: value.to_owned() }),
-        };
-        let builder = Self {
-            deferred: switch("JITPROOF_DEFERRED")?,
-            dir: variable("JITPROOF_DIR").map(PathBuf::from),
-            line_target: line_target.transpose()?.unwrap_or_default(),
-            ..Self::default()
-        };
-        builder.backends(&variable("JITPROOF_EMIT").unwrap_or_default().to_string_lossy())
+        crate::memory::ensure_free(0)?;
+        let variable =
+            |name| env::var_os(name).filter(|it| !it.is_empty() && !sys::is_privileged());
+        let text = |name| variable(name).map(|value| value.to_string_lossy().trim().to_owned());
+        let mut builder =
+            Self { dir: variable("JITPROOF_DIR").map(PathBuf::from), ..Self::default() };
+        match text("JITPROOF_DEFERRED").as_deref() {
+            None | Some("" | "0") => {}
+            Some("1") => builder.deferred = true,
+            Some(value) => {
+                builder.mistake = Some(Error::InvalidSwitch {
+                    variable: "JITPROOF_DEFERRED",
+                    value: value.into(),
+                });
+            }
+        }
+        match text("JITPROOF_LINES").map_or(Ok(LineTarget::Source), |name| name.parse()) {
+            Ok(target) => builder.line_target = target,
+            Err(mistake) => builder.mistake = Some(mistake),
+        }
+        for backend in parse_backends(&text("JITPROOF_EMIT").unwrap_or_default()) {
+            match backend {
+                Ok(backend) => _ = builder.backends.insert(backend),
+                Err(mistake) => builder.mistake = Some(mistake),
+            }
+        }
+        Ok(builder)
     }
 
     /// Switches on each back end that `names` lists, separated by commas.
@@ -55,14 +81,23 @@ impl Builder {
     ///
     /// [`Error::UnknownBackend`].
     pub fn backends(self, names: &str) -> Result<Self, Error> {
-        let mut names = names.split(',').map(str::trim).filter(|name| !name.is_empty());
-        names.try_fold(self, |builder, name| Ok(builder.backend(name.parse()?)))
+        parse_backends(names).try_fold(self, |builder, backend| Ok(builder.backend(backend?)))
     }
 
     /// Switches a back end on. All are off to begin with.
     pub fn backend(mut self, backend: Backend) -> Self {
         self.backends.insert(backend);
         self
+    }
+
+    /// Switches on `perf-map`, `jitdump` or `journal`, in a file that the host has opened to read
+    /// and write. It is for a process that may not create files.
+    ///
+    /// Profilers find a file by its name, which [`Backend::path`] gives. The agent only appends
+    /// to it, and never [defers](Self::deferred) it.
+    pub fn file(mut self, backend: Backend, file: File) -> Self {
+        self.files.insert(backend, Arc::new(file));
+        self.backend(backend)
     }
 
     /// The directory for the files, which is created if it is missing. The default is
@@ -82,7 +117,7 @@ impl Builder {
         self
     }
 
-    /// Keeps a copy of the live code even while no back end is on, so that [`Agent::enable`] can
+    /// Keeps a copy of the live code even while no back end is on, so that [`enable`](crate::Agent::enable) can
     /// start one later. The agent then counts as enabled, and asks for the unwind gap.
     pub fn standby(mut self, enabled: bool) -> Self {
         self.standby = enabled;
@@ -91,12 +126,12 @@ impl Builder {
 
     /// Takes the writes of `perf-map`, `jitdump` and `journal` off the calling thread.
     ///
-    /// A call then copies its event into a mapped file of 1 MiB, the *ring*, and a thread appends it
-    /// to the real file within 10 ms. Dropping the agent, `exit` and [`Agent::flush`] write the rest.
+    /// A call then puts its event into a mapped file of 1 MiB, the *ring*, and a thread appends it
+    /// to the real file within 10 ms. Dropping the agent, `exit` and [`flush`](crate::Agent::flush) write the rest.
     /// After any other end of the process, `jitproof recover` does.
     ///
     /// A call that finds the ring full waits for the write, and drops its event only if that fails.
-    /// A file for which no ring can be made is written at once, and [`Agent::stats`] says why.
+    /// A file for which no ring can be made is written at once, and [`stats`](crate::Agent::stats) says why.
     pub fn deferred(mut self, enabled: bool) -> Self {
         self.deferred = enabled;
         self
@@ -116,16 +151,26 @@ impl Builder {
         self.jitdump_move_records = enabled;
         self
     }
+}
 
-    /// Starts the back ends. With none, it creates nothing. Agents in one process that ask for the
-    /// same file share it.
-    ///
-    /// # Errors
-    ///
-    /// [`Error::Io`] if a file cannot be created, which includes finding a symbolic link or another
-    /// user's file at its path. [`Error::Unsupported`] or [`Error::Unavailable`] if a back end does
-    /// not work on this system or in this build.
-    pub fn build(self) -> Result<Agent, Error> {
-        Agent::start(&self)
+fn parse_backends(names: &str) -> impl Iterator<Item = Result<Backend, Error>> {
+    names.split(',').map(str::trim).filter(|name| !name.is_empty()).map(str::parse)
+}
+
+impl FromStr for Backend {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        let found = Self::ALL.iter().find(|backend| backend.name().eq_ignore_ascii_case(name));
+        found.copied().ok_or_else(|| Error::UnknownBackend { name: name.to_owned() })
+    }
+}
+
+impl FromStr for LineTarget {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        let found = Self::ALL.iter().find(|target| target.name().eq_ignore_ascii_case(name));
+        found.copied().ok_or_else(|| Error::UnknownLineTarget { name: name.to_owned() })
     }
 }

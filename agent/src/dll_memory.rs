@@ -1,13 +1,14 @@
-//! Code memory that can become a DLL, for [`Backend::Image`](crate::Backend::Image) on Windows.
+//! Code memory that can become a DLL, for [`Backend::Image`] on Windows.
 
 #![allow(unsafe_code)]
 
-use std::sync::Mutex;
+use std::sync::{Mutex, PoisonError};
 use std::{fmt, ptr};
 
-use crate::process::nested_lock;
-use crate::sys::{self, DllSpace};
-use crate::{Agent, Error};
+use crate::agent::Agent;
+use crate::backend::Backend;
+use crate::error::Error;
+use crate::sys::DllSpace;
 
 /// A code cache from [`Agent::reserve_dll`]. Dropping it frees the memory, and leaves the files.
 pub struct DllMemory {
@@ -34,7 +35,7 @@ impl fmt::Debug for DllMemory {
 }
 
 impl Agent {
-    /// For [`Backend::Image`](crate::Backend::Image) on Windows: memory for the code cache, in place
+    /// For [`Backend::Image`] on Windows: memory for the code cache, in place
     /// of `VirtualAlloc`'s. A DLL cannot be laid over memory that someone else has allocated.
     ///
     /// It is `None` on other systems, and unless that back end is on or the agent is on standby.
@@ -55,8 +56,8 @@ impl Agent {
     ///
     /// [`Error::Unavailable`] if the size is 0 or over 1 GiB, or the system has no such memory.
     pub fn reserve_dll(&self, size_bytes: usize) -> Result<Option<DllMemory>, Error> {
-        let is_wanted = sys::IMAGES_ARE_DLLS && self.handle().is_some_and(|it| it.may_publish);
-        if is_wanted { reserve(size_bytes) } else { Ok(None) }
+        let is_wanted = cfg!(all(windows, feature = "image")) && self.may_publish;
+        is_wanted.then(|| reserve(size_bytes)).transpose()
     }
 
     /// Makes all of `memory` readable and executable. If events have touched it since the last
@@ -79,7 +80,7 @@ impl Agent {
     /// - No exception is thrown through its code: the DLL's unwind data hides any function table of
     ///   the VM's own, and has no handlers and no register but `rbp`.
     pub unsafe fn publish_dll(&self, memory: &DllMemory) -> Result<(), Error> {
-        let mut space = nested_lock(&memory.space);
+        let mut space = memory.space.lock().unwrap_or_else(PoisonError::into_inner);
         // SAFETY: our caller has promised that nothing else uses the memory.
         let published = unsafe { publish(self, memory, &mut space) };
         published.map_err(|cause| Error::MemoryLost {
@@ -89,57 +90,61 @@ impl Agent {
     }
 }
 
-cfg_select! {
-    feature = "image" => {
-        fn reserve(size_bytes: usize) -> Result<Option<DllMemory>, Error> {
-            use crate::pe::{MAX_CACHE_BYTES, PAGE_BYTES};
-
-            let refusal = |reason: &dyn fmt::Display| {
-                let reason = format!("cannot reserve {size_bytes} bytes for a DLL: {reason}");
-                Error::unavailable(crate::Backend::Image, reason)
-            };
-            if !(1..=MAX_CACHE_BYTES).contains(&size_bytes) {
-                return Err(refusal(&"it can have from 1 byte to 1 GiB"));
-            }
-            let size_bytes = size_bytes.next_multiple_of(PAGE_BYTES);
-            let space = DllSpace::reserve(PAGE_BYTES + size_bytes).map_err(|it| refusal(&it))?;
-            let address = space.base() + PAGE_BYTES;
-            Ok(Some(DllMemory { address, size_bytes, space: Mutex::new(space) }))
-        }
-
-        /// # Safety
-        ///
-        /// As [`Agent::publish_dll`].
-        unsafe fn publish(agent: &Agent, memory: &DllMemory, space: &mut DllSpace) -> std::io::Result<()> {
-            let pages = memory.pages();
-            // SAFETY: the pages are the space's, and nothing else uses them. They are read after
-            // they are made readable, and filled in only after they are allocated again.
-            unsafe {
-                sys::make_executable(pages)?;
-                let Some(handle) = agent.handle() else { return Ok(()) };
-                let written = handle.with_dlls(|dlls, round| dlls.write(&*pages, round));
-                let Some(written) = written.flatten() else { return Ok(()) };
-                // Outside our lock, for which a thread that has the loader's may be waiting.
-                let Err(cause) = space.load(&written.path) else { return Ok(()) };
-                let mut restored = Ok(());
-                if space.is_vacant() {
-                    restored = space.allocate().and_then(|()| {
-                        written.dll.restore(&mut *pages);
-                        sys::make_executable(pages)
-                    });
-                }
-                handle.with_dlls(|dlls, round| dlls.take_back(written, cause, round));
-                restored
-            }
-        }
+fn reserve(size_bytes: usize) -> Result<DllMemory, Error> {
+    // The DLL's headers take the page before the cache.
+    const PAGE_BYTES: usize = 4096;
+    let refusal = |reason: &dyn fmt::Display| {
+        Error::unavailable(
+            Backend::Image,
+            format_args!("cannot reserve {size_bytes} bytes for a DLL: {reason}"),
+        )
+    };
+    // An image can have 2 GiB. This leaves half for the tables.
+    if !(1..=1 << 30).contains(&size_bytes) {
+        return Err(refusal(&"it can have from 1 byte to 1 GiB"));
     }
-    _ => {
-        fn reserve(_: usize) -> Result<Option<DllMemory>, Error> {
-            Ok(None)
-        }
+    let size_bytes = size_bytes.next_multiple_of(PAGE_BYTES);
+    let space = DllSpace::reserve(PAGE_BYTES + size_bytes).map_err(|it| refusal(&it))?;
+    Ok(DllMemory { address: space.base() + PAGE_BYTES, size_bytes, space: Mutex::new(space) })
+}
 
-        unsafe fn publish(_: &Agent, _: &DllMemory, _: &mut DllSpace) -> std::io::Result<()> {
-            Ok(())
+/// # Safety
+///
+/// As [`Agent::publish_dll`].
+#[cfg(feature = "image")]
+unsafe fn publish(agent: &Agent, memory: &DllMemory, space: &mut DllSpace) -> std::io::Result<()> {
+    let pages = memory.pages();
+    // SAFETY: the pages are the space's, and nothing else uses them. They are read after they are
+    // made readable, and filled in only after they are allocated again.
+    unsafe {
+        crate::sys::make_executable(pages)?;
+        let Some(handle) = &agent.handle else { return Ok(()) };
+        let written = handle.with_session(|session, call| {
+            session.flush(call);
+            session.emitters.dlls.as_mut()?.write(&*pages, &session.live, &mut session.stats)
+        });
+        let Some(written) = written.flatten() else { return Ok(()) };
+        // Outside our lock, for which a thread that has the loader's may be waiting.
+        let Err(cause) = space.load(&written.path) else { return Ok(()) };
+        let mut restored = Ok(());
+        if space.is_vacant() {
+            restored = space.allocate().and_then(|()| {
+                written.dll.restore(&mut *pages);
+                crate::sys::make_executable(pages)
+            });
         }
+        handle.with_session(|session, _| {
+            session
+                .emitters
+                .dlls
+                .as_mut()
+                .map(|it| it.take_back(written, cause, &mut session.stats))
+        });
+        restored
     }
+}
+
+#[cfg(not(feature = "image"))]
+unsafe fn publish(_: &Agent, _: &DllMemory, _: &mut DllSpace) -> std::io::Result<()> {
+    Ok(())
 }

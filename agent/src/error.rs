@@ -1,11 +1,13 @@
-//! What can go wrong.
+//! What can go wrong, and the count of what has.
 
 use std::collections::TryReserveError;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::{fmt, io};
 
-use crate::{Backend, CodeId, LineTarget};
+use crate::backend::{Backend, LineTarget};
+use crate::code::CodeId;
+use crate::memory;
 
 /// A failure to set up an agent, a misuse of one, or a lack of memory.
 ///
@@ -77,13 +79,14 @@ pub enum Error {
         /// Which entry is wrong, and how.
         reason: String,
     },
-    /// The code has been freed, or was loaded by another agent.
+    /// The code has been freed, by a call or by other code that was put over it, or was loaded by
+    /// another agent.
     #[non_exhaustive]
     UnknownCode {
         /// The id that was passed.
         id: CodeId,
     },
-    /// There is no memory for the agent's copy of the code.
+    /// There is no memory for the call.
     OutOfMemory,
     /// The memory given to [`Agent::publish_dll`](crate::Agent::publish_dll) is gone, or cannot be
     /// executed. Something else took its addresses between two DLLs, or the system ran out of memory.
@@ -96,16 +99,33 @@ pub enum Error {
     },
 }
 
+// Building a message takes memory too.
 impl Error {
     pub(crate) fn io(path: impl Into<PathBuf>, cause: io::Error) -> Self {
-        Self::Io { path: path.into(), cause: Arc::new(cause) }
+        Self::if_free(|| Self::Io { path: path.into(), cause: Arc::new(cause) })
     }
 
     pub(crate) fn unavailable(backend: Backend, reason: impl fmt::Display) -> Self {
-        Self::Unavailable { backend, reason: reason.to_string() }
+        Self::if_free(|| Self::Unavailable { backend, reason: reason.to_string() })
     }
 
-    pub(crate) fn out_of_memory(_: TryReserveError) -> Self {
+    #[cold]
+    pub(crate) fn invalid_code(reason: impl fmt::Display) -> Self {
+        Self::if_free(|| Self::InvalidCode { reason: reason.to_string() })
+    }
+
+    #[cfg(feature = "elf")]
+    pub(crate) fn invalid_input(what: &str, cause: impl fmt::Display) -> Self {
+        Self::invalid_code(format_args!("{what}: {cause}"))
+    }
+
+    fn if_free(build: impl FnOnce() -> Self) -> Self {
+        memory::ensure_free(0).map_or(Self::OutOfMemory, |()| build())
+    }
+}
+
+impl From<TryReserveError> for Error {
+    fn from(_: TryReserveError) -> Self {
         Self::OutOfMemory
     }
 }
@@ -147,9 +167,42 @@ impl fmt::Display for Error {
             Self::MemoryLost { address, cause } => {
                 write!(f, "the code memory at {address:#x} has been lost: {cause}")
             }
-            Self::OutOfMemory => f.write_str("there is no memory for a copy of the code"),
+            Self::OutOfMemory => f.write_str("the agent has run out of memory"),
         }
     }
 }
 
 impl std::error::Error for Error {}
+
+/// What an agent has failed to write in this process.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Stats {
+    /// Events that did not reach a back end when they were announced, counted once for each. They
+    /// stay counted when a file is brought up to date. Agents that share a file each count all of its.
+    pub dropped_events: u64,
+    /// Ranges whose unwind rules perf cannot use, since other code lay too close behind them. See
+    /// [`Agent::unwind_gap_bytes`](crate::Agent::unwind_gap_bytes).
+    pub unmapped_unwind_tables: u64,
+    /// The latest failure to write, or else a mistake in the environment that was passed over.
+    pub last_failure: Option<Error>,
+}
+
+impl Stats {
+    pub(crate) fn note(&mut self, dropped_events: u64, failure: Error) {
+        self.dropped_events += dropped_events;
+        self.last_failure = Some(failure);
+    }
+
+    pub(crate) fn add(&mut self, other: &Self) {
+        self.dropped_events += other.dropped_events;
+        self.unmapped_unwind_tables += other.unmapped_unwind_tables;
+        self.add_failure(other.last_failure.as_ref());
+    }
+
+    pub(crate) fn add_failure(&mut self, failure: Option<&Error>) {
+        if let Some(failure) = failure {
+            self.last_failure = Some(Error::if_free(|| failure.clone()));
+        }
+    }
+}

@@ -27,7 +27,7 @@
 //! again. The agent never panics or prints. It raises no signal, unless another program shortens a
 //! [deferred](Builder::deferred) agent's ring. It touches the code's memory only in
 //! [`Agent::publish`] and [`Agent::publish_dll`].
-//! After `fork`, the child gets files of its own, with the inherited code in them.
+//! A forked child gets files of its own, with the inherited code in them, when it first calls the agent.
 //!
 //! The back ends work on Linux, and [most of them](Backend) on Windows x64. macOS on Arm has those
 //! that write one file. Elsewhere the crate builds, and an agent without back ends works.
@@ -39,16 +39,20 @@
 //! | Feature | Adds | Depends on |
 //! |---|---|---|
 //! | `vtune` | [`Backend::Vtune`] | `ittapi-sys`, and so a C compiler |
-//! | `gdb` | [`Backend::Gdb`] | `gimli`, `object`, `rangemap` |
-//! | `image` | [`Backend::Image`] | the same |
-//! | `elf` | `Agent::load_elf`, `Agent::load_with_eh_frame` | the same |
+//! | `gdb` | [`Backend::Gdb`] | `object` |
+//! | `image` | [`Backend::Image`] | `object`, `rangemap` |
+//! | `elf` | `Agent::load_elf`, `Agent::load_with_eh_frame` | `gimli`, `object`, `rangemap` |
 //! | `cranelift` | `Agent::load_cranelift` | `cranelift-codegen` |
+
+#![warn(clippy::exhaustive_enums, clippy::exhaustive_structs)]
 
 mod agent;
 mod backend;
 mod backends;
 mod builder;
+mod check;
 mod code;
+mod code_copy;
 mod dll_memory;
 #[cfg(any(feature = "gdb", feature = "image"))]
 mod elf;
@@ -56,24 +60,28 @@ mod error;
 mod formats;
 #[cfg(any(feature = "cranelift", feature = "elf"))]
 mod import;
-mod line_target;
+#[cfg(any(feature = "gdb", feature = "image", feature = "vtune"))]
+mod inlining;
+mod live_code;
+mod lock;
 mod machine;
+mod memory;
 mod output;
 #[cfg(feature = "image")]
 mod pe;
+mod piece;
 mod process;
-mod registry;
 mod session;
+mod sorted_map;
 mod sys;
 
-pub use agent::{Agent, Batch, Stats};
-pub use backend::Backend;
+pub use agent::{Agent, Batch};
+pub use backend::{Backend, LineTarget};
 pub use builder::Builder;
 pub use code::{
     Cfa, Code, CodeId, CodeRange, Inline, Kind, Line, Listing, ListingKind, UnwindRule,
 };
 pub use dll_memory::DllMemory;
-pub use error::Error;
+pub use error::{Error, Stats};
 #[cfg(feature = "elf")]
 pub use import::{eh_frame::eh_frame_rules, object::ElfSection};
-pub use line_target::LineTarget;

@@ -11,7 +11,6 @@ pub(crate) struct Machine {
     pub(crate) call_pushes_bytes: u8,
 }
 
-#[allow(dead_code, reason = "a host uses one of them")]
 impl Machine {
     pub(crate) const X86_64: Self = Self {
         elf_number: 62,
@@ -29,5 +28,7 @@ impl Machine {
         call_pushes_bytes: 0,
     };
 
-    pub(crate) const HOST: Self = crate::sys::MACHINE;
+    /// No back end opens on any other.
+    pub(crate) const HOST: Self =
+        if cfg!(target_arch = "x86_64") { Self::X86_64 } else { Self::AARCH64 };
 }

@@ -129,6 +129,14 @@ typedef struct jitproof_options {
   uint64_t flags;
 } jitproof_options;
 
+// A file that the host has opened to read and write, for a process that may not create files.
+typedef struct jitproof_file {
+  // `perf-map`, `jitdump` or `journal`. Profilers find the file by that back end's usual name.
+  const char *backend;
+  // A descriptor, or on Windows a handle. The agent duplicates it, and only appends to it.
+  ptrdiff_t descriptor;
+} jitproof_file;
+
 // What an agent has failed to write.
 typedef struct jitproof_stats {
   // `sizeof(jitproof_stats)`.
@@ -234,7 +242,7 @@ typedef struct jitproof_code {
   struct jitproof_listing bytecode;
   // The compiler's intermediate representation.
   struct jitproof_listing ir;
-  // Code that has these needs `jitproof_unwind_gap_bytes` free after each range.
+  // perf can use these only if `jitproof_unwind_gap_bytes` are free after each range.
   const struct jitproof_unwind_rule *unwind_rules;
   // How many `unwind_rules` there are.
   size_t unwind_rule_count;
@@ -278,7 +286,7 @@ typedef struct jitproof_section {
 // The description of the code contradicts itself, or its load.
 #define JITPROOF_INVALID_CODE 2
 
-// The code has been freed, or was loaded by another agent.
+// The code has been freed, by a call or by other code that was put over it, or was loaded by another agent.
 #define JITPROOF_UNKNOWN_CODE 3
 
 // The back end cannot run in this build or on this system.
@@ -293,7 +301,7 @@ typedef struct jitproof_section {
 // A bug in the library.
 #define JITPROOF_INTERNAL_ERROR 7
 
-// There is no memory for a copy of the code.
+// There is no memory for the call.
 #define JITPROOF_OUT_OF_MEMORY 8
 
 // The memory given to `jitproof_publish_dll` is gone, or cannot be executed.
@@ -305,12 +313,33 @@ extern "C" {
 
 // Starts an agent and stores it in `*agent`, or null on failure. With null `options`, the
 // environment alone sets it up. With no back end it is disabled, and its calls do nothing.
+// A typing mistake in a variable is no failure, but `jitproof_last_error` says what it was.
 //
 // # Safety
 //
 // Each pointer is null or valid, and each string ends with a NUL.
 jitproof_status jitproof_open(const struct jitproof_options *options,
                               struct jitproof_agent **agent);
+
+// As `jitproof_open`, and switches on the back end of each of the `files`, which it writes to.
+//
+// # Safety
+//
+// As for `jitproof_open`, and each descriptor is open.
+jitproof_status jitproof_open_with_files(const struct jitproof_options *options,
+                                         const struct jitproof_file *files,
+                                         size_t file_count,
+                                         struct jitproof_agent **agent);
+
+// Has a back end write to `file` from now on, starting with all live code. A forked child that
+// may not create files makes this its first call, once for each back end. A back end that is off
+// is started as by `jitproof_enable`.
+//
+// # Safety
+//
+// `agent` is null or open. `file` is null or valid, and its descriptor is open.
+jitproof_status jitproof_set_file(const struct jitproof_agent *agent,
+                                  const struct jitproof_file *file);
 
 // Ends an agent, and leaves its files for the profiler. Null is allowed.
 //
@@ -358,8 +387,9 @@ jitproof_status jitproof_publish(const struct jitproof_agent *agent,
                                  const void *memory,
                                  size_t size_bytes);
 
-// Waits until every event so far is in its files, or writing has failed. Only a deferred agent
-// needs it: before `exec` or `_exit`, or to read its own files.
+// Waits until every event so far is in its files, or writing has failed. A deferred agent needs
+// it before `exec` or `_exit`, or to read its own files. In a forked child, it announces the
+// inherited code in files of the child's own.
 //
 // # Safety
 //
@@ -374,6 +404,14 @@ jitproof_status jitproof_flush(const struct jitproof_agent *agent);
 // `agent` is null or open, and `stats` is null or valid.
 jitproof_status jitproof_get_stats(const struct jitproof_agent *agent,
                                    struct jitproof_stats *stats);
+
+// Flushes, and gives the number of ranges whose unwind rules perf cannot use, since other code lay
+// within `jitproof_unwind_gap_bytes` behind them.
+//
+// # Safety
+//
+// `agent` is null or open.
+uint64_t jitproof_unmapped_unwind_tables(const struct jitproof_agent *agent);
 
 // A C string as a text, which points to it. Null gives no text.
 //
@@ -419,7 +457,8 @@ jitproof_status jitproof_publish_dll(const struct jitproof_agent *agent,
 // `dll` is null or reserved, and nothing uses it or its memory again.
 void jitproof_release_dll(struct jitproof_dll *dll);
 
-// Announces new code, before it first runs, and stores its id in `*id`, or 0 on failure.
+// Announces new code, before it first runs, and stores its id in `*id`, or 0 on failure. Any
+// live code that it overlaps is freed.
 //
 // # Safety
 //
@@ -449,7 +488,8 @@ jitproof_status jitproof_update(const struct jitproof_agent *agent,
                                 const struct jitproof_range *ranges,
                                 size_t range_count);
 
-// Announces that code is gone, before anything else is announced at its addresses.
+// Announces that code is gone, before anything else runs at its addresses. For code that a later
+// one has overlapped, it does nothing.
 //
 // # Safety
 //

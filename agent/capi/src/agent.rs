@@ -1,10 +1,11 @@
 //! Opening, asking and closing an agent.
 
 use std::ffi::{CStr, c_char, c_void};
+use std::fs::File;
 use std::path::PathBuf;
 use std::ptr;
 
-use ::jitproof_agent::{Agent, Builder};
+use ::jitproof_agent::{Agent, Backend, Builder, Error, Stats};
 
 use crate::pointers::{check, growable, many, one, string, struct_size};
 use crate::status::{Result, guard, invalid, jitproof_status, set_last_error};
@@ -48,8 +49,18 @@ pub struct jitproof_stats {
     pub dropped_events: u64,
 }
 
+/// A file that the host has opened to read and write, for a process that may not create files.
+#[repr(C)]
+pub struct jitproof_file {
+    /// `perf-map`, `jitdump` or `journal`. Profilers find the file by that back end's usual name.
+    pub backend: *const c_char,
+    /// A descriptor, or on Windows a handle. The agent duplicates it, and only appends to it.
+    pub descriptor: isize,
+}
+
 /// Starts an agent and stores it in `*agent`, or null on failure. With null `options`, the
 /// environment alone sets it up. With no back end it is disabled, and its calls do nothing.
+/// A typing mistake in a variable is no failure, but `jitproof_last_error` says what it was.
 ///
 /// # Safety
 ///
@@ -59,19 +70,91 @@ pub unsafe extern "C" fn jitproof_open(
     options: *const jitproof_options,
     agent: *mut *mut jitproof_agent,
 ) -> jitproof_status {
+    // SAFETY: our caller promises it.
+    unsafe { jitproof_open_with_files(options, ptr::null(), 0, agent) }
+}
+
+/// As `jitproof_open`, and switches on the back end of each of the `files`, which it writes to.
+///
+/// # Safety
+///
+/// As for `jitproof_open`, and each descriptor is open.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn jitproof_open_with_files(
+    options: *const jitproof_options,
+    files: *const jitproof_file,
+    file_count: usize,
+    agent: *mut *mut jitproof_agent,
+) -> jitproof_status {
     guard(|| {
         check(agent, "agent")?;
         // SAFETY: `agent` has been checked, and our caller promises that both are valid.
         unsafe {
             agent.write(ptr::null_mut());
-            let builder = match options.is_null() {
+            // Much of this allocates with no way to fail.
+            std::hint::black_box(&mut Vec::<u8>::new())
+                .try_reserve(64 << 10)
+                .map_err(Error::from)?;
+            let mut builder = match options.is_null() {
                 true => Builder::from_env()?,
                 false => builder(growable(options, "options")?)?,
             };
-            agent.write(Box::into_raw(Box::new(jitproof_agent(builder.build()?))));
+            for file in many(files, file_count, "files")? {
+                let (backend, file) = duplicate(file)?;
+                builder = builder.file(backend, file);
+            }
+            let opened = builder.build()?;
+            report_failure(&opened.stats());
+            agent.write(Box::into_raw(Box::new(jitproof_agent(opened))));
         }
         Ok(())
     })
+}
+
+/// Has a back end write to `file` from now on, starting with all live code. A forked child that
+/// may not create files makes this its first call, once for each back end. A back end that is off
+/// is started as by `jitproof_enable`.
+///
+/// # Safety
+///
+/// `agent` is null or open. `file` is null or valid, and its descriptor is open.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn jitproof_set_file(
+    agent: *const jitproof_agent,
+    file: *const jitproof_file,
+) -> jitproof_status {
+    guard(|| {
+        // SAFETY: our caller promises it.
+        let (agent, (backend, file)) =
+            unsafe { (one(agent, "agent")?, duplicate(one(file, "file")?)?) };
+        Ok(agent.0.set_file(backend, file)?)
+    })
+}
+
+/// # Safety
+///
+/// The name is null or ends with a NUL, and the descriptor is open or negative.
+unsafe fn duplicate(file: &jitproof_file) -> Result<(Backend, File)> {
+    let descriptor = file.descriptor;
+    check(file.backend, "a file's backend")?;
+    if descriptor < 0 {
+        return Err(invalid(format_args!("a file's descriptor is {descriptor}")));
+    }
+    // SAFETY: our caller promises both.
+    let (name, borrowed) = unsafe {
+        #[cfg(unix)]
+        let borrowed = std::os::fd::BorrowedFd::borrow_raw(descriptor as _);
+        #[cfg(windows)]
+        let borrowed = std::os::windows::io::BorrowedHandle::borrow_raw(descriptor as _);
+        (string(file.backend).unwrap_or_default(), borrowed)
+    };
+    let owned = borrowed.try_clone_to_owned();
+    let owned = owned.map_err(|cause| invalid(format_args!("descriptor {descriptor}: {cause}")))?;
+    Ok((name.to_string_lossy().parse()?, owned.into()))
+}
+
+fn report_failure(stats: &Stats) {
+    stats.last_failure.as_ref().map_or_else(|| set_last_error(""), set_last_error);
 }
 
 /// # Safety
@@ -85,7 +168,7 @@ unsafe fn builder(options: &jitproof_options) -> Result<Builder> {
     if flags & !(JITPROOF_OPEN_STANDBY | JITPROOF_OPEN_IGNORE_ENVIRONMENT | JITPROOF_OPEN_DEFERRED)
         != 0
     {
-        return Err(invalid(format!("options.flags has unknown bits: {flags:#x}")));
+        return Err(invalid(format_args!("options.flags has unknown bits: {flags:#x}")));
     }
     let reads_environment = flags & JITPROOF_OPEN_IGNORE_ENVIRONMENT == 0;
     let mut builder = if reads_environment { Builder::from_env()? } else { Agent::builder() };
@@ -198,8 +281,9 @@ pub unsafe extern "C" fn jitproof_publish(
     })
 }
 
-/// Waits until every event so far is in its files, or writing has failed. Only a deferred agent
-/// needs it: before `exec` or `_exit`, or to read its own files.
+/// Waits until every event so far is in its files, or writing has failed. A deferred agent needs
+/// it before `exec` or `_exit`, or to read its own files. In a forked child, it announces the
+/// inherited code in files of the child's own.
 ///
 /// # Safety
 ///
@@ -228,8 +312,20 @@ pub unsafe extern "C" fn jitproof_get_stats(
                 (one(agent, "agent")?.0.stats(), struct_size(stats, "stats")?);
             stats.cast::<u8>().write_bytes(0, struct_size);
             stats.write(jitproof_stats { struct_size, dropped_events: found.dropped_events });
-            set_last_error(&found.last_failure.map(|it| it.to_string()).unwrap_or_default());
+            report_failure(&found);
         }
         Ok(())
     })
+}
+
+/// Flushes, and gives the number of ranges whose unwind rules perf cannot use, since other code lay
+/// within `jitproof_unwind_gap_bytes` behind them.
+///
+/// # Safety
+///
+/// `agent` is null or open.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn jitproof_unmapped_unwind_tables(agent: *const jitproof_agent) -> u64 {
+    // SAFETY: our caller promises it.
+    unsafe { agent.as_ref() }.map_or(0, |agent| agent.0.stats().unmapped_unwind_tables)
 }

@@ -144,7 +144,7 @@ pub struct jitproof_code {
     pub bytecode: jitproof_listing,
     /// The compiler's intermediate representation.
     pub ir: jitproof_listing,
-    /// Code that has these needs `jitproof_unwind_gap_bytes` free after each range.
+    /// perf can use these only if `jitproof_unwind_gap_bytes` are free after each range.
     pub unwind_rules: *const jitproof_unwind_rule,
     /// How many `unwind_rules` there are.
     pub unwind_rule_count: usize,
@@ -168,21 +168,53 @@ impl<'a> Reader<'a> {
         first: *const jitproof_range,
         count: usize,
     ) -> Result<Vec<CodeRange<'a>>> {
-        let range = |it: &jitproof_range| {
-            let bytes = self.slice(it.bytes.cast(), it.size_bytes, "a range's pointer")?;
-            Ok(CodeRange::new(it.address, bytes))
-        };
-        convert(self.slice(first, count, "ranges")?, range)
+        convert(self.slice(first, count, "ranges")?, |it| self.range(it))
+    }
+
+    #[inline]
+    fn range(self, range: &jitproof_range) -> Result<CodeRange<'a>> {
+        Ok(CodeRange::new(
+            range.address,
+            self.slice(range.bytes.cast(), range.size_bytes, "a range's pointer")?,
+        ))
     }
 
     /// Calls `act` with the code, which borrows tables that live only that long.
+    #[inline]
     pub(crate) fn with_code<R>(
         self,
         code: &jitproof_code,
         act: impl FnOnce(&Code<'_>) -> R,
     ) -> Result<R> {
         check(code.name.data, "code.name")?;
-        let ranges = self.ranges(code.ranges, code.range_count)?;
+        // Most code has one range, which then needs no allocation.
+        let (only, several);
+        let ranges: &[_] = if let [range] = self.slice(code.ranges, code.range_count, "ranges")? {
+            only = [self.range(range)?];
+            &only
+        } else {
+            several = self.ranges(code.ranges, code.range_count)?;
+            &several
+        };
+        let described = Code::new(self.bytes(code.name, "code.name")?, ranges)
+            .kind(kind(code.kind)?)
+            .tier(self.utf8(code.tier, "code.tier")?)
+            .source_file(self.bytes(code.source_file, "code.source_file")?);
+        let listed = [&code.bytecode, &code.ir].map(|it| it.text.size_bytes | it.line_count);
+        if code.line_count | code.inline_count | code.unwind_rule_count | listed[0] | listed[1] == 0
+        {
+            return Ok(act(&described));
+        }
+        self.with_tables(code, described, act)
+    }
+
+    #[inline(never)]
+    fn with_tables<R>(
+        self,
+        code: &jitproof_code,
+        described: Code<'_>,
+        act: impl FnOnce(&Code<'_>) -> R,
+    ) -> Result<R> {
         let lines = self.lines(code.lines, code.line_count, "code.lines")?;
         let inlines = self.slice(code.inlines, code.inline_count, "code.inlines")?;
         let inlines = convert(inlines, |it| self.inline(it))?;
@@ -192,13 +224,7 @@ impl<'a> Reader<'a> {
             (ListingKind::Bytecode, self.listing(&code.bytecode, "code.bytecode")?),
             (ListingKind::Ir, self.listing(&code.ir, "code.ir")?),
         ];
-        let mut described = Code::new(self.bytes(code.name, "code.name")?, &ranges)
-            .kind(kind(code.kind)?)
-            .tier(self.utf8(code.tier, "code.tier")?)
-            .source_file(self.bytes(code.source_file, "code.source_file")?)
-            .lines(&lines)
-            .inlines(&inlines)
-            .unwind(&rules);
+        let mut described = described.lines(&lines).inlines(&inlines).unwind(&rules);
         for (kind, (text, lines)) in &listings {
             if !text.is_empty() || !lines.is_empty() {
                 described = described.listing(Listing::new(*kind, text, lines));
@@ -228,11 +254,16 @@ impl<'a> Reader<'a> {
         ))
     }
 
+    #[inline]
     fn utf8(self, text: jitproof_text, what: &str) -> Result<&'a str> {
+        if text.size_bytes == 0 {
+            return Ok("");
+        }
         std::str::from_utf8(self.bytes(text, what)?)
-            .map_err(|error| invalid(format!("{what}: {error}")))
+            .map_err(|error| invalid(format_args!("{what}: {error}")))
     }
 
+    #[inline]
     fn bytes(self, text: jitproof_text, what: &str) -> Result<&'a [u8]> {
         self.slice(text.data.cast(), text.size_bytes, what)
     }
@@ -253,6 +284,7 @@ pub(crate) fn convert<T, U>(table: &[T], entry: impl Fn(&T) -> Result<U>) -> Res
     Ok(converted)
 }
 
+#[inline]
 fn kind(number: u64) -> Result<Kind> {
     match number {
         JITPROOF_KIND_FUNCTION => Ok(Kind::Function),
@@ -260,7 +292,7 @@ fn kind(number: u64) -> Result<Kind> {
         JITPROOF_KIND_INLINE_CACHE => Ok(Kind::InlineCache),
         JITPROOF_KIND_OUT_OF_LINE => Ok(Kind::OutOfLine),
         JITPROOF_KIND_INTERPRETER => Ok(Kind::Interpreter),
-        _ => Err(invalid(format!("code.kind is {number}, which is no kind"))),
+        _ => Err(invalid(format_args!("code.kind is {number}, which is no kind"))),
     }
 }
 
@@ -269,7 +301,7 @@ fn unwind_rule(given: &jitproof_unwind_rule) -> Result<UnwindRule> {
     let known =
         JITPROOF_UNWIND_CFA_FROM_FP | JITPROOF_UNWIND_SAVED_FP | JITPROOF_UNWIND_RETURN_ADDRESS;
     if flags & !known != 0 {
-        return Err(invalid(format!(
+        return Err(invalid(format_args!(
             "the unwind rule at offset {offset} has unknown flags: {flags:#x}"
         )));
     }

@@ -7,7 +7,7 @@ use ::jitproof_agent::{Batch, CodeId};
 use crate::agent::jitproof_agent;
 use crate::code::{Reader, jitproof_code, jitproof_range};
 use crate::pointers::{check, check_array, growable, known_fields, one};
-use crate::status::{Failure, Result, guard, invalid, jitproof_status};
+use crate::status::{Result, guard, invalid, jitproof_status};
 
 /// Names loaded code. It survives moves, and is never used again after a free. 0 names no code.
 pub type jitproof_id = u64;
@@ -37,7 +37,8 @@ pub const JITPROOF_EVENT_UPDATE: u64 = 3;
 /// As `jitproof_free`.
 pub const JITPROOF_EVENT_FREE: u64 = 4;
 
-/// Announces new code, before it first runs, and stores its id in `*id`, or 0 on failure.
+/// Announces new code, before it first runs, and stores its id in `*id`, or 0 on failure. Any
+/// live code that it overlaps is freed.
 ///
 /// # Safety
 ///
@@ -50,11 +51,13 @@ pub unsafe extern "C" fn jitproof_load(
 ) -> jitproof_status {
     guard(|| {
         check(id, "id")?;
-        let event = jitproof_event { code, ..event(JITPROOF_EVENT_LOAD, 0, ptr::null(), 0) };
         // SAFETY: `id` has been checked, and our caller promises the rest.
         unsafe {
             id.write(0);
-            id.write(announce_one(agent, event)?);
+            let (agent, code) = (&one(agent, "agent")?.0, growable(code, "code")?);
+            if agent.is_enabled() {
+                id.write(Reader::new().with_code(code, |it| agent.load(it))??.to_bits());
+            }
         }
         Ok(())
     })
@@ -95,7 +98,8 @@ pub unsafe extern "C" fn jitproof_update(
     guard(|| unsafe { announce_one(agent, event) }.map(drop))
 }
 
-/// Announces that code is gone, before anything else is announced at its addresses.
+/// Announces that code is gone, before anything else runs at its addresses. For code that a later
+/// one has overlapped, it does nothing.
 ///
 /// # Safety
 ///
@@ -142,10 +146,7 @@ pub unsafe extern "C" fn jitproof_batch(
                     let known = known_fields(event, event_size, "it");
                     known.and_then(|it| announce(batch, it)).map(|id| (*event).id = id)
                 };
-                announced.map_err(|it| Failure {
-                    message: format!("event {index}: {}", it.message),
-                    ..it
-                })
+                announced.map_err(|failure| failure.of_event(index))
             })
         })
     })
@@ -192,7 +193,7 @@ unsafe fn announce(batch: Option<&mut Batch<'_>>, event: &jitproof_event) -> Res
         (Some(batch), _, JITPROOF_EVENT_UPDATE) => batch.update(id, &ranges()?)?,
         (Some(batch), _, JITPROOF_EVENT_FREE) => batch.free(id)?,
         (None, _, JITPROOF_EVENT_LOAD..=JITPROOF_EVENT_FREE) => {}
-        (_, _, kind) => return Err(invalid(format!("its kind is {kind}, which is no event"))),
+        (_, _, kind) => return Err(invalid(format_args!("its kind is {kind}, which is no event"))),
     }
     Ok(event.id)
 }

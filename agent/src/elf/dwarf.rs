@@ -1,143 +1,235 @@
 //! Lines and inlining as DWARF 4, with a compilation unit for each piece.
+//!
+//! gimli's writer takes as long for one unit as four writes to a file, which `gdb` cannot afford.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
-use gimli::write::{
-    Address, AttributeValue as Value, Dwarf, EndianVec, FileId, LineProgram, LineString, Range,
-    RangeList, Result, Sections, Unit, UnitEntryId,
-};
-use gimli::{Encoding, Format, LineEncoding, NativeEndian, constants as dw};
-
+use crate::formats::cursor::Cursor;
+use crate::formats::eh_frame::leb128;
 use crate::formats::text;
-use crate::registry::{Piece, frames};
+use crate::inlining;
+use crate::memory::Fallible;
+use crate::piece::{Piece, SourceFiles};
 
-const ENCODING: Encoding = Encoding { address_size: 8, format: Format::Dwarf32, version: 4 };
+const UNIT: u8 = 1;
+const UNIT_WITH_LINES: u8 = 2;
+const FUNCTION: u8 = 3;
+const INLINED_FUNCTION: u8 = 4;
+const INLINED_CALL: u8 = 5;
 
-/// Passes each section's name and contents to `add`. Addresses in them are relative to `base`.
-pub(super) fn write(
-    pieces: &[Piece<'_>],
-    base: u64,
-    mut add: impl FnMut(&str, &[u8]),
-) -> Result<()> {
-    let mut dwarf = Dwarf::new();
-    for piece in pieces {
-        dwarf.units.add(UnitWriter::write(piece, piece.address.wrapping_sub(base)));
-    }
-    let mut sections = Sections::new(EndianVec::new(NativeEndian::default()));
-    dwarf.write(&mut sections)?;
-    add(".debug_aranges", &address_ranges(sections.debug_info.slice(), pieces, base));
-    sections.for_each(|id, data| {
-        if !data.slice().is_empty() {
-            add(id.name(), data.slice());
-        }
-        Ok(())
-    })
+/// Each row is a code, a tag, whether it has children, and pairs of an attribute and its form.
+#[rustfmt::skip]
+const ABBREVIATIONS: &[u8] = &[
+    // compile_unit: name, language, low_pc, high_pc, and in the second stmt_list
+    UNIT, 0x11, 1, 0x03, 0x08, 0x13, 0x0b, 0x11, 0x01, 0x12, 0x06, 0, 0,
+    UNIT_WITH_LINES, 0x11, 1, 0x03, 0x08, 0x13, 0x0b, 0x11, 0x01, 0x12, 0x06, 0x10, 0x17, 0, 0,
+    // subprogram: name, external, low_pc, high_pc
+    FUNCTION, 0x2e, 1, 0x03, 0x08, 0x3f, 0x19, 0x11, 0x01, 0x12, 0x06, 0, 0,
+    // subprogram: name, inline
+    INLINED_FUNCTION, 0x2e, 0, 0x03, 0x08, 0x20, 0x0b, 0, 0,
+    // inlined_subroutine: entry_pc, abstract_origin, ranges, call_file, call_line
+    INLINED_CALL, 0x1d, 1, 0x52, 0x01, 0x31, 0x13, 0x55, 0x17, 0x58, 0x06, 0x59, 0x06, 0, 0,
+    0,
+];
+
+/// In C, a debugger takes a name as it is.
+const DW_LANG_C99: u8 = 0x0c;
+const DW_INL_INLINED: u8 = 1;
+
+const DW_LNS_COPY: u8 = 1;
+const DW_LNS_ADVANCE_PC: u8 = 2;
+const DW_LNS_ADVANCE_LINE: u8 = 3;
+const DW_LNS_SET_FILE: u8 = 4;
+const DW_LNS_SET_COLUMN: u8 = 5;
+const DW_LNE_SET_ADDRESS: [u8; 3] = [0, 9, 2];
+const DW_LNE_END_SEQUENCE: [u8; 3] = [0, 1, 1];
+
+/// The usual parameters of a line program, the arguments of each opcode, and no directories.
+const LINE_PARAMETERS: &[u8] =
+    &[1, 1, 1, -5i8 as u8, 14, 13, 0, 1, 1, 1, 1, 0, 0, 0, 1, 0, 0, 1, 0];
+
+#[derive(Default)]
+pub(super) struct Dwarf {
+    info: Vec<u8>,
+    /// Says which unit has which piece. elfutils finds no line without it.
+    aranges: Vec<u8>,
+    line: Vec<u8>,
+    ranges: Vec<u8>,
 }
 
-/// Says which unit has which piece. elfutils finds no line without it.
-fn address_ranges(debug_info: &[u8], pieces: &[Piece<'_>], base: u64) -> Vec<u8> {
-    let (mut out, mut unit) = (Vec::new(), 0);
-    for piece in pieces {
-        // The length, the version, the unit, the size of an address, and padding.
-        out.extend(44u32.to_ne_bytes());
-        out.extend(2u16.to_ne_bytes());
-        out.extend((unit as u32).to_ne_bytes());
-        out.extend([8, 0, 0, 0, 0, 0]);
-        let ranges = [piece.address.wrapping_sub(base), piece.size_bytes().into(), 0, 0];
-        out.extend(ranges.map(u64::to_ne_bytes).as_flattened());
-        unit += 4 + u32::from_ne_bytes(std::array::from_fn(|at| debug_info[unit + at])) as usize;
-    }
-    out
+/// An inlined call, as far as it is in one piece.
+#[derive(Default)]
+struct Call {
+    /// Where the entry of its function is in the unit.
+    function: u32,
+    stretches: Vec<Range<u32>>,
 }
 
-struct UnitWriter<'a> {
+struct Unit<'a> {
     piece: &'a Piece<'a>,
-    unit: Unit,
-    /// By inlined call.
-    files: BTreeMap<Option<u32>, FileId>,
+    address: u64,
+    files: SourceFiles<'a>,
+    file_numbers: BTreeMap<&'a [u8], u32>,
+    /// By the caller's index and its own.
+    calls: BTreeMap<(Option<u32>, u32), Call>,
 }
 
-impl<'a> UnitWriter<'a> {
-    fn write(piece: &'a Piece<'a>, address: u64) -> Unit {
-        let mut writer =
-            Self { piece, unit: Unit::new(ENCODING, LineProgram::none()), files: BTreeMap::new() };
-        let root = writer.unit.root();
-        let function = writer.unit.add(root, dw::DW_TAG_subprogram);
-        let file = text::c_file(piece.code.shown_file(None)).into_bytes();
-        writer.set(root, dw::DW_AT_name, Value::String(file.clone()));
-        // In C, a debugger takes a name as it is.
-        writer.set(root, dw::DW_AT_language, Value::Language(dw::DW_LANG_C99));
-        writer.set(function, dw::DW_AT_name, name(piece.code.name()));
-        writer.set(function, dw::DW_AT_external, Value::FlagPresent);
-        for entry in [root, function] {
-            writer.set(entry, dw::DW_AT_low_pc, Value::Address(Address::Constant(address)));
-            writer.set(entry, dw::DW_AT_high_pc, Value::Udata(piece.size_bytes().into()));
-        }
-        if piece.lines().next().is_some() {
-            let (dir, file) = (LineString::String(Vec::new()), LineString::String(file));
-            writer.unit.line_program =
-                LineProgram::new(ENCODING, LineEncoding::default(), dir, None, file, None);
-            writer.lines(address);
-            writer.inlined_calls(function, address);
-        }
-        writer.unit
+impl Dwarf {
+    pub(super) fn sections(&self) -> impl Iterator<Item = (&str, &[u8])> {
+        let names =
+            [".debug_abbrev", ".debug_info", ".debug_aranges", ".debug_line", ".debug_ranges"];
+        let contents = [ABBREVIATIONS, &self.info, &self.aranges, &self.line, &self.ranges];
+        names.into_iter().zip(contents).filter(|(_, data)| !data.is_empty())
     }
 
-    fn lines(&mut self, address: u64) {
-        self.unit.line_program.begin_sequence(Some(Address::Constant(address)));
-        for (offset, line) in self.piece.lines() {
-            let file = self.file(line.inline);
-            let row = self.unit.line_program.row();
-            (row.address_offset, row.file) = (offset.into(), file);
-            (row.line, row.column) = (line.line.into(), line.column.into());
-            self.unit.line_program.generate_row();
+    /// `address` is the piece's in the file.
+    pub(super) fn add(&mut self, piece: &Piece<'_>, address: u64) -> Fallible {
+        let (start, code, has_lines) =
+            (self.info.len(), piece.code, piece.lines().next().is_some());
+        Cursor::append(&mut self.aranges, |out| {
+            // The length, the version, the unit, the size of an address, and padding.
+            out.bytes(&[44, 0, 0, 0, 2, 0]);
+            out.u32s([start as u32]);
+            out.bytes(&[8, 0, 0, 0, 0, 0]);
+            out.u64s([address, piece.size_bytes().into(), 0, 0]);
+        });
+        let extent = |out: &mut Cursor<'_>| {
+            out.u64s([address]);
+            out.u32s([piece.size_bytes()]);
+        };
+        Cursor::append(&mut self.info, |out| {
+            // The length, the version, the abbreviations and the size of an address.
+            out.bytes(&[
+                0,
+                0,
+                0,
+                0,
+                4,
+                0,
+                0,
+                0,
+                0,
+                0,
+                8,
+                if has_lines { UNIT_WITH_LINES } else { UNIT },
+            ]);
+            text::write_file(out, code.shown_file());
+            out.bytes(&[0, DW_LANG_C99]);
+            extent(out);
+            has_lines.then(|| out.u32s([self.line.len() as u32]));
+        });
+        let mut unit = has_lines.then(|| Unit::new(piece, address)).transpose()?;
+        for (&(_, index), call) in unit.iter_mut().flat_map(|unit| &mut unit.calls) {
+            call.function = (self.info.len() - start) as u32;
+            entry(&mut self.info, INLINED_FUNCTION, code.inlines[index as usize].name, |out| {
+                out.bytes(&[DW_INL_INLINED])
+            });
         }
-        self.unit.line_program.end_sequence(self.piece.size_bytes().into());
+        entry(&mut self.info, FUNCTION, code.name, extent);
+        if let Some(unit) = &unit {
+            unit.write_calls(self, None);
+            unit.write_lines(&mut self.line);
+        }
+        // The ends of the function's children, and of the unit's.
+        self.info.extend([0, 0]);
+        set_length(&mut self.info, start);
+        Ok(())
     }
+}
 
-    fn inlined_calls(&mut self, function: UnitEntryId, address: u64) {
-        // A caller's index is below its callees', so this order has it first.
-        let mut ranges: BTreeMap<u32, (u64, Vec<Range>)> = BTreeMap::new();
-        for frame in frames::of(self.piece) {
+impl<'a> Unit<'a> {
+    fn new(piece: &'a Piece<'a>, address: u64) -> Fallible<Self> {
+        let (files, mut calls) = (SourceFiles::new(piece.code)?, BTreeMap::<_, Call>::new());
+        for frame in
+            if piece.code.inlines.is_empty() { Vec::new() } else { inlining::frames(piece) }
+        {
             if let Some((index, _)) = frame.call {
-                let (begin, end) = (frame.offsets.start.into(), frame.offsets.end.into());
-                let (_, ranges) = ranges.entry(index).or_insert((address + begin, Vec::new()));
-                ranges.push(Range::OffsetPair { begin, end });
+                let caller = piece.code.inlines[index as usize].parent;
+                calls.entry((caller, index)).or_default().stretches.push(frame.offsets);
             }
         }
-        let mut entries = BTreeMap::new();
-        for (index, (start, ranges)) in ranges {
-            let call = self.piece.code.inline(index);
-            let callee = self.unit.add(self.unit.root(), dw::DW_TAG_subprogram);
-            self.set(callee, dw::DW_AT_name, name(call.name));
-            self.set(callee, dw::DW_AT_inline, Value::Inline(dw::DW_INL_inlined));
+        let functions = piece.lines().filter_map(|(_, line)| line.inline).map(Some);
+        let mut file_numbers = BTreeMap::new();
+        for function in [None].into_iter().chain(functions).chain(calls.keys().map(|key| key.0)) {
+            let next = file_numbers.len() as u32 + 1;
+            file_numbers.entry(files.of(function)).or_insert(next);
+        }
+        Ok(Self { piece, address, files, file_numbers, calls })
+    }
 
-            let caller = call.parent.map_or(function, |parent| entries[&parent]);
-            let entry = self.unit.add(caller, dw::DW_TAG_inlined_subroutine);
-            let (ranges, file) = (self.unit.ranges.add(RangeList(ranges)), self.file(call.parent));
-            self.set(entry, dw::DW_AT_abstract_origin, Value::UnitRef(callee));
-            // Hotspot tells inlined calls apart by this.
-            self.set(entry, dw::DW_AT_entry_pc, Value::Address(Address::Constant(start)));
-            self.set(entry, dw::DW_AT_ranges, Value::RangeListRef(ranges));
-            self.set(entry, dw::DW_AT_call_file, Value::FileIndex(Some(file)));
-            self.set(entry, dw::DW_AT_call_line, Value::Udata(call.call_line.into()));
-            entries.insert(index, entry);
+    fn file_number(&self, function: Option<u32>) -> u32 {
+        function.map_or(1, |_| self.file_numbers[self.files.of(function)])
+    }
+
+    fn write_calls(&self, dwarf: &mut Dwarf, caller: Option<u32>) {
+        for (&(_, index), call) in self.calls.range((caller, 0)..=(caller, u32::MAX)) {
+            let call_line = self.piece.code.inlines[index as usize].call_line;
+            Cursor::append(&mut dwarf.info, |out| {
+                out.bytes(&[INLINED_CALL]);
+                // Hotspot tells inlined calls apart by this.
+                out.u64s([self.address + u64::from(call.stretches[0].start)]);
+                out.u32s([
+                    call.function,
+                    dwarf.ranges.len() as u32,
+                    self.file_number(caller),
+                    call_line,
+                ]);
+            });
+            let ends = call.stretches.iter().flat_map(|it| [it.start, it.end]).chain([0, 0]);
+            dwarf.ranges.extend(ends.flat_map(|offset| u64::from(offset).to_le_bytes()));
+            self.write_calls(dwarf, Some(index));
+            dwarf.info.push(0);
         }
     }
 
-    fn file(&mut self, inline: Option<u32>) -> FileId {
-        let program = &mut self.unit.line_program;
-        *self.files.entry(inline).or_insert_with(|| {
-            let path = text::c_file(self.piece.code.shown_file(inline)).into_bytes();
-            program.add_file(LineString::String(path), program.default_directory(), None)
-        })
-    }
-
-    fn set(&mut self, entry: UnitEntryId, attribute: dw::DwAt, value: Value) {
-        self.unit.get_mut(entry).set(attribute, value);
+    fn write_lines(&self, out: &mut Vec<u8>) {
+        let (start, mut files) = (out.len(), Vec::from_iter(&self.file_numbers));
+        files.sort_unstable_by_key(|(_, number)| **number);
+        Cursor::append(out, |out| {
+            // The length, the version and the header's length.
+            out.bytes(&[0, 0, 0, 0, 4, 0, 0, 0, 0, 0]);
+            out.bytes(LINE_PARAMETERS);
+            for (path, _) in &files {
+                text::write_file(out, path);
+                // No directory, time or size.
+                out.bytes(&[0; 4]);
+            }
+            out.bytes(&[0]);
+            out.set_size(6, 10);
+            out.bytes(&DW_LNE_SET_ADDRESS);
+            out.u64s([self.address]);
+        });
+        let step = |out: &mut Vec<u8>, opcode, operand| {
+            out.push(opcode);
+            leb128(out, operand);
+        };
+        let (mut last_offset, mut last_line) = (0, 1);
+        for (offset, line) in self.piece.lines() {
+            step(out, DW_LNS_ADVANCE_PC, (offset - last_offset).into());
+            step(out, DW_LNS_ADVANCE_LINE, i64::from(line.line) - i64::from(last_line));
+            step(out, DW_LNS_SET_FILE, self.file_number(line.inline).into());
+            step(out, DW_LNS_SET_COLUMN, line.column.into());
+            out.push(DW_LNS_COPY);
+            (last_offset, last_line) = (offset, line.line);
+        }
+        step(out, DW_LNS_ADVANCE_PC, (self.piece.size_bytes() - last_offset).into());
+        out.extend(DW_LNE_END_SEQUENCE);
+        set_length(out, start);
     }
 }
 
-fn name(name: &[u8]) -> Value {
-    Value::String(text::c_name(name).into_bytes())
+fn entry(info: &mut Vec<u8>, abbreviation: u8, name: &[u8], rest: impl Fn(&mut Cursor<'_>)) {
+    Cursor::append(info, |out| {
+        out.bytes(&[abbreviation]);
+        text::write_name(out, name);
+        out.bytes(&[0]);
+        rest(out);
+    });
+}
+
+/// Of a unit that begins at `start` and ends here.
+fn set_length(section: &mut [u8], start: usize) {
+    let length = (section.len() - start - 4) as u32;
+    section[start..start + 4].copy_from_slice(&length.to_le_bytes());
 }

@@ -13,10 +13,11 @@ use object::write::elf::{
 };
 use object::{NativeEndian, elf};
 
+use crate::formats::cursor::Cursor;
 use crate::formats::eh_frame::{self, Pointers, Table};
 use crate::formats::text;
 use crate::machine::Machine;
-use crate::registry::Piece;
+use crate::piece::Piece;
 
 /// Room for the file's header and its program headers, at the start of the front.
 pub(crate) const HEADERS_BYTES: usize = 64 + 4 * 56;
@@ -52,15 +53,16 @@ impl Elf {
         pieces: &[Piece<'_>],
         text: impl Iterator<Item = u32>,
     ) -> io::Result<()> {
-        dwarf::write(pieces, self.base, |name, data| self.unmapped(name, data, plain_data()))
-            .map_err(|error| io::Error::other(error.to_string()))?;
+        let mut dwarf = dwarf::Dwarf::default();
+        pieces.iter().try_for_each(|it| dwarf.add(it, it.address.wrapping_sub(self.base)))?;
+        dwarf.sections().for_each(|(name, data)| self.unmapped(name, data, plain_data()));
 
         let mut symbols = Vec::new();
         self.encoder.null_symbol(&mut symbols);
         for (piece, section) in pieces.iter().zip(text) {
             let symbol = Sym {
                 section: Some(section),
-                st_name: self.name(text::c_name(piece.code.name()).as_bytes()),
+                st_name: self.name(piece.code.name),
                 st_info: elf::SymbolInfo::new(elf::STB_GLOBAL, elf::STT_FUNC),
                 st_other: elf::SymbolOther::default(),
                 st_shndx: elf::SHN_UNDEF,
@@ -136,7 +138,7 @@ impl Elf {
 
     fn name(&mut self, name: &[u8]) -> u32 {
         let offset = self.names.len() as u32;
-        self.names.extend_from_slice(name);
+        Cursor::append(&mut self.names, |out| text::write_name(out, name));
         self.names.push(0);
         offset
     }
@@ -151,7 +153,7 @@ pub(crate) fn unwind_table(
 ) -> (Table, Vec<(i64, i64)>) {
     let unknown = eh_frame::callee_saved(Machine::HOST, cfg!(windows));
     let table = Table::begin(out, Machine::HOST, pointers, unknown);
-    let with_rules = pieces.iter().filter(|piece| !piece.code.unwind().is_empty());
+    let with_rules = pieces.iter().filter(|piece| !piece.code.unwind.is_empty());
     let rows = with_rules.map(|piece| {
         table.add(out, piece.address.wrapping_sub(base) as i64, piece.size_bytes(), piece.rules())
     });

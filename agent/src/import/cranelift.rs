@@ -5,10 +5,10 @@
 
 use cranelift_codegen::CompiledCode;
 
-use super::guard::ensure_free;
 use crate::agent::{Agent, Batch};
 use crate::code::{Cfa, Code, CodeId, Line, UnwindRule};
 use crate::error::Error;
+use crate::memory::ensure_free;
 
 impl Agent {
     /// As [`load`](Self::load), with the unwind rules of `compiled`. Unless `code` has lines, it

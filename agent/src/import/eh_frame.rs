@@ -9,11 +9,11 @@ use gimli::{
 };
 use rangemap::RangeMap;
 
-use super::guard::{ensure_free, invalid};
 use crate::agent::Agent;
 use crate::code::{Cfa, Code, CodeId, CodeRange, UnwindRule};
 use crate::error::Error;
 use crate::machine::Machine;
+use crate::memory::ensure_free;
 
 type Bytes<'a> = EndianSlice<'a, NativeEndian>;
 
@@ -59,7 +59,7 @@ pub fn eh_frame_rules(
         |fde: &Range<u64>| ranges.clone().any(|it| it.start < fde.end && fde.start < it.end);
     let rows = Rows::read(address, eh_frame, is_wanted)?;
     if rows.0.is_empty() {
-        return Err(invalid(
+        return Err(Error::invalid_input(
             ".eh_frame",
             format_args!("at {address:#x}, it describes no part of the code"),
         ));
@@ -76,7 +76,7 @@ impl Rows {
         bytes: &[u8],
         is_wanted: impl Fn(&Range<u64>) -> bool,
     ) -> Result<Self, Error> {
-        let malformed = |cause| invalid(".eh_frame", cause);
+        let malformed = |cause| Error::invalid_input(".eh_frame", cause);
         let section = EhFrame::new(bytes, NativeEndian);
         let bases = BaseAddresses::default().set_eh_frame(address);
         let (mut rows, mut entries) = (Self(RangeMap::new()), section.entries(&bases));
@@ -152,7 +152,7 @@ fn rule(row: &UnwindTableRow<usize>) -> Option<UnwindRule> {
         RegisterRule::Undefined | RegisterRule::SameValue => {}
         _ => return None,
     }
-    let is_pushed = Machine::HOST.call_pushes_bytes > 0;
+    let is_pushed = Machine::HOST.call_pushes_bytes != 0;
     match row.register(RA) {
         RegisterRule::Offset(-8) if is_pushed => Some(rule),
         RegisterRule::Offset(offset) => Some(rule.return_address(offset.try_into().ok()?)),

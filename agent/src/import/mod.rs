@@ -6,6 +6,5 @@ pub(crate) mod cranelift;
 mod debug_info;
 #[cfg(feature = "elf")]
 pub(crate) mod eh_frame;
-mod guard;
 #[cfg(feature = "elf")]
 pub(crate) mod object;

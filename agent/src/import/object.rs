@@ -12,11 +12,11 @@ use object::{
 
 use super::debug_info::DebugInfo;
 use super::eh_frame::Rows;
-use super::guard::{ensure_free, invalid};
 use crate::agent::Agent;
 use crate::code::{Code, CodeId, CodeRange};
 use crate::error::Error;
 use crate::machine::Machine;
+use crate::memory::ensure_free;
 
 /// Where a linker has put one section of an object, for [`Agent::load_elf`].
 #[derive(Clone, Copy, Debug)]
@@ -65,8 +65,8 @@ impl Agent {
         let functions = object.functions()?;
         let dwarf = DwarfSections::load(|id| object.linked(id.name()).map(|(_, bytes)| bytes))?;
         let dwarf = dwarf.borrow(|bytes| EndianSlice::new(bytes, NativeEndian));
-        let debug_info =
-            DebugInfo::read(&dwarf).map_err(|cause| invalid("the object's DWARF", cause))?;
+        let debug_info = DebugInfo::read(&dwarf)
+            .map_err(|cause| Error::invalid_input("the object's DWARF", cause))?;
         let (address, eh_frame) = object.linked(".eh_frame")?;
         let rows = Rows::read(address, &eh_frame, |_| true)?;
 
@@ -102,7 +102,7 @@ struct Object<'a> {
 }
 
 fn malformed(cause: impl std::fmt::Display) -> Error {
-    invalid("the ELF object", cause)
+    Error::invalid_input("the ELF object", cause)
 }
 
 impl<'a> Object<'a> {

@@ -1,240 +1,162 @@
-//! Appends to a file whole or not at all, and never to a file of the host's.
+//! Appends to a file whole or not at all, and finds again what was appended.
+//!
+//! A *position* counts the bytes that we have appended. It differs from the offset in the file by
+//! all that others have written before it.
 
-use std::fs;
-use std::io::{self, ErrorKind, IoSlice, Write};
-use std::path::{Path, PathBuf};
+use std::fs::File;
+use std::io::{self, ErrorKind, IoSlice};
 
-use super::claim::{self, Claim};
 use super::descriptor::Descriptor;
-use super::{ring, size_limit};
-use crate::process;
-use crate::sys::{self, FileState, Identity};
+use crate::{memory, sys};
 
-pub(super) struct AppendFile {
-    path: PathBuf,
-    identity: Identity,
-    /// `None` from when we find that the host has closed it until it has been opened again.
-    descriptor: Option<Descriptor>,
-    pub(super) is_new: bool,
-    /// See [`Stamp::id_base`](crate::formats::Stamp::id_base).
-    pub(super) id_base: u64,
+/// In a ring and under a size limit, events leave this much for the mark of those that were lost.
+pub(super) const MARK_BYTES: u64 = 128;
+
+/// How positions lie in one file.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Layout {
+    /// The offset of position 0, modulo 2^64, as of the latest write.
+    origin: u64,
+    /// What it was before others appended. Only the first few matter: once a file
+    /// [is shared](Self::is_shared), nothing new is read back from it.
+    earlier_origins: [Option<u64>; 6],
     /// It ends in part of a record, so nothing appended could be read.
-    torn: bool,
+    is_torn: bool,
+    has_size_limit: bool,
 }
 
-impl AppendFile {
-    /// Creates the file, or carries on with the one that this process has been writing.
-    pub(super) fn open(path: &Path) -> io::Result<Self> {
-        let Claim { descriptor, is_new, id_base } = claim::open(path)?;
-        if is_new {
-            // An earlier process with this pid has left it, and `recover` would mix the two.
-            let _ = fs::remove_file(ring::path_beside(path));
-        } else {
-            // There seldom is one.
-            let _ = ring::ask_to_stop(&ring::path_beside(path));
+impl Layout {
+    pub(super) fn new(position: u64, size_bytes: u64) -> Self {
+        Self { origin: size_bytes.wrapping_sub(position), ..Self::default() }
+    }
+
+    pub(super) fn origin(&self) -> u64 {
+        self.origin
+    }
+
+    #[inline(always)]
+    pub(super) fn is_shared(&self) -> bool {
+        self.earlier_origins[0].is_some()
+    }
+
+    /// Makes sure that the descriptor is ours, and learns where `position` will be.
+    #[inline(always)]
+    pub(super) fn locate<'a>(
+        &mut self,
+        descriptor: &'a mut Descriptor,
+        position: u64,
+    ) -> io::Result<&'a File> {
+        let expected_bytes = self.origin.wrapping_add(position);
+        if descriptor.is_ours_with_size(expected_bytes) {
+            return descriptor.file();
         }
-        let (identity, descriptor) = (descriptor.identity, Some(descriptor));
-        Ok(Self { path: path.to_owned(), identity, descriptor, is_new, id_base, torn: false })
-    }
-
-    /// Writes the header if the file is empty.
-    pub(super) fn begin_with(&mut self, header: &[u8]) -> io::Result<()> {
-        let mut file = self.file()?;
-        // Against another library that starts at this moment.
-        sys::in_turn(file, || {
-            if header.is_empty() || file.metadata()?.len() > 0 {
-                return Ok(());
-            }
-            ensure_room(header.len() as u64, sys::file_size_limit_bytes())?;
-            // Otherwise it would stay torn for whoever opens it next.
-            append_or_undo(&mut file, [header], has_room, |file, _| _ = sys::truncate(file, 0))
-        })
-    }
-
-    pub(super) fn path(&self) -> &Path {
-        &self.path
-    }
-
-    pub(super) fn map_marker(&self) -> io::Result<sys::Marker> {
-        sys::Marker::map(self.file()?)
-    }
-
-    /// Takes back an `open` that created the file.
-    pub(super) fn remove_if_new(mut self) {
-        if self.is_new {
-            // On Windows, an open file can keep its name.
-            self.descriptor = None;
-            // The failure that led here is the one to report.
-            let _ = fs::remove_file(&self.path);
+        let (file, state) = descriptor.check()?;
+        if state.size_bytes > expected_bytes {
+            let free = self.earlier_origins.iter_mut().find(|it| it.is_none());
+            free.into_iter().for_each(|it| *it = Some(self.origin));
         }
+        self.origin = state.size_bytes.wrapping_sub(position);
+        Ok(file)
     }
 
-    /// Also makes sure that the descriptor is still ours.
-    pub(super) fn is_deleted(&mut self) -> bool {
-        self.check().map_or_else(|it| it.kind() == ErrorKind::NotFound, |it| it.is_deleted)
+    /// Whether the file has been deleted, which writes do not show.
+    pub(super) fn is_deleted(&mut self, descriptor: &mut Descriptor) -> bool {
+        self.has_size_limit = sys::file_size_limit_bytes().is_some();
+        // A file that the host has handed over need never have had a name.
+        let has_name = descriptor.path().is_some();
+        descriptor
+            .check()
+            .map_or_else(|it| it.kind() == ErrorKind::NotFound, |it| has_name && it.1.is_deleted)
     }
 
-    /// Where the next append will start, or `None` if the file has been deleted.
-    pub(super) fn size_bytes(&mut self) -> io::Result<Option<u64>> {
-        match self.check() {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-            Ok(state) if state.is_deleted => Ok(None),
-            state => self.ensure_whole().and(state.map(|it| Some(it.size_bytes))),
-        }
-    }
-
-    /// Appends all of `parts`, or leaves the file as it was.
+    /// Appends all of `parts` at a position that has just been [located](Self::locate), or leaves
+    /// the file as it was.
+    #[inline(always)]
     pub(super) fn append<const N: usize>(
         &mut self,
+        file: &File,
+        position: u64,
         parts: [&[u8]; N],
-        limit_bytes: Option<u64>,
+        is_event: bool,
     ) -> io::Result<()> {
-        if process::has_parents_files() {
-            return Err(io::Error::other("it belongs to the parent process"));
+        if self.is_torn {
+            return Err(memory::io_error(ErrorKind::Other, "a failed write could not be undone"));
         }
-        self.try_append(parts, limit_bytes).or_else(|error| {
-            size_limit::forget();
-            let was_closed = self.descriptor.as_mut().is_some_and(|it| it.check().is_none());
-            if was_closed {
-                self.try_append(parts, sys::file_size_limit_bytes())
-            } else {
-                Err(error)
-            }
+        let offset = self.origin.wrapping_add(position);
+        let added_bytes: u64 = parts.iter().map(|part| part.len() as u64).sum();
+        let needed_bytes = offset + added_bytes + if is_event { MARK_BYTES } else { 0 };
+        let mut written_bytes = 0;
+        let written = sys::within_size_limit(needed_bytes, self.has_size_limit, || {
+            write_all(parts, &mut written_bytes, |rest, done| {
+                sys::append(file, rest, offset + done)
+            })
+        });
+        if written.is_err() && written_bytes > 0 {
+            let whole_bytes =
+                sys::state_of(file).map(|it| it.size_bytes.saturating_sub(written_bytes));
+            self.is_torn = whole_bytes.and_then(|it| sys::truncate(file, it)).is_err();
+        }
+        written
+    }
+
+    /// Fills `bytes` from `position`, until `is_right` accepts them.
+    pub(super) fn read(
+        &self,
+        descriptor: &mut Descriptor,
+        position: u64,
+        bytes: &mut [u8],
+        is_right: impl Fn(&[u8]) -> bool,
+    ) -> bool {
+        let Ok((file, _)) = descriptor.check() else { return false };
+        let mut origins = self.earlier_origins.into_iter().flatten().chain([self.origin]);
+        origins.any(|it| {
+            sys::read_at(file, bytes, it.wrapping_add(position)).is_ok() && is_right(bytes)
         })
     }
-
-    fn ensure_whole(&self) -> io::Result<()> {
-        if self.torn { Err(io::Error::other("a failed write could not be undone")) } else { Ok(()) }
-    }
-
-    fn try_append<const N: usize>(
-        &mut self,
-        parts: [&[u8]; N],
-        limit_bytes: Option<u64>,
-    ) -> io::Result<()> {
-        self.ensure_whole()?;
-        if limit_bytes.is_some() || self.descriptor.as_ref().is_none_or(Descriptor::needs_check) {
-            let added_bytes: u64 = parts.iter().map(|part| part.len() as u64).sum();
-            ensure_room(self.check()?.size_bytes + added_bytes, limit_bytes)?;
-        }
-        let mut stray_bytes = 0;
-        let result =
-            append_or_undo(&mut self.file()?, parts, has_room, |_, count| stray_bytes = count);
-        if stray_bytes > 0 {
-            let size_bytes = self.check().map(|it| it.size_bytes.saturating_sub(stray_bytes));
-            self.torn = size_bytes.and_then(|it| sys::truncate(self.file()?, it)).is_err();
-        }
-        result
-    }
-
-    /// The file's state, after opening it again if the host has closed our descriptor.
-    fn check(&mut self) -> io::Result<FileState> {
-        if let Some(state) = self.descriptor.as_mut().and_then(Descriptor::check) {
-            return Ok(state);
-        }
-        self.descriptor = None;
-        sys::state_of(self.descriptor.insert(claim::reopen(&self.path, self.identity)?).file()?)
-    }
-
-    fn file(&self) -> io::Result<&fs::File> {
-        self.descriptor.as_ref().ok_or(ErrorKind::NotFound)?.file()
-    }
 }
 
-impl Drop for AppendFile {
-    fn drop(&mut self) {
-        if let Some(descriptor) = self.descriptor.take() {
-            claim::keep(&self.path, descriptor);
-        }
-    }
-}
-
-/// A write beyond `RLIMIT_FSIZE` would kill the host.
-pub(super) fn ensure_room(size_bytes: u64, limit_bytes: Option<u64>) -> io::Result<()> {
-    let fits = limit_bytes.is_none_or(|limit_bytes| size_bytes <= limit_bytes);
-    if fits { Ok(()) } else { Err(ErrorKind::FileTooLarge.into()) }
-}
-
-/// A limit that we have not heard of yet cuts a write short, and would kill us for the rest.
-fn has_room(file: &mut &fs::File) -> io::Result<()> {
-    let Some(limit_bytes) = sys::file_size_limit_bytes() else { return Ok(()) };
-    ensure_room(sys::state_of(file)?.size_bytes + 1, Some(limit_bytes))
-}
-
-/// `write_all`, but on failure `undo` is told how many bytes did get written, if any.
-fn append_or_undo<W: Write, const N: usize>(
-    file: &mut W,
+#[inline(always)]
+fn write_all<const N: usize>(
     parts: [&[u8]; N],
-    may_go_on: impl Fn(&mut W) -> io::Result<()>,
-    undo: impl FnOnce(&mut W, u64),
+    written_bytes: &mut u64,
+    mut write: impl FnMut(&[IoSlice<'_>], u64) -> io::Result<usize>,
 ) -> io::Result<()> {
     let mut parts = parts.map(IoSlice::new);
-    let (mut rest, mut written_bytes) = (&mut parts[..], 0);
-    let error = loop {
-        let written =
-            if let [only] = &*rest { file.write(only) } else { file.write_vectored(rest) };
-        match written {
-            Ok(0) => break ErrorKind::WriteZero.into(),
+    let mut rest = &mut parts[..];
+    IoSlice::advance_slices(&mut rest, 0);
+    while !rest.is_empty() {
+        // The file is the parent's.
+        if sys::is_unhandled_fork() {
+            return Err(ErrorKind::Interrupted.into());
+        }
+        match write(rest, *written_bytes) {
+            Ok(0) => return Err(ErrorKind::WriteZero.into()),
             Ok(count) => {
-                written_bytes += count;
+                *written_bytes += count as u64;
                 IoSlice::advance_slices(&mut rest, count);
-                if rest.is_empty() {
-                    return Ok(());
-                }
-                if let Err(error) = may_go_on(file) {
-                    break error;
-                }
             }
             Err(error) if error.kind() == ErrorKind::Interrupted => {}
-            Err(error) => break error,
+            Err(error) => return Err(error),
         }
-    };
-    if written_bytes > 0 {
-        undo(file, written_bytes as u64);
     }
-    Err(error)
+    Ok(())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    /// Takes three bytes at a time, until it has no room left.
-    struct SmallDisk {
-        contents: Vec<u8>,
-        capacity_bytes: usize,
-    }
-
-    impl Write for SmallDisk {
-        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-            let count = bytes.len().min(3).min(self.capacity_bytes - self.contents.len());
-            self.contents.extend_from_slice(&bytes[..count]);
-            if count == 0 { Err(ErrorKind::StorageFull.into()) } else { Ok(count) }
-        }
-
-        fn flush(&mut self) -> io::Result<()> {
-            Ok(())
-        }
-    }
-
     #[test]
-    fn short_writes_are_completed_or_undone() {
-        for capacity_bytes in 4..16 {
-            let mut disk = SmallDisk { contents: b"old ".to_vec(), capacity_bytes };
-            let result = append_or_undo(
-                &mut disk,
-                [b"a re", b"cord"],
-                |_| Ok(()),
-                |disk, written_bytes| {
-                    disk.contents.truncate(disk.contents.len() - written_bytes as usize);
-                },
-            );
-            let outcome = (result.map_err(|error| error.kind()), &disk.contents[..]);
-            if capacity_bytes < 12 {
-                assert_eq!(outcome, (Err(ErrorKind::StorageFull), &b"old "[..]));
-            } else {
-                assert_eq!(outcome, (Ok(()), &b"old a record"[..]));
-            }
+    fn short_writes_are_completed_or_counted() {
+        for room_bytes in 0..12 {
+            let (mut disk, mut written_bytes) = (Vec::new(), 0);
+            let result = write_all([b"a re", b"cord"], &mut written_bytes, |rest, _| {
+                let count = rest[0].len().min(3).min(room_bytes - disk.len());
+                disk.extend_from_slice(&rest[0][..count]);
+                if count == 0 { Err(ErrorKind::StorageFull.into()) } else { Ok(count) }
+            });
+            assert_eq!(disk, b"a record"[..room_bytes.min(8)]);
+            assert_eq!((result.is_ok(), written_bytes), (room_bytes >= 8, disk.len() as u64));
         }
     }
 }

@@ -6,8 +6,8 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::file::ensure_room;
-use crate::{Error, sys};
+use crate::error::Error;
+use crate::{memory, sys};
 
 static NEXT_NUMBER: AtomicU64 = AtomicU64::new(1);
 
@@ -21,6 +21,7 @@ pub(crate) fn create<T>(
     size_bytes: u64,
     fill: impl FnOnce(&mut File) -> io::Result<T>,
 ) -> Result<(PathBuf, T), Error> {
+    memory::ensure_free(0)?;
     let attempt = || {
         let number = NEXT_NUMBER.fetch_add(1, Ordering::Relaxed);
         let path = dir.join(format!("jitproof-{pid}-{number}.{extension}"));
@@ -34,7 +35,7 @@ pub(crate) fn create<T>(
         (path, file) = attempt();
     }
     let mut file = sys::renumber_high(file.map_err(|cause| Error::io(&path, cause))?);
-    match ensure_room(size_bytes, sys::file_size_limit_bytes()).and_then(|()| fill(&mut file)) {
+    match sys::within_size_limit(size_bytes, true, || fill(&mut file)) {
         Ok(filled) => Ok((path, filled)),
         Err(cause) => {
             drop(file);

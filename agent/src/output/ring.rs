@@ -1,201 +1,329 @@
-//! A file's newest bytes, in a mapped file that outlives a crash. `docs/agent-deferred.md` has the
-//! format.
+//! A deferred file: calls encode into a ring, and a thread empties that into the file.
 //!
-//! A *position* counts the bytes that have ever entered the ring. One side owns the bytes from
-//! `tail` to `head`, and the other side the rest. The header only mirrors the two positions, so
-//! nothing that is written to the file can lead us outside the mapping.
+//! The calls own the bytes from the head onwards, and whoever holds the drain's lock may read those
+//! from the tail to the head. So a call that finds the ring full empties it itself, and nothing
+//! waits for the thread to be scheduled.
 
 #![allow(unsafe_code)]
 
-use std::io::{self, Read, Write};
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::{Duration, Instant};
-use std::{fs, ptr, slice, thread};
+use std::io::{self, ErrorKind};
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, mpsc};
+use std::time::Duration;
+use std::{fs, mem};
 
 use super::descriptor::Descriptor;
-use super::file::ensure_room;
+use super::file::{Layout, MARK_BYTES};
+use super::ring_file::{self, CAPACITY_BYTES, Field, RingFile};
 use crate::sys;
 
-const MAGIC: &[u8; 8] = b"JPRINGBF";
-const VERSION: u32 = 1;
-const HEADER_BYTES: usize = 128;
-const MAX_FINGERPRINT_BYTES: usize = 64;
-pub(super) const CAPACITY_BYTES: usize = 1 << 20;
+/// Half of the 10 ms that we promise, which leaves the rest for the scheduler and the write.
+const PERIOD: Duration = Duration::from_millis(5);
+const PERIOD_WHILE_FAILING: Duration = Duration::from_millis(100);
+/// So much makes the thread start early, before a burst can fill the ring.
+const EARLY_BYTES: u64 = CAPACITY_BYTES as u64 / 2;
 
-/// The header's fields that change, by offset.
-#[derive(Clone, Copy)]
-enum Field {
-    Head = 24,
-    Tail = 32,
-    AppendEnd = 40,
-    Origin = 48,
-    /// Its low half. The high one is the fingerprint's size.
-    Stop = 56,
+pub(super) struct Ring {
+    file: Arc<RingFile>,
+    path: PathBuf,
+    head: u64,
+    shared: Arc<Shared>,
+    thread: sys::Thread,
 }
 
-impl Field {
-    /// `memory` has a header at its start.
-    fn of(self, memory: &sys::SharedMemory) -> &AtomicU64 {
-        // SAFETY: the field is aligned, lies in the header, and is only ever used in this way.
-        unsafe { AtomicU64::from_ptr(memory.start().add(self as usize).cast()) }
-    }
-}
-
-struct Ring {
-    memory: sys::SharedMemory,
-    head: AtomicU64,
+#[derive(Default)]
+struct Shared {
+    drain: Mutex<Drain>,
+    /// The header's is only a mirror, so that nothing written to the file can give us its bytes.
     tail: AtomicU64,
-    /// Its lock tells `recover` that we are alive.
-    _descriptor: Descriptor,
+    /// The call that takes the head this far rings the alarm. It is 0 while the thread sleeps.
+    alarm_at: AtomicU64,
+    alarm: (Mutex<Alarm>, Condvar),
+    /// The thread has seen that the file is deleted or shared.
+    has_news: AtomicBool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
+enum Alarm {
+    #[default]
+    Silent,
+    Event,
+    Hurry,
+    End,
+}
+
+#[derive(Default)]
+struct Drain {
+    /// `None` once the ring is closed.
+    file: Option<Arc<RingFile>>,
+    layout: Layout,
 }
 
 impl Ring {
-    fn set(&self, field: Field, value: u64) {
-        field.of(&self.memory).store(value, Ordering::Release);
+    /// For a file that starts with `fingerprint`, and whose next byte is at `position`.
+    pub(super) fn start(
+        descriptor: &Descriptor,
+        layout: Layout,
+        position: u64,
+        fingerprint: &[u8],
+    ) -> io::Result<Self> {
+        let target = descriptor.path().ok_or(ErrorKind::NotFound)?.to_owned();
+        let (path, identity) = (ring_file::path_beside(&target), descriptor.identity());
+        let file = Arc::new(RingFile::create(&path, position, layout.origin(), fingerprint)?);
+        let drain = Mutex::new(Drain { file: Some(file.clone()), layout });
+        let shared = Arc::new(Shared { drain, tail: position.into(), ..Shared::default() });
+        let (own_shared, (report, is_ready)) = (shared.clone(), mpsc::sync_channel(1));
+        // Only Linux has tables of descriptors for threads. On Windows, waiting for a new thread
+        // would hang under the loader's lock.
+        let opened = (!cfg!(target_os = "linux")).then(|| descriptor.duplicate());
+        let should_wait = !matches!(opened, Some(Ok(_)));
+        let thread = sys::Thread::spawn(move || {
+            // The host can close and reuse a descriptor at any moment, but not in a table of our own.
+            sys::leave_descriptor_table();
+            match opened.unwrap_or_else(|| Descriptor::open(&target, identity)) {
+                Ok(descriptor) => {
+                    _ = report.send(None);
+                    own_shared.run(descriptor);
+                }
+                Err(error) => _ = report.send(Some(error)),
+            }
+        });
+        let ring =
+            thread.map(|thread| Self { file, path: path.clone(), head: position, shared, thread });
+        // The host may give up its rights as soon as we return.
+        let ring = ring.inspect_err(|_| _ = fs::remove_file(&path))?;
+        let Some(error) = should_wait.then(|| is_ready.recv().ok()?).flatten() else {
+            return Ok(ring);
+        };
+        ring.close(true);
+        Err(error)
     }
 
-    /// Where `size_bytes` from `position` are: before the ring's end, and after its start.
-    fn parts(&self, position: u64, size_bytes: usize) -> [(*mut u8, usize); 2] {
-        let data = self.memory.start().wrapping_add(HEADER_BYTES);
-        let offset = position as usize % CAPACITY_BYTES;
-        let first_bytes = size_bytes.min(CAPACITY_BYTES - offset);
-        [(data.wrapping_add(offset), first_bytes), (data, size_bytes - first_bytes)]
-    }
-}
-
-pub(super) fn path_beside(file: &Path) -> PathBuf {
-    file.with_added_extension("ring")
-}
-
-/// The ring of a file that is `file_bytes` long and starts with `fingerprint`. A failure leaves
-/// nothing behind.
-pub(super) fn create(
-    path: &Path,
-    file_bytes: u64,
-    fingerprint: &[u8],
-) -> io::Result<(Producer, Consumer)> {
-    let fingerprint = &fingerprint[..fingerprint.len().min(MAX_FINGERPRINT_BYTES)];
-    let mut header = MAGIC.to_vec();
-    header.extend([VERSION, HEADER_BYTES as u32].map(u32::to_le_bytes).as_flattened());
-    header
-        .extend([CAPACITY_BYTES as u64, 0, 0, 0, file_bytes].map(u64::to_le_bytes).as_flattened());
-    header.extend([0, fingerprint.len() as u32].map(u32::to_le_bytes).as_flattened());
-    header.extend(fingerprint);
-    header.resize(HEADER_BYTES, 0);
-
-    ensure_room((HEADER_BYTES + CAPACITY_BYTES) as u64, sys::file_size_limit_bytes())?;
-    let file = sys::open_private(path, sys::Opening::New)?;
-    let ring = Arc::new(fill_and_map(file, &header).inspect_err(|_| _ = fs::remove_file(path))?);
-    Ok((Producer(ring.clone()), Consumer(ring)))
-}
-
-/// Makes another copy of this library stop deferring a file that we are about to share, and waits
-/// for its ring to empty. Otherwise our events would overtake its own.
-pub(super) fn ask_to_stop(path: &Path) -> io::Result<()> {
-    const LONGEST_WAIT: Duration = Duration::from_secs(1);
-    let mut file = sys::open_private(path, sys::Opening::Existing)?;
-    let mut header = [0; HEADER_BYTES];
-    file.read_exact(&mut header)?;
-    let is_known = header.starts_with(MAGIC) && header[8..12] == VERSION.to_le_bytes();
-    if !is_known || !sys::is_ours(path, &file.metadata()?) || file.try_lock().is_ok() {
-        return Ok(());
-    }
-    let (memory, start) = (sys::SharedMemory::map(&file, HEADER_BYTES)?, Instant::now());
-    Field::Stop.of(&memory).fetch_or(1, Ordering::SeqCst);
-    let position = |field: Field| field.of(&memory).load(Ordering::Acquire);
-    while position(Field::Head) != position(Field::Tail) && start.elapsed() < LONGEST_WAIT {
-        thread::sleep(Duration::from_millis(1));
-    }
-    Ok(())
-}
-
-fn fill_and_map(file: fs::File, header: &[u8]) -> io::Result<Ring> {
-    const SMALLEST_PAGE_BYTES: usize = 4096;
-    let size_bytes = HEADER_BYTES + CAPACITY_BYTES;
-    let descriptor = Descriptor::new(file)?;
-    let mut file = descriptor.file()?;
-    // Written out, since a store into a hole raises SIGBUS on a full disk.
-    let zeros = io::repeat(0).take(CAPACITY_BYTES as u64);
-    let mut buffered = io::BufWriter::with_capacity(64 << 10, &mut file);
-    io::copy(&mut header.chain(zeros), &mut buffered).and_then(|_| buffered.flush())?;
-    drop(buffered);
-    // Where locks do not work, `recover` cannot tell.
-    let _ = file.try_lock_shared();
-    let memory = sys::SharedMemory::map(file, size_bytes)?;
-    for offset in (0..size_bytes).step_by(SMALLEST_PAGE_BYTES) {
-        // SAFETY: it is in the mapping, which nothing else uses yet. This takes each page's fault now.
-        unsafe {
-            let byte = memory.start().add(offset);
-            byte.write_volatile(byte.read_volatile());
-        }
-    }
-    Ok(Ring { memory, head: AtomicU64::new(0), tail: AtomicU64::new(0), _descriptor: descriptor })
-}
-
-pub(super) struct Producer(Arc<Ring>);
-
-impl Producer {
-    /// See [`ask_to_stop`].
+    /// The free bytes at the head, as far as the ring's end.
     #[inline]
-    pub(super) fn is_asked_to_stop(&self) -> bool {
-        Field::Stop.of(&self.0.memory).load(Ordering::Relaxed) as u32 != 0
+    pub(super) fn room(&mut self) -> &mut [u8] {
+        let [room, _] = self.file.parts(self.head, self.free_bytes(true));
+        // SAFETY: it is in the mapping and outside what a drain reads, and this borrows the only ring.
+        unsafe { &mut *room }
     }
 
-    /// Adds all of `bytes`, or returns `false` if there is no room for them.
     #[inline]
-    pub(super) fn push(&mut self, bytes: &[u8]) -> bool {
-        let ring = &*self.0;
-        let head = ring.head.load(Ordering::Relaxed);
-        if bytes.len() > CAPACITY_BYTES - (head - ring.tail.load(Ordering::Acquire)) as usize {
+    fn free_bytes(&self, is_for_event: bool) -> usize {
+        let used_bytes = (self.head - self.shared.tail.load(Ordering::Acquire)) as usize;
+        let room_bytes = CAPACITY_BYTES - if is_for_event { MARK_BYTES as usize } else { 0 };
+        // After a signal handler's fork, the ring is the parent's.
+        if sys::is_unhandled_fork() { 0 } else { room_bytes.saturating_sub(used_bytes) }
+    }
+
+    /// Adds whole events that have been written to the [`room`](Self::room).
+    #[inline]
+    pub(super) fn commit(&mut self, size_bytes: usize) -> bool {
+        if sys::is_unhandled_fork() {
             return false;
         }
-        let [(first, first_bytes), (second, second_bytes)] = ring.parts(head, bytes.len());
-        // SAFETY: both parts are in the mapping, and outside what the consumer may read.
-        unsafe {
-            ptr::copy_nonoverlapping(bytes.as_ptr(), first, first_bytes);
-            if second_bytes > 0 {
-                ptr::copy_nonoverlapping(bytes[first_bytes..].as_ptr(), second, second_bytes);
+        self.head += size_bytes as u64;
+        self.file.prefetch(self.head, size_bytes);
+        self.file.field(Field::Head).store(self.head, Ordering::Release);
+        if self.head >= self.shared.alarm_at.load(Ordering::Relaxed) {
+            self.wake();
+        }
+        true
+    }
+
+    #[cold]
+    fn wake(&self) {
+        let is_asleep = self.shared.alarm_at.load(Ordering::Relaxed) == 0;
+        let next = if is_asleep { self.head + EARLY_BYTES } else { u64::MAX };
+        self.shared.alarm_at.store(next, Ordering::Relaxed);
+        self.shared.ring_alarm(if is_asleep { Alarm::Event } else { Alarm::Hurry });
+    }
+
+    /// Takes all of `bytes` or none. It fails only if the ring is full and cannot be emptied.
+    pub(super) fn append(
+        &mut self,
+        descriptor: &mut Descriptor,
+        bytes: &[u8],
+        is_event: bool,
+    ) -> io::Result<()> {
+        if bytes.len() > self.free_bytes(is_event) {
+            let mut drain = self.shared.drain()?;
+            drain.empty(&self.shared, descriptor)?;
+            if bytes.len() > CAPACITY_BYTES - MARK_BYTES as usize {
+                let file = drain.layout.locate(descriptor, self.head)?;
+                drain.layout.append(file, self.head, [bytes], true)?;
+                // These bytes were never in the ring, so it starts again behind them. A crash
+                // between two of the stores finds it damaged, but empty.
+                self.head += bytes.len() as u64;
+                for field in [Field::Tail, Field::AppendEnd, Field::Head] {
+                    self.file.field(field).store(self.head, Ordering::Release);
+                }
+                self.shared.tail.store(self.head, Ordering::Release);
+                return Ok(());
             }
         }
-        sys::prefetch_after(first.wrapping_add(first_bytes), bytes.len());
-        let head = head + bytes.len() as u64;
-        // The header first, or a crash could leave its tail beyond its head.
-        ring.set(Field::Head, head);
-        ring.head.store(head, Ordering::Release);
-        true
+        if bytes.len() > self.free_bytes(is_event) {
+            return Err(ErrorKind::Interrupted.into());
+        }
+        // SAFETY: as in `room`.
+        let [first, second] =
+            self.file.parts(self.head, bytes.len()).map(|part| unsafe { &mut *part });
+        first.copy_from_slice(&bytes[..first.len()]);
+        second.copy_from_slice(&bytes[first.len()..]);
+        if self.commit(bytes.len()) { Ok(()) } else { Err(ErrorKind::Interrupted.into()) }
+    }
+
+    /// Fills `bytes` from `position`, if that is still in the ring. If not, it is in the file.
+    pub(super) fn read(&self, position: u64, bytes: &mut [u8]) -> bool {
+        let is_here = self.unwritten().contains(&position) && bytes.len() <= CAPACITY_BYTES;
+        if is_here {
+            // SAFETY: both parts are in the mapping, and only a borrower of this ring writes there.
+            let [first, second] =
+                self.file.parts(position, bytes.len()).map(|part| unsafe { &*part });
+            bytes[..first.len()].copy_from_slice(first);
+            bytes[first.len()..].copy_from_slice(second);
+        }
+        is_here
+    }
+
+    /// The positions that are not in the file yet.
+    pub(super) fn unwritten(&self) -> std::ops::Range<u64> {
+        self.shared.tail.load(Ordering::Acquire)..self.head
+    }
+
+    pub(super) fn empty(&self, descriptor: &mut Descriptor) -> io::Result<()> {
+        self.shared.drain()?.empty(&self.shared, descriptor)
+    }
+
+    /// The file's layout is the drain's for as long as there is a ring.
+    pub(super) fn layout(&self) -> Option<Layout> {
+        self.shared.drain().ok().map(|drain| drain.layout)
+    }
+
+    #[inline]
+    pub(super) fn has_news(&self) -> bool {
+        self.shared.has_news.load(Ordering::Relaxed) || self.is_asked_to_stop()
+    }
+
+    pub(super) fn clear_news(&self) {
+        self.shared.has_news.store(false, Ordering::Relaxed);
+    }
+
+    /// See [`ring_file::take_over`].
+    #[inline]
+    pub(super) fn is_asked_to_stop(&self) -> bool {
+        self.file.field(Field::Stop).load(Ordering::Relaxed) as u32 != 0
+    }
+
+    /// A ring that is not removed stays for `recover`.
+    pub(super) fn close(self, should_remove: bool) {
+        lock(&self.shared.drain).file = None;
+        self.shared.ring_alarm(Alarm::End);
+        self.thread.join();
+        // On Windows, a mapped file keeps its name.
+        drop(self.file);
+        if should_remove {
+            let _ = fs::remove_file(self.path);
+        }
+    }
+
+    /// In a forked child, which has no thread and must not keep the ring's lock.
+    pub(super) fn leave_to_parent(self) {
+        mem::forget(self.shared);
+        // SAFETY: this gives up the drain's reference. Nothing can use that again, as the thread is
+        // not in this process, and we have just forgotten the only other way to it.
+        unsafe { Arc::decrement_strong_count(Arc::as_ptr(&self.file)) };
     }
 }
 
-pub(super) struct Consumer(Arc<Ring>);
-
-impl Consumer {
-    pub(super) fn is_empty(&self) -> bool {
-        self.0.head.load(Ordering::Acquire) == self.0.tail.load(Ordering::Relaxed)
+impl Shared {
+    fn drain(&self) -> io::Result<MutexGuard<'_, Drain>> {
+        // The lock can belong to a thread that is not in this process.
+        if sys::is_unhandled_fork() {
+            Err(ErrorKind::Interrupted.into())
+        } else {
+            Ok(lock(&self.drain))
+        }
     }
 
-    /// Notes that the next bytes belong at `file_bytes`.
-    pub(super) fn aim_at(&mut self, file_bytes: u64) {
-        self.0.set(Field::Origin, file_bytes.wrapping_sub(self.0.tail.load(Ordering::Relaxed)));
+    fn ring_alarm(&self, alarm: Alarm) {
+        let mut state = lock(&self.alarm.0);
+        *state = if alarm > *state { alarm } else { *state };
+        drop(state);
+        self.alarm.1.notify_one();
     }
 
-    /// Gives `append` all that is in the ring, where it stays if that fails.
-    pub(super) fn pop(
-        &mut self,
-        append: impl FnOnce([&[u8]; 2]) -> io::Result<()>,
-    ) -> io::Result<()> {
-        let ring = &*self.0;
-        let (head, tail) = (ring.head.load(Ordering::Acquire), ring.tail.load(Ordering::Relaxed));
-        let parts = ring.parts(tail, (head - tail) as usize).map(|(start, size_bytes)| {
-            // SAFETY: both parts are in the mapping, and the producer leaves them until `tail` moves.
-            unsafe { slice::from_raw_parts(start, size_bytes) }
-        });
-        ring.set(Field::AppendEnd, head);
-        append(parts).inspect_err(|_| ring.set(Field::AppendEnd, tail))?;
+    /// Returns early for an alarm of at least `urgency`.
+    fn wait(&self, period: Duration, urgency: Alarm) -> Alarm {
+        let waited =
+            self.alarm.1.wait_timeout_while(lock(&self.alarm.0), period, |it| *it < urgency);
+        mem::take(&mut waited.unwrap_or_else(PoisonError::into_inner).0)
+    }
+
+    fn run(&self, mut descriptor: Descriptor) {
+        let (mut period, mut urgency, mut idle_rounds) = (PERIOD, Alarm::Hurry, 0);
+        loop {
+            match self.wait(period, urgency) {
+                Alarm::End => return,
+                // More events usually follow, and go in the same write.
+                Alarm::Event if urgency == Alarm::Event => {
+                    (period, urgency, idle_rounds) = (PERIOD, Alarm::Hurry, 0);
+                    continue;
+                }
+                Alarm::Event | Alarm::Hurry => idle_rounds = 0,
+                Alarm::Silent => {}
+            }
+            let mut drain = lock(&self.drain);
+            let (tail, was_shared) = (self.tail.load(Ordering::Relaxed), drain.layout.is_shared());
+            let is_idle = drain.head().is_none_or(|head| head == tail);
+            let is_failing = !is_idle && drain.empty(self, &mut descriptor).is_err();
+            if !is_idle
+                && (drain.layout.is_deleted(&mut descriptor)
+                    || drain.layout.is_shared() != was_shared)
+            {
+                self.has_news.store(true, Ordering::Relaxed);
+            }
+            let next_bytes = if is_failing { u64::MAX / 2 } else { EARLY_BYTES };
+            let alarm_at = self.tail.load(Ordering::Relaxed) + next_bytes;
+            self.alarm_at.store(if is_idle { 0 } else { alarm_at }, Ordering::SeqCst);
+            // A call may have missed that store, so one more round comes before the sleep.
+            idle_rounds = if is_idle { idle_rounds + 1 } else { 0 };
+            (period, urgency) = match idle_rounds {
+                2.. => (Duration::MAX, Alarm::Event),
+                _ if is_failing => (PERIOD_WHILE_FAILING, Alarm::Hurry),
+                _ => (PERIOD, Alarm::Hurry),
+            };
+        }
+    }
+}
+
+impl Drain {
+    fn head(&self) -> Option<u64> {
+        self.file.as_ref().map(|ring| ring.field(Field::Head).load(Ordering::Acquire))
+    }
+
+    /// What cannot be written stays in the ring.
+    fn empty(&mut self, shared: &Shared, descriptor: &mut Descriptor) -> io::Result<()> {
+        let tail = shared.tail.load(Ordering::Relaxed);
+        let (Some(head), Some(ring)) = (self.head().filter(|&it| it > tail), &self.file) else {
+            return Ok(());
+        };
+        let set = |field, value| ring.field(field).store(value, Ordering::Release);
+        let file = self.layout.locate(descriptor, tail)?;
+        set(Field::Origin, self.layout.origin());
+        set(Field::AppendEnd, head);
+        // SAFETY: both parts are in the mapping, and calls leave them alone until the tail moves.
+        let parts = ring.parts(tail, (head - tail) as usize).map(|part| unsafe { &*part });
+        self.layout
+            .append(file, tail, parts, false)
+            .inspect_err(|_| set(Field::AppendEnd, tail))?;
         // The header first, or a crash could leave it naming bytes that have been overwritten.
-        ring.set(Field::Tail, head);
-        ring.tail.store(head, Ordering::Release);
+        set(Field::Tail, head);
+        shared.tail.store(head, Ordering::Release);
         Ok(())
     }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

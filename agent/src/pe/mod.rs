@@ -21,12 +21,10 @@ use rangemap::RangeSet;
 pub(crate) use symbols::MAX_EXPORTS;
 pub(crate) use unwind::inexpressible;
 
-use crate::registry::Piece;
+use crate::piece::Piece;
 
 /// Also the size of the headers, which lie just below the cache.
-pub(crate) const PAGE_BYTES: usize = 4096;
-/// An image can have 2 GiB. This leaves half for the tables.
-pub(crate) const MAX_CACHE_BYTES: usize = 1 << 30;
+const PAGE_BYTES: usize = 4096;
 const MAX_TABLES_BYTES: usize = 1 << 29;
 
 const FILE_ALIGNMENT: u32 = 512;

@@ -5,7 +5,7 @@ use object::pe;
 
 use super::words::u32s;
 use crate::formats::text;
-use crate::registry::Piece;
+use crate::piece::Piece;
 
 /// Ordinals have 16 bits.
 pub(crate) const MAX_EXPORTS: usize = 0xffff;
@@ -23,7 +23,10 @@ pub(super) fn of(pieces: &[Piece<'_>], base: u64, end: u64) -> Vec<Symbol> {
     let next_starts = pieces.iter().skip(1).map(|it| it.address).chain([end]);
     let mut symbols = Vec::new();
     for (piece, next_start) in pieces.iter().zip(next_starts) {
-        symbols.push(symbol(piece.address, text::c_name(piece.code.name()).into_bytes_with_nul()));
+        symbols.push(symbol(
+            piece.address,
+            text::c_name(piece.code.name).unwrap_or_default().into_bytes_with_nul(),
+        ));
         if piece.addresses().end < next_start {
             symbols.push(symbol(piece.addresses().end, text::TOMBSTONE.to_bytes_with_nul().into()));
         }

@@ -4,8 +4,6 @@ use object::read::pe::PeFile64;
 use object::{LittleEndian as LE, Object, ObjectSection, ObjectSymbol};
 
 use super::*;
-use crate::code::Checker;
-use crate::registry::Registry;
 use crate::{Cfa, Code, CodeId, CodeRange, UnwindRule};
 
 const BASE: u64 = 0x2000_0001_0000;
@@ -16,12 +14,8 @@ fn at(offset: u64) -> CodeRange<'static> {
 }
 
 fn dll(cache: &[u8], codes: &[Code<'_>]) -> Dll {
-    let mut registry = Registry::default();
-    for (id, code) in (1..).zip(codes) {
-        registry.insert(CodeId(id), Checker::default().load(code).unwrap()).unwrap();
-    }
-    let mut pieces: Vec<_> =
-        registry.oldest_first().into_iter().flat_map(|it| it.pieces()).collect();
+    let pieces = (1..).zip(codes).flat_map(|(id, code)| Piece::all_of(CodeId(id), code));
+    let mut pieces: Vec<_> = pieces.collect();
     pieces.sort_by_key(|piece| piece.address);
     Dll::new(CACHE, cache, &pieces, 7).unwrap()
 }

@@ -12,7 +12,7 @@ use std::ops::Range;
 
 use super::words::u32s;
 use crate::code::{Cfa, UnwindRule};
-use crate::registry::Piece;
+use crate::piece::Piece;
 
 const VERSION: u8 = 1;
 const UNW_FLAG_CHAININFO: u8 = 4 << 3;
@@ -117,7 +117,7 @@ pub(super) fn tables(pieces: &[Piece<'_>], base: u64, xdata_rva: u32) -> (Vec<u8
             if steps == Steps::default() {
                 entries.push([rvas.start, rvas.end, xdata_rva]);
             } else {
-                chains.entry((piece.code.id, steps)).or_default().push(rvas);
+                chains.entry((piece.id, steps)).or_default().push(rvas);
             }
         }
     }

@@ -1,18 +1,16 @@
-//! What macOS has beyond [`unix`](super::unix).
+//! What macOS has beyond [`unix`].
 
-#![allow(unsafe_code)]
+#[path = "unix/mod.rs"]
+mod unix;
 
-use crate::Backend;
+use std::io;
+use std::time::{Duration, SystemTime};
 
-/// `mach_absolute_time` in nanoseconds, which is samply's clock. `CLOCK_MONOTONIC` differs from it
-/// by the time that the machine has slept.
-pub(super) const CLOCK: libc::clockid_t = libc::CLOCK_UPTIME_RAW;
-pub(super) const PTHREAD_CANCEL_DISABLE: libc::c_int = 0;
-pub(super) const DESCRIPTORS_DIR: &str = "/dev/fd";
+pub(crate) use unix::*;
 
-pub(crate) fn supports(backend: Backend) -> bool {
-    matches!(backend, Backend::PerfMap | Backend::Jitdump | Backend::Journal)
-}
+pub(crate) use super::absent::{
+    dlls::*, elf_images::*, gdb::*, leave_descriptor_table, marker::*, tag::*, trace_provider,
+};
 
 /// The low half, as samply has it.
 pub(crate) fn thread_id() -> u32 {
@@ -22,12 +20,37 @@ pub(crate) fn thread_id() -> u32 {
     id as u32
 }
 
-pub(super) fn name_this_thread(name: &std::ffi::CStr) {
-    // SAFETY: the name is a C string, which is copied.
-    unsafe { libc::pthread_setname_np(name.as_ptr()) };
+pub(crate) fn is_privileged() -> bool {
+    // SAFETY: it takes no arguments.
+    unsafe { libc::issetugid() != 0 }
 }
 
-// SAFETY: the section holds pointers to functions, which the loader calls before `main`.
-#[unsafe(link_section = "__DATA,__mod_init_func,mod_init_funcs")]
-#[used]
-pub(super) static AT_LOAD: extern "C" fn() = crate::process::watch_forks_at_load;
+pub(crate) fn process_start() -> Option<SystemTime> {
+    let (pid, size_bytes) = (std::process::id() as i32, size_of::<libc::proc_bsdinfo>() as i32);
+    // SAFETY: zeros are valid for the struct, which has the size that the call is told.
+    let info = unsafe {
+        let mut info: libc::proc_bsdinfo = std::mem::zeroed();
+        let filled_bytes =
+            libc::proc_pidinfo(pid, libc::PROC_PIDTBSDINFO, 0, (&raw mut info).cast(), size_bytes);
+        (filled_bytes == size_bytes).then_some(info)?
+    };
+    Some(
+        SystemTime::UNIX_EPOCH
+            + Duration::from_micros(info.pbi_start_tvsec * 1_000_000 + info.pbi_start_tvusec),
+    )
+}
+
+/// SIGXFSZ goes to any thread here, so blocking it in this one would not help.
+pub(crate) fn within_size_limit<T>(
+    size_bytes: u64,
+    _: bool,
+    write: impl FnOnce() -> io::Result<T>,
+) -> io::Result<T> {
+    check_size_limit(size_bytes).and_then(|()| write())
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __define_gdb_symbols_here {
+    () => {};
+}

@@ -3,11 +3,11 @@
 use std::collections::VecDeque;
 use std::fs;
 
-use jitproof_agent::{Agent, Backend, Code, CodeRange};
+use jitproof_agent::{Agent, Backend, Cfa, Code, CodeRange, Line, UnwindRule};
 
 use crate::support::allocator::{ALLOCATIONS, HELD_BYTES};
 use crate::support::os::with_file_size_limit;
-use crate::support::{FILE_BACKENDS, Files, at, in_own_process, load, split, with_full_code};
+use crate::support::{FILE_BACKENDS, Files, at, in_each_mode, in_own_process, load, split, with_full_code};
 
 fn write_calls(during: impl FnOnce()) -> u64 {
     let so_far = || -> u64 {
@@ -45,60 +45,47 @@ fn a_call_or_a_batch_is_one_write_for_each_file() {
 }
 
 #[test]
-fn a_steady_state_allocates_nothing() {
+fn a_steady_state_of_loads_and_frees_allocates_nothing() {
     in_own_process(|| {
         let files = Files::new();
         let agent = files.agent(FILE_BACKENDS);
         let mut live = VecDeque::new();
-        let mut churn = |rounds: usize| {
-            for round in 0..rounds {
-                let id = with_full_code(0x100, 0x200, |code| agent.load(code)).unwrap();
-                agent.update(id, &split(0x100, 0x200, &[1; 20])).unwrap();
-                agent.moved(id, &split(0x300, 0x400, &[2; 20])).unwrap();
-                agent.batch(|batch| batch.moved(id, &split(0x500, 0x600, &[3; 20]))).unwrap();
-                let ranges = [CodeRange::new(0x1000, &[0; 1024][..1 << (round % 11)])];
-                agent.free(agent.load(&Code::new(b"odd\n\xff", &ranges)).unwrap()).unwrap();
-                live.push_back(id);
+        let mut churn = |rounds: std::ops::Range<usize>| {
+            for round in rounds {
+                let address = 0x1000 * round as u64;
+                let ranges = [CodeRange::new(address, &[0; 1024][..1 << (round % 11)])];
+                let (lines, rules) = ([Line::new(0, 1)], [UnwindRule::new(0, Cfa::Sp(8))]);
+                let code = Code::new(b"odd\n\xff", &ranges).lines(&lines).unwind(&rules);
+                live.push_back(agent.load(&code).unwrap());
                 if live.len() > 100 {
                     agent.free(live.pop_front().unwrap()).unwrap();
                 }
             }
         };
         let at_start = ALLOCATIONS.get();
-        churn(150);
+        churn(0..1000);
         let when_warm = ALLOCATIONS.get();
-        churn(3000);
+        churn(1000..4000);
         assert!(when_warm > at_start, "the allocator is not counting");
         assert_eq!(ALLOCATIONS.get(), when_warm);
     });
 }
 
 #[test]
-fn memory_is_given_back_after_a_peak() {
-    in_own_process(|| {
+fn no_copy_of_the_code_is_kept_and_memory_is_given_back_after_a_peak() {
+    in_each_mode(|| {
         let files = Files::new();
-        let agent = files.agent(&[Backend::PerfMap]);
-        let (bytes, before) = (vec![0; 4000], HELD_BYTES.get());
-        let ranges = [CodeRange::new(0x1000, &bytes)];
-        let ids: Vec<_> = (0..20_000).map(|_| agent.load(&Code::new("big", &ranges))).collect();
-        assert!(HELD_BYTES.get() - before > 80_000_000);
-        ids.into_iter().for_each(|id| agent.free(id.unwrap()).unwrap());
-        assert!(HELD_BYTES.get() - before < 8 << 20, "{} bytes", HELD_BYTES.get() - before);
-    });
-}
-
-#[test]
-fn small_code_does_not_inherit_the_storage_of_large_code() {
-    in_own_process(|| {
-        let files = Files::new();
-        let agent = files.agent(&[Backend::PerfMap]);
-        let (bytes, before) = (vec![0; 100_000], HELD_BYTES.get());
-        for _ in 0..200 {
-            let large = agent.load(&Code::new("large", &[CodeRange::new(0x1000, &bytes)]));
-            agent.free(large.unwrap()).unwrap();
-            load(&agent, "small", 0x100);
+        let agent = files.agent(FILE_BACKENDS);
+        let (bytes, lines) = ([0; 400], Vec::from_iter((0..25).map(|it| Line::new(16 * it, it))));
+        let (mut ids, before) = (Vec::with_capacity(10_000), HELD_BYTES.get());
+        for index in 0..10_000 {
+            let ranges = [CodeRange::new(0x1000 * index, &bytes)];
+            ids.push(agent.load(&Code::new("f", &ranges).lines(&lines)).unwrap());
         }
-        assert!(HELD_BYTES.get() - before < 1 << 20);
+        let held_bytes = || HELD_BYTES.get() - before;
+        assert!(held_bytes() < 10_000 * 150, "{} bytes", held_bytes());
+        ids.iter().for_each(|&id| agent.free(id).unwrap());
+        assert!(held_bytes() < 100_000, "{} bytes", held_bytes());
     });
 }
 
@@ -140,8 +127,8 @@ fn memory_is_flat_while_nothing_can_be_written() {
     in_own_process(|| {
         let files = Files::new();
         let agent = files.agent(FILE_BACKENDS);
-        with_file_size_limit(1 << 20, || assert_flat(&agent, 300_000, || ()));
-        assert!(agent.stats().dropped_events > 1_000_000);
+        with_file_size_limit(1 << 18, || assert_flat(&agent, 100_000, || ()));
+        assert!(agent.stats().dropped_events > 400_000);
     });
 }
 

@@ -12,9 +12,9 @@ pub(crate) fn deferred(files: &Files, backends: &[Backend]) -> Agent {
     files.builder(backends).deferred(true).build().unwrap()
 }
 
-pub(crate) fn load_sized(agent: &Agent, name: &str, size_bytes: usize) {
+pub(crate) fn load_sized(agent: &Agent, name: &str, slot: usize, size_bytes: usize) {
     let bytes: Vec<_> = name.bytes().cycle().take(size_bytes).collect();
-    agent.load(&Code::new(name, &[CodeRange::new(0x1000, &bytes)])).unwrap();
+    agent.load(&Code::new(name, &[CodeRange::new((1 + slot as u64) << 24, &bytes)])).unwrap();
 }
 
 #[test]
@@ -24,7 +24,7 @@ fn events_reach_the_files_with_no_further_call_and_the_rings_go_with_the_agent()
         let agent = deferred(&files, FILE_BACKENDS);
         FILE_BACKENDS.iter().for_each(|&it| crate::support::assert_private(&files.ring(it)));
         for count in 1..=3 {
-            load(&agent, "alone", 0x100);
+            load(&agent, "alone", 0x1000 * count as u64);
             assert_eq!(files.perf_map().lines().count(), count);
             assert_eq!([files.jitdump().loads.len(), files.journal().records.len()], [count; 2]);
             // The thread falls asleep meanwhile.
@@ -42,8 +42,11 @@ fn a_full_ring_and_an_event_larger_than_it_lose_nothing_and_keep_the_order() {
     in_own_process(|| {
         let files = Files::new();
         let agent = deferred(&files, &[Backend::Jitdump]);
-        let sizes = (0..300).map(|it| if it % 100 == 50 { RING_BYTES + it } else { 1 + it * 397 });
-        sizes.clone().for_each(|size| load_sized(&agent, &format!("f{size}"), size));
+        let sizes = (0..100).map(|it| if it % 40 == 30 { RING_BYTES + it } else { 1 + it * 997 });
+        sizes
+            .clone()
+            .enumerate()
+            .for_each(|(slot, size)| load_sized(&agent, &format!("f{size}"), slot, size));
         agent.flush();
         let dump = crate::support::jitdump::parse(&fs::read(files.path(Backend::Jitdump)).unwrap());
         assert!(dump.loads.iter().map(|it| it.bytes.len()).eq(sizes));
@@ -97,9 +100,9 @@ fn the_environment_can_defer() {
 }
 
 #[test]
-fn a_switch_that_is_neither_on_nor_off_is_refused() {
+fn a_switch_that_is_neither_on_nor_off_is_reported() {
     in_own_process_with(&[("JITPROOF_DEFERRED", "yes")], || {
-        let message = Agent::from_env().unwrap_err().to_string();
+        let message = Agent::from_env().unwrap().stats().last_failure.unwrap().to_string();
         assert_eq!(message, "JITPROOF_DEFERRED is \"yes\"; set it to 1 or 0");
     });
 }

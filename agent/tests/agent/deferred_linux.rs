@@ -17,11 +17,10 @@ fn writer_threads() -> Vec<String> {
 }
 
 #[test]
-fn one_thread_serves_all_agents_takes_no_signal_and_ends_with_the_last() {
+fn each_file_has_a_thread_that_takes_no_signal_and_ends_with_its_last_agent() {
     in_own_process(|| {
         let files = Files::new();
-        let agents = [Backend::Jitdump, Backend::Journal].map(|it| deferred(&files, &[it]));
-        wait_until(|| !writer_threads().is_empty());
+        let agents = [(); 2].map(|()| deferred(&files, &[Backend::Journal]));
         let [status] = &writer_threads()[..] else { panic!() };
         let blocked = status.lines().find_map(|line| line.strip_prefix("SigBlk:\t")).unwrap();
         let blocked = u64::from_str_radix(blocked, 16).unwrap();
@@ -39,14 +38,28 @@ fn a_full_ring_drops_and_counts_only_while_writing_fails() {
         let files = Files::new();
         let agent = deferred(&files, &[Backend::Journal]);
         with_file_size_limit(0, || {
-            (0..5).for_each(|_| load_sized(&agent, "third", RING_BYTES * 3 / 10));
+            (0..5).for_each(|slot| load_sized(&agent, "third", slot, RING_BYTES * 3 / 10));
             assert_eq!(agent.stats().dropped_events, 2);
         });
         load(&agent, "after", 0x100);
         assert_eq!(
             files.journal().events(),
-            ["load 1", "load 2", "load 3", "lost 2", "load 4", "load 5", "load 6"]
+            ["load 1", "load 2", "load 3", "lost 1", "lost 1", "load 4", "load 5", "load 6"]
         );
+    });
+}
+
+#[test]
+fn a_ring_that_fills_up_for_good_ends_with_a_mark() {
+    in_own_process(|| {
+        let files = Files::new();
+        let agent = deferred(&files, &[Backend::Journal]);
+        with_file_size_limit(0, || {
+            (1..RING_BYTES as u64 / 90).for_each(|slot| _ = load(&agent, "filler", 16 * slot));
+            drop(agent);
+        });
+        jitproof_profile::recover(&files.dir).unwrap().remove(0).added_bytes.unwrap();
+        assert!(files.journal().events().last().unwrap().starts_with("lost"));
     });
 }
 

@@ -2,8 +2,6 @@
 
 use std::fs::{self, File};
 use std::io::Write;
-use std::thread;
-use std::time::Duration;
 
 use jitproof_agent::{Backend, Code};
 
@@ -13,8 +11,6 @@ use crate::support::{FILE_BACKENDS, Files, at, in_each_mode, load};
 /// The numbers under which the files of `backends` are open.
 fn numbers(files: &Files, backends: &[Backend]) -> Vec<i32> {
     let number = |&backend: &Backend| {
-        // A deferred file is opened again only when it is written.
-        files.read(backend);
         let mut open = fs::read_dir("/proc/self/fd").unwrap().flatten();
         let found =
             open.find(|it| fs::read_link(it.path()).is_ok_and(|it| it == files.path(backend)));
@@ -32,10 +28,6 @@ fn with_numbers_taken(files: &Files, act: impl FnOnce()) {
     act();
     taken.into_iter().for_each(|mut file| file.write_all(b"mine ").unwrap());
     assert_eq!(fs::read_to_string(path).unwrap(), "mine mine mine ");
-}
-
-fn wait_for_the_next_look() {
-    thread::sleep(Duration::from_millis(1));
 }
 
 fn assert_all_have(files: &Files, names: &[&str]) {
@@ -68,10 +60,10 @@ fn one_of_our_files_can_take_the_number_of_another() {
         let files = Files::new();
         let agent = files.agent(FILE_BACKENDS);
         for _ in 0..20 {
-            let (id, numbers) = (load(&agent, "churn", 0x100), numbers(&files, FILE_BACKENDS));
-            // After this look, the next calls usually come before another is due.
-            agent.stats();
-            numbers.into_iter().for_each(close);
+            let id = load(&agent, "churn", 0x100);
+            // A deferred agent opens its files again only when it needs them itself.
+            agent.flush();
+            numbers(&files, FILE_BACKENDS).into_iter().for_each(close);
             // The map has nothing to write, so the other two choose their numbers first.
             agent.free(id).unwrap();
         }
@@ -86,14 +78,13 @@ fn a_file_of_the_hosts_under_our_number_is_neither_written_nor_closed() {
         let files = Files::new();
         let agent = files.agent(FILE_BACKENDS);
         with_numbers_taken(&files, || {
-            wait_for_the_next_look();
             load(&agent, "call", 0x100);
+            agent.flush();
         });
         agent.batch(|batch| {
             batch.load(&Code::new("batch", &at(0x200))).unwrap();
             with_numbers_taken(&files, || {
-                wait_for_the_next_look();
-                agent.batch(|_| ());
+                agent.flush();
             });
         });
         let hosts = File::create(files.dir.join("inherited")).unwrap();
@@ -105,6 +96,26 @@ fn a_file_of_the_hosts_under_our_number_is_neither_written_nor_closed() {
         write();
         assert_eq!(fs::read(files.dir.join("inherited")).unwrap(), b"xxxxxx");
         assert_all_have(&files, &["call", "batch"]);
+    });
+}
+
+#[test]
+fn nothing_lands_in_a_file_that_takes_our_number_between_any_two_calls() {
+    in_each_mode(|| {
+        let files = Files::new();
+        let agent = files.agent(&[Backend::PerfMap]);
+        let path = files.dir.join("the host's");
+        let hosts = File::options().create(true).append(true).open(&path).unwrap();
+        for round in 0..200 {
+            agent.flush();
+            let number = numbers(&files, &[Backend::PerfMap])[0];
+            (0..20).for_each(|index| _ = load(&agent, "before", 0x1000 * round + 16 * index));
+            // At once, while a deferred file's thread may be about to write.
+            let taken = renumber(&hosts, number);
+            load(&agent, "after", 0x1000 * round + 0x800);
+            drop(taken);
+        }
+        assert_eq!((files.perf_map().lines().count(), fs::read(path).unwrap().len()), (4200, 0));
     });
 }
 

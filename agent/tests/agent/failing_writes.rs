@@ -9,7 +9,7 @@ use std::time::Duration;
 use jitproof_agent::{Backend, Code, Error};
 
 use crate::support::os::{drop_capabilities, in_fork, with_file_size_limit};
-use crate::support::{FILE_BACKENDS, Files, at, in_each_mode, is_deferred, load, wait_until};
+use crate::support::{FILE_BACKENDS, Files, at, in_each_mode, in_own_process, is_deferred, load, wait_until};
 
 #[test]
 fn a_file_size_limit_drops_whole_events_until_it_is_lifted() {
@@ -36,13 +36,15 @@ fn a_file_size_limit_drops_whole_events_until_it_is_lifted() {
             );
 
             agent.moved(id, &at(0x300)).unwrap();
-            assert_eq!(files.jitdump().names(), ["before", "during", "[freed]", "during"]);
+            let mut names = vec!["before", "[lost 1 events]", "during", "[freed]", "during"];
+            names.retain(|it| !(is_deferred() && it.starts_with("[lost")));
+            assert_eq!(files.jitdump().names(), names);
         }
     });
 }
 
 #[test]
-fn the_journal_says_how_many_events_it_lost() {
+fn each_file_says_how_many_events_it_lost() {
     in_each_mode(|| {
         let files = Files::new();
         let agent = files.agent(FILE_BACKENDS);
@@ -58,7 +60,8 @@ fn the_journal_says_how_many_events_it_lost() {
         assert_eq!(agent.stats().dropped_events, if is_deferred() { 0 } else { 9 });
         let events = ["lost 3", "load 1", "load 2", "load 3", "free 3", "load 4"];
         assert_eq!(files.journal().events(), events[usize::from(is_deferred())..]);
-        assert_eq!(files.perf_map(), "100 10 first\n200 10 second\n300 10 third\n400 10 fourth\n");
+        let lines = ["0 1 [lost 3 events]", "100 10 first", "200 10 second", "300 10 third", "400 10 fourth"];
+        assert_eq!(Vec::from_iter(files.perf_map().lines()), lines[usize::from(is_deferred())..]);
     });
 }
 
@@ -91,7 +94,7 @@ fn a_vanished_directory_drops_events_until_it_is_back_and_then_gets_the_live_cod
 
         fs::create_dir(&files.dir).unwrap();
         load(&agent, "after", 0x300);
-        assert_eq!(files.jitdump().names(), ["during", "after"]);
+        assert_eq!(files.jitdump().names(), ["[lost 3 events]", "during", "after"]);
         assert_eq!(files.journal().events(), ["lost 3", "load 2", "load 3"]);
         assert_eq!(agent.stats().dropped_events, 6);
     });
@@ -107,12 +110,10 @@ fn a_deleted_file_is_noticed_unasked_and_created_again() {
         // At least the time between two looks.
         thread::sleep(Duration::from_millis(1));
         load(&agent, "after", 0x200);
-        if is_deferred() {
-            // Without a call. The thread may have noticed before the last load, or after it.
-            let has_last = |dump: Vec<u8>| dump.windows(5).any(|it| it == b"after");
-            wait_until(|| fs::read(files.path(Backend::Jitdump)).is_ok_and(has_last));
-        }
-        assert_eq!(files.jitdump().names(), ["before", "after"]);
+        // A deferred file's thread notices, and the next call replaces it.
+        wait_until(|| agent.batch(|_| files.path(Backend::Jitdump).exists()));
+        let dump = files.jitdump();
+        assert!(dump.names()[0].starts_with("[lost") && dump.names()[1..] == ["before", "after"]);
     });
 }
 
@@ -138,7 +139,7 @@ fn an_unwritable_directory_stops_only_new_files_and_only_while_it_lasts() {
             set_mode(0o700);
             load(&agent, "after", 0x300);
         });
-        assert_eq!(files.of_child(child).jitdump().names(), ["inherited", "during", "after"]);
+        assert_eq!(files.of_child(child).jitdump().names(), ["[lost 2 events]", "inherited", "during", "after"]);
     });
 }
 
@@ -147,7 +148,6 @@ fn a_first_limit_that_cuts_a_write_short_raises_no_signal() {
     in_each_mode(|| {
         let files = Files::new();
         let agent = files.agent(&[Backend::PerfMap]);
-        // By now the limit is not read for each write.
         (0..200).for_each(|_| _ = load(&agent, "busy", 0x100));
         let line = "100 10 busy\n";
         with_file_size_limit(200 * line.len() + 5, || {
@@ -155,6 +155,37 @@ fn a_first_limit_that_cuts_a_write_short_raises_no_signal() {
             assert!(agent.stats().last_failure.is_some());
         });
         agent.flush();
-        assert_eq!(files.perf_map(), line.repeat(203));
+        assert!(files.perf_map().starts_with(&line.repeat(200)) && files.perf_map().ends_with(line));
+    });
+}
+
+#[test]
+fn a_limit_that_another_thread_sets_during_a_call_raises_no_signal() {
+    in_each_mode(|| {
+        let files = Files::new();
+        let agent = files.agent(&[Backend::Jitdump]);
+        thread::scope(|scope| {
+            let loader = scope.spawn(|| (0..20_000).for_each(|it| _ = load(&agent, "f", 16 + 16 * it)));
+            while !loader.is_finished() {
+                with_file_size_limit(0, thread::yield_now);
+            }
+        });
+        agent.flush();
+        assert_eq!(files.jitdump().names().iter().filter(|&&it| it == "f").count(), 20_000);
+    });
+}
+
+#[test]
+fn a_file_that_fills_up_for_good_ends_with_a_mark_that_lint_reports() {
+    in_own_process(|| {
+        for (&backend, limit_bytes) in FILE_BACKENDS.iter().flat_map(|it| [1000, 1010, 1020].map(|limit| (it, limit))) {
+            let files = Files::new();
+            with_file_size_limit(limit_bytes, || {
+                let agent = files.agent(&[backend]);
+                (1..200).for_each(|it| _ = load(&agent, "filler", 16 * it));
+            });
+            let findings = jitproof_profile::lint::file(&files.path(backend)).unwrap().findings;
+            assert!(findings.iter().any(|it| it.rule.name == "lost-events"), "{backend}");
+        }
     });
 }

@@ -1,4 +1,4 @@
-//! A child gets files of its own, and the parent's are left alone.
+//! A child that calls the agent gets files of its own, and the parent's are left alone.
 
 use std::sync::atomic::{AtomicI32, AtomicU32, Ordering};
 use std::{env, fs, process, thread};
@@ -6,22 +6,41 @@ use std::{env, fs, process, thread};
 use jitproof_agent::{Backend, Code};
 
 use crate::support::allocator::BEFORE_NEXT_ALLOCATION;
-use crate::support::os::{die_if_deadlocked, finish_fork, fork, in_fork, run_as_signal_handler};
+use crate::support::os::{close_if_open, die_if_deadlocked, finish_fork, fork, in_fork, run_as_signal_handler};
 use crate::support::{FILE_BACKENDS, Files, at, in_each_mode, load, split, with_full_code};
 
 #[test]
-fn a_child_that_never_calls_the_agent_has_the_live_code_as_it_is_now() {
+fn a_child_that_never_calls_the_agent_writes_nothing_and_holds_no_lock() {
+    in_each_mode(|| {
+        let files = Files::new();
+        let mut agent = Some(files.agent(FILE_BACKENDS));
+        load(agent.as_ref().unwrap(), "inherited", 0x100);
+        let child = files.of_child(in_fork(|| {
+            let details = fs::read_dir("/proc/self/fdinfo").unwrap().flatten();
+            assert!(details.filter_map(|it| fs::read_to_string(it.path()).ok()).all(|it| !it.contains("lock:")));
+            agent = None;
+            process::exit(0);
+        }));
+        assert!(FILE_BACKENDS.iter().all(|&it| !child.path(it).exists()));
+    });
+}
+
+#[test]
+fn a_childs_first_call_announces_the_live_code_as_it_was_at_the_fork() {
     in_each_mode(|| {
         let files = Files::new();
         let agent = files.agent(FILE_BACKENDS);
         let id = with_full_code(0x100, 0x200, |code| agent.load(code)).unwrap();
         agent.free(load(&agent, "gone", 0x900)).unwrap();
-        load(&agent, "covered", 0x300);
+        load(&agent, "still", 0x500);
         agent.moved(id, &split(0x300, 0x400, &[0xb2; 20])).unwrap();
         let all_files = || FILE_BACKENDS.iter().map(|&it| files.read(it)).collect::<Vec<_>>();
         let before = all_files();
 
         let pid = in_fork(|| {
+            // As a daemon does.
+            (3..100).for_each(close_if_open);
+            agent.flush();
             let maps = fs::read_to_string("/proc/self/maps").unwrap();
             let dumps: Vec<_> = maps.lines().filter(|line| line.ends_with(".dump")).collect();
             assert!(matches!(dumps[..], [it] if it.ends_with(&format!("-{}.dump", process::id()))));
@@ -29,16 +48,16 @@ fn a_child_that_never_calls_the_agent_has_the_live_code_as_it_is_now() {
 
         let child = files.of_child(pid);
         assert_eq!(all_files(), before);
-        assert_eq!(child.perf_map(), "300 10 covered\n300 c norm\n400 8 norm\n");
+        assert_eq!(child.perf_map(), "300 c norm\n400 8 norm\n500 10 still\n");
         let (dump, journal) = (child.jitdump(), child.journal());
         assert_eq!((dump.header.pid, dump.loads[0].tid), (pid, pid));
-        assert_eq!(dump.names(), ["covered", "norm", "norm"]);
-        assert_eq!(dump.loads[2].lines, files.jitdump().loads.last().unwrap().lines);
+        assert_eq!(dump.names(), ["norm", "norm", "still"]);
+        assert_eq!(dump.loads[1].lines, files.jitdump().loads.last().unwrap().lines);
         assert_eq!((journal.pid, journal.parent_pid), (pid, process::id()));
-        assert_eq!(journal.events(), ["load 3", "load 1"]);
+        assert_eq!(journal.events(), ["load 1", "load 3"]);
         let as_loaded = &files.journal().records[0].fields;
         let as_moved = as_loaded.replace("0x100", "0x300").replace("0x200", "0x400");
-        assert_eq!(journal.records[1].fields, as_moved.replace("a1", "b2"));
+        assert_eq!(journal.records[0].fields, as_moved.replace("a1", "b2"));
     });
 }
 
@@ -143,11 +162,12 @@ fn a_signal_handler_can_fork_inside_a_call() {
         let agent = files.agent(&[Backend::Jitdump, Backend::Journal]);
         load(&agent, "before", 0x100);
         BEFORE_NEXT_ALLOCATION.set(Some(|| run_as_signal_handler(handler)));
-        load(&agent, "interrupted", 0x200);
+        // A code of two ranges makes the call allocate.
+        with_full_code(0x200, 0x280, |code| agent.load(code)).unwrap();
         let child = finish_fork(CHILD.load(Ordering::Relaxed), || _ = load(&agent, "child", 0x300));
 
-        assert_eq!(files.jitdump().names(), ["before", "interrupted"]);
-        assert_eq!(files.of_child(child).jitdump().names(), ["before", "interrupted", "child"]);
+        assert_eq!(files.jitdump().names(), ["before", "norm", "norm"]);
+        assert_eq!(files.of_child(child).jitdump().names(), ["before", "norm", "norm", "child"]);
         assert_eq!(files.of_child(child).journal().events(), ["load 1", "load 2", "load 3"]);
     });
 }

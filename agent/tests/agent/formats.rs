@@ -110,7 +110,7 @@ fn events_carry_the_monotonic_time_and_their_thread() {
 
 #[test]
 #[cfg(target_os = "linux")]
-fn the_jitdump_is_mapped_executable_while_the_agent_lives() {
+fn the_jitdump_is_mapped_executable_and_only_once() {
     in_each_mode(|| {
         let files = Files::new();
         let permissions = || {
@@ -121,7 +121,12 @@ fn the_jitdump_is_mapped_executable_while_the_agent_lives() {
         let agent = files.agent(&[Backend::Jitdump]);
         assert_eq!(permissions().as_deref(), Some("r-xp"));
         drop(agent);
-        assert_eq!(permissions(), None);
+        // perf reads the whole file again for each mapping.
+        let _again = files.agent(&[Backend::Jitdump]);
+        assert_eq!(
+            std::fs::read_to_string("/proc/self/maps").unwrap().matches(".dump\n").count(),
+            1
+        );
     });
 }
 
@@ -157,12 +162,13 @@ fn any_name_stays_one_name() {
         ];
         let files = Files::new();
         let agent = files.agent(FILE_BACKENDS);
-        for (name, _) in cases {
+        for (index, (name, _)) in (1..).zip(cases) {
             let lines = [Line::new(0, 1)];
-            agent.load(&Code::new(name, &at(0)).source_file(name).lines(&lines)).unwrap();
+            agent.load(&Code::new(name, &at(16 * index)).source_file(name).lines(&lines)).unwrap();
         }
 
-        assert_eq!(files.perf_map(), cases.map(|(_, shown)| format!("0 10 {shown:3}\n")).concat());
+        let lines = (1..).zip(cases).map(|(index, (_, shown))| format!("{index}0 10 {shown:3}\n"));
+        assert_eq!(files.perf_map(), String::from_iter(lines));
         let (dump, journal) = (files.jitdump(), files.journal());
         assert_eq!(dump.names(), cases.map(|(_, shown)| shown));
         for (index, (name, shown)) in cases.into_iter().enumerate() {

@@ -102,10 +102,10 @@ fn the_environment_chooses_the_line_target() {
 }
 
 #[test]
-fn an_unknown_line_target_is_refused_with_the_choices() {
+fn an_unknown_line_target_is_reported_with_the_choices() {
     in_own_process_with(&[("JITPROOF_LINES", "asm")], || {
         assert_eq!(
-            Agent::from_env().unwrap_err().to_string(),
+            Agent::from_env().unwrap().stats().last_failure.unwrap().to_string(),
             r#"unknown line target "asm"; the choices are source, bytecode, ir"#
         );
     });

@@ -1,13 +1,17 @@
 //! The agent as a VM sees it: calls go in, and files come out.
 
+#![allow(clippy::incompatible_msrv, reason = "only the library builds with the oldest Rust")]
+
 mod batches;
 mod deferred;
 mod files;
 mod formats;
+mod given_files;
 mod late_loads;
 mod listings;
 mod misuse;
 mod out_of_memory;
+mod overlaps;
 mod setup;
 mod sharing;
 #[allow(dead_code, reason = "some of it is for the tests of one system")]

@@ -29,13 +29,13 @@ fn what_was_lost_is_made_up_for_at_the_next_call_of_any_agent() {
             assert_eq!((files.journal().records.len(), agent.stats().dropped_events), (10, 0));
             return;
         }
-        let names = ["[freed]", "[freed]", "moved", "new", "after"];
+        let names = ["[lost 6 events]", "[freed]", "[freed]", "moved", "new", "after"];
         assert_eq!(files.jitdump().names()[3..], names);
         assert_eq!(
             files.journal().events()[3..],
             ["lost 6", "free 2", "move 3", "load 5", "load 6"]
         );
-        assert!(files.perf_map().ends_with("moved\n500 10 moved\n300 10 new\n600 10 after\n"));
+        assert!(files.perf_map().ends_with("moved\n0 1 [lost 4 events]\n500 10 moved\n300 10 new\n600 10 after\n"));
         assert_eq!(agent.stats().dropped_events, 6 + 6 + 4);
     });
 }
@@ -62,7 +62,7 @@ fn any_events_between_any_failures_end_in_the_truth() {
             agents[0].stats();
 
             let (dump, journal) = (files.jitdump(), replay_journal(&files));
-            for address in (0..SLOTS).map(|slot| slot * 16) {
+            for address in (1..=SLOTS).map(|slot| slot * 16) {
                 let truth = slots.get(&address).map(|it| it.name.as_str());
                 assert_eq!(dump.name_at(address).filter(|&it| it != "[freed]"), truth);
             }
@@ -87,7 +87,7 @@ struct Tenant {
 }
 
 fn change_a_slot(agents: &[Agent; 2], slots: &mut BTreeMap<u64, Tenant>, random: &mut TestRng) {
-    let [from, to] = [(); 2].map(|()| random.next_u64() % SLOTS * 16);
+    let [from, to] = [(); 2].map(|()| (1 + random.next_u64() % SLOTS) * 16);
     let Some(tenant) = slots.remove(&from) else {
         let (agent, name) = (random.next_u32() as usize % 2, format!("f{}", random.next_u32()));
         slots.insert(from, Tenant { agent, id: load(&agents[agent], &name, from), name });

@@ -49,10 +49,12 @@ fn an_empty_environment_gives_a_disabled_agent() {
 }
 
 #[test]
-fn an_unknown_back_end_is_refused_with_the_choices() {
-    in_own_process_with(&[("JITPROOF_EMIT", "jitdump,\x1bperf")], || {
+fn a_typing_mistake_stops_neither_the_vm_nor_the_other_back_ends() {
+    in_own_process_with(&[("JITPROOF_EMIT", "JitDump,\x1bperf")], || {
+        let agent = Agent::from_env().unwrap();
+        assert!(Backend::Jitdump.path(&env::temp_dir(), process::id()).unwrap().exists());
         assert_eq!(
-            Agent::from_env().unwrap_err().to_string(),
+            agent.stats().last_failure.unwrap().to_string(),
             r#"unknown back end "\u{1b}perf"; the choices are perf-map, jitdump, journal, vtune, gdb, image, oprofile, etw"#
         );
     });

@@ -43,7 +43,7 @@ fn a_back_end_can_start_in_the_middle_of_a_run_of_moves() {
         });
         let dump = files.jitdump();
         assert_eq!([0x100, 0x200].map(|it| dump.name_at(it).unwrap()), ["second", "first"]);
-        assert_eq!(files.journal().events(), ["load 2", "load 1", "move 2"]);
+        assert_eq!(files.journal().events(), ["load 1", "load 2", "move 2"]);
     });
 }
 
@@ -77,8 +77,8 @@ fn agents_share_their_files_in_the_order_of_their_events() {
         });
         #[cfg(target_os = "linux")]
         {
-            let child = files.of_child(crate::support::os::in_fork(|| ()));
-            assert_eq!(child.journal().events(), ["load 1", "load 3", "load 2"]);
+            let child = files.of_child(crate::support::os::in_fork(|| first.flush()));
+            assert_eq!(child.journal().events(), ["load 1", "load 2", "load 3"]);
         }
 
         drop(first);
@@ -123,10 +123,55 @@ fn a_shared_file_that_is_created_again_gets_the_code_of_an_idle_agent() {
         fs::remove_file(files.path(Backend::Jitdump)).unwrap();
         busy.stats();
         load(&busy, "busy", 0x200);
-        // A deferred agent's thread may announce the idle one's code first.
-        let jitdump = files.jitdump();
-        let mut names = jitdump.names();
-        names.sort();
-        assert_eq!(names, ["busy", "idle"]);
+        assert_eq!(files.jitdump().names(), ["[lost 1 events]", "idle", "busy"]);
+    });
+}
+
+#[test]
+#[cfg(unix)]
+fn another_jits_lines_survive_and_ours_are_still_found_among_them() {
+    in_each_mode(|| {
+        let files = Files::new();
+        // It opens the map for each line, as Ruby does.
+        let other_jit = |line: &str| {
+            let file =
+                fs::File::options().create(true).append(true).open(files.path(Backend::PerfMap));
+            std::io::Write::write_all(&mut file.unwrap(), line.as_bytes()).unwrap();
+        };
+        other_jit("900 10 before\n");
+        let agent = files.agent(&[Backend::PerfMap]);
+        let ids = [("one", 0x100), ("two", 0x200), ("six", 0x300)].map(|(name, address)| {
+            let id = load(&agent, name, address);
+            agent.flush();
+            other_jit("a00 10 jit\n");
+            id
+        });
+        (4..).zip(ids).for_each(|(slot, id)| agent.moved(id, &at(slot * 0x100)).unwrap());
+        let first = "900 10 before\n100 10 one\na00 10 jit\n200 10 two\na00 10 jit\n300 10 six\na00 10 jit\n";
+        assert_eq!(files.perf_map(), format!("{first}400 10 one\n500 10 two\n600 10 six\n"));
+    });
+}
+
+#[test]
+fn code_whose_records_have_been_cut_away_is_never_given_another_name() {
+    in_each_mode(|| {
+        let files = Files::new();
+        let agent = files.agent(&[Backend::Jitdump]);
+        let id = load(&agent, "one", 0x100);
+        agent.flush();
+        fs::File::options()
+            .write(true)
+            .open(files.path(Backend::Jitdump))
+            .unwrap()
+            .set_len(40)
+            .unwrap();
+        let other = load(&agent, "two", 0x200);
+        agent.moved(id, &at(0x300)).and_then(|()| agent.moved(other, &at(0x400))).unwrap();
+        assert_eq!(agent.stats().dropped_events, 1);
+        let dump = files.jitdump();
+        assert_eq!(
+            [0x100, 0x300, 0x400].map(|it| dump.name_at(it)),
+            [Some("[freed]"), None, Some("two")]
+        );
     });
 }

@@ -29,13 +29,14 @@ fn a_stale_file_from_a_recycled_pid_is_replaced() {
     in_each_mode(|| {
         let files = Files::new();
         let (path, link) = (files.path(Backend::Jitdump), files.dir.join("link"));
-        fs::write(&path, "stale").unwrap();
+        fs::write(&path, "DTiJ, stale").unwrap();
+        fs::File::open(&path).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
         fs::set_permissions(&path, Permissions::from_mode(0o666)).unwrap();
         fs::hard_link(&path, &link).unwrap();
 
         load(&files.agent(&[Backend::Jitdump]), "fresh", 0x100);
         assert_eq!(files.jitdump().names(), ["fresh"]);
         assert_private(&path);
-        assert_eq!(fs::read(link).unwrap(), b"stale");
+        assert_eq!(fs::read(link).unwrap(), b"DTiJ, stale");
     });
 }

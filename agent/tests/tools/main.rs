@@ -1,5 +1,7 @@
 //! The agent with other programs and libraries: perf, gdb, collectors, and a hostile system.
 
+#![allow(clippy::incompatible_msrv, reason = "only the library builds with the oldest Rust")]
+
 use std::process::ExitCode;
 
 use jitproof_testkit::Suite;

@@ -90,6 +90,7 @@ impl Thread<'_> {
         engine.family.parent.get_or_init(|| Mutex::new(parent));
         self.tasks.borrow_mut().clear();
         let dropped_events = || engine.jit.as_ref().map_or(0, Jit::dropped_events);
+        // As the first call to the agent, this gives the child its files, which samply needs.
         let dropped_before = dropped_events();
 
         let ran = thread::scope(|scope| {

@@ -67,6 +67,6 @@ fn every_misuse_gets_a_status_and_a_message() {
     insta::assert_snapshot!("misuse", output_of(&mut program.command("journal")));
     assert_eq!(
         journal::parse(&program.file("journal")).events(),
-        ["load 1", "load 2", "free 2", "load 3", "load 4"]
+        ["load 1", "free 1", "load 2", "free 2", "load 3", "free 3", "load 4"]
     );
 }

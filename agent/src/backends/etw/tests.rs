@@ -5,14 +5,18 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Mutex, MutexGuard, mpsc};
 use std::thread;
 
+use super::requests::on_control;
 use super::*;
-use crate::process::nested_lock;
-use crate::{Agent, Code, CodeId, Inline, Line};
+use crate::{Agent, Backend, CodeRange, Inline, Line};
 
 pub(super) const CONTEXT_ID: u64 = 0x0807_0605_0403_0201;
 
 thread_local! {
-    pub(super) static INJECTED: Cell<Option<&'static dyn Sink>> = const { Cell::new(None) };
+    pub(super) static INJECTED: Cell<Option<&'static dyn TraceSink>> = const { Cell::new(None) };
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }
 
 type Hook = Box<dyn FnOnce() + Send>;
@@ -21,22 +25,22 @@ type Hook = Box<dyn FnOnce() + Send>;
 struct Trace {
     keywords: AtomicU64,
     is_full: AtomicBool,
-    events: Mutex<Vec<(Descriptor, Vec<u8>)>>,
+    events: Mutex<Vec<(TraceEvent, Vec<u8>)>>,
     /// Runs inside the next write, and so under the agent's lock.
     hook: Mutex<Option<Hook>>,
 }
 
-impl Sink for Trace {
-    fn is_enabled(&self, event: Descriptor) -> bool {
+impl TraceSink for Trace {
+    fn is_enabled(&self, event: TraceEvent) -> bool {
         self.keywords.load(Ordering::SeqCst) & event.keyword != 0
     }
 
-    fn write(&self, event: Descriptor, payload: &[u8]) -> io::Result<()> {
+    fn write(&self, event: TraceEvent, payload: &[u8]) -> io::Result<()> {
         if self.is_full.load(Ordering::SeqCst) {
             return Err(io::Error::other("no buffer is free"));
         }
-        nested_lock(&self.events).push((event, payload.to_vec()));
-        nested_lock(&self.hook).take().into_iter().for_each(|hook| hook());
+        lock(&self.events).push((event, payload.to_vec()));
+        lock(&self.hook).take().into_iter().for_each(|hook| hook());
         Ok(())
     }
 }
@@ -50,24 +54,24 @@ impl Trace {
 
     /// Since the last look: id, task, opcode and keyword, then a method's address.
     fn outline(&self) -> Vec<String> {
-        let describe = |(Descriptor { id, task, opcode, keyword }, payload): (_, Vec<u8>)| {
+        let describe = |(TraceEvent { id, task, opcode, keyword }, payload): (_, Vec<u8>)| {
             let address = payload.get(8..16).filter(|_| task % 2 == 1);
             let address = address.map(|it| u64::from_le_bytes(it.try_into().unwrap()));
             let address = address.map(|it| format!(" {it:#x}")).unwrap_or_default();
             format!("{id} {task} {opcode} {keyword}{address}")
         };
-        nested_lock(&self.events).drain(..).map(describe).collect()
+        lock(&self.events).drain(..).map(describe).collect()
     }
 
     fn payloads(&self) -> Vec<Vec<u8>> {
-        nested_lock(&self.events).drain(..).map(|(_, payload)| payload).collect()
+        lock(&self.events).drain(..).map(|(_, payload)| payload).collect()
     }
 }
 
 /// A request reaches every agent in the process, so these tests take turns.
 fn start(keywords: u64) -> (MutexGuard<'static, ()>, &'static Trace, Agent) {
     static TURN: Mutex<()> = Mutex::new(());
-    let turn = nested_lock(&TURN);
+    let turn = lock(&TURN);
     let trace = Box::leak(Box::new(Trace { keywords: keywords.into(), ..Trace::default() }));
     INJECTED.set(Some(trace));
     (turn, trace, Agent::builder().backend(Backend::Etw).build().unwrap())
@@ -128,8 +132,9 @@ fn moves_unload_before_any_loads_and_a_source_lasts_as_long_as_its_code() {
     agent
         .batch(|it| it.moved(first, &at(0x200)).and_then(|()| it.moved(second, &at(0x100))))
         .unwrap();
-    let swap = ["10 1 11 1 0x100", "10 1 11 1 0x200", "9 1 10 1 0x200", "9 1 10 1 0x100"];
-    assert_eq!(trace.outline(), swap);
+    let (leave, come) =
+        (["10 1 11 1 0x100", "10 1 11 1 0x200"], ["9 1 10 1 0x200", "9 1 10 1 0x100"]);
+    assert_eq!(trace.outline(), [leave, ["42 2 13 1", "41 2 12 1"], come].concat());
     agent.free(first).and_then(|()| agent.free(second)).unwrap();
     assert_eq!(trace.outline(), ["10 1 11 1 0x200", "10 1 11 1 0x100", "42 2 13 1"]);
 }
@@ -142,7 +147,10 @@ fn code_that_another_thread_patches_in_transit_is_loaded_once() {
         batch.moved(id, &at(0x200)).unwrap();
         thread::scope(|it| it.spawn(|| agent.update(id, &at(0x200))).join().unwrap()).unwrap();
     });
-    assert_eq!(trace.outline()[2..], ["10 1 11 1 0x100", "9 1 10 1 0x200"]);
+    assert_eq!(
+        trace.outline()[2..],
+        ["10 1 11 1 0x100", "42 2 13 1", "41 2 12 1", "9 1 10 1 0x200"]
+    );
 }
 
 #[test]
@@ -178,10 +186,20 @@ fn a_callback_that_the_locks_holder_waits_for_returns_and_is_served_after_the_ca
     });
     for hook in [on_this_thread, on_another] {
         let (_turn, trace, agent) = start(3);
-        *nested_lock(&trace.hook) = Some(hook);
+        *lock(&trace.hook) = Some(hook);
         load(&agent, 0x100);
         assert_eq!(trace.outline()[2..], ["1 3 14 2", "39 4 12 2", "5 3 10 2 0x100", "2 3 12 2"]);
     }
+}
+
+#[test]
+fn live_code_is_unloaded_when_its_agent_is_dropped() {
+    let (_turn, trace, agent) = start(1);
+    agent.free(load(&agent, 0x100)).unwrap();
+    load(&agent, 0x100);
+    trace.outline();
+    drop(agent);
+    assert_eq!(trace.outline(), ["10 1 11 1 0x100", "42 2 13 1"]);
 }
 
 #[test]

@@ -5,8 +5,8 @@
 #![allow(unsafe_code)]
 
 use std::ffi::c_void;
-use std::mem;
 use std::ptr::{self, NonNull};
+use std::{io, mem};
 
 use crate::sys;
 
@@ -41,12 +41,12 @@ pub(super) struct List {
 unsafe impl Send for List {}
 
 impl List {
-    pub(super) fn find() -> Result<Self, String> {
+    pub(super) fn find() -> io::Result<Self> {
         let [descriptor, function] = sys::gdb_symbols().map_err(|advice| {
-            format!(
+            io::Error::other(format!(
                 "__jit_debug_descriptor and __jit_debug_register_code were not found; define them \
                 with define_gdb_symbols!() in Rust or JITPROOF_DEFINE_GDB_SYMBOLS in C, and {advice}"
-            )
+            ))
         })?;
         let descriptor = descriptor.cast::<Descriptor>();
         // SAFETY: the interface fixes the types of both symbols, and the version comes first in
@@ -56,7 +56,9 @@ impl List {
             (version, mem::transmute::<NonNull<c_void>, extern "C" fn()>(function))
         };
         if version != VERSION {
-            return Err(format!("__jit_debug_descriptor has version {version}, not {VERSION}"));
+            return Err(io::Error::other(format!(
+                "__jit_debug_descriptor has version {version}, not {VERSION}"
+            )));
         }
         Ok(Self { descriptor, stop_here })
     }

@@ -1,84 +1,131 @@
 //! `gdb`: ELF objects in memory, on the list that GDB and LLDB watch.
 //!
-//! A debugger's time grows faster than the square of the number of objects, so one object holds all
-//! the code that starts in a window of addresses. The list can only gain or lose whole objects, so
-//! any change in a window replaces its object.
+//! A debugger's time grows faster than the square of the number of objects, so one object holds a
+//! run of neighbouring code. The list can only gain or lose whole objects, so any change replaces
+//! one. New code takes in a neighbour that is no larger than itself, and so each function is
+//! encoded only a few times while the code grows.
 
 mod list;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::io;
 use std::ops::Range;
-use std::{io, mem};
 
 use list::{List, Registration};
 use object::elf::{ET_EXEC, SHT_NOBITS};
 use object::write::elf::SectionHeader;
 
-use super::{Emitter, Round};
+use super::emitter::Emitter;
+use crate::backend::Backend;
+use crate::code::{Code, CodeId};
 use crate::elf::{self, Elf};
-use crate::formats::Stamp;
-use crate::registry::owners::Owners;
-use crate::registry::{LiveCode, Piece};
-use crate::{Backend, Error, sys};
+use crate::error::{Error, Stats};
+use crate::live_code::LiveCode;
+use crate::piece::Piece;
+use crate::sorted_map::SortedMap;
+use crate::{memory, sys};
 
-/// Larger windows make fewer objects, and each change dearer.
-const WINDOW_BYTES: u64 = 16 << 10;
+/// More make fewer objects, and each change dearer.
+const MAX_PIECES: usize = 64;
 
 pub(super) struct Gdb {
     list: List,
-    owners: Owners,
-    /// By the start of their window.
-    objects: BTreeMap<u64, Registration>,
-    changed_windows: BTreeSet<u64>,
+    /// By their first address. No two interleave: of two whose sections overlap, GDB ignores one.
+    objects: SortedMap<Object>,
+    /// Addresses whose code is in no object.
+    changed: Vec<Range<u64>>,
 }
 
-impl Gdb {
-    pub(super) fn start() -> Result<Self, Error> {
-        let list = List::find().map_err(|reason| Error::unavailable(Backend::Gdb, reason))?;
-        let (objects, changed_windows) = Default::default();
-        Ok(Self { list, owners: Owners::default(), objects, changed_windows })
-    }
-}
-
-fn mark(windows: &mut BTreeSet<u64>) -> impl FnMut(Range<u64>) {
-    |piece| _ = windows.insert(piece.start - piece.start % WINDOW_BYTES)
+struct Object {
+    end: u64,
+    piece_count: usize,
+    _registration: Registration,
 }
 
 impl Emitter for Gdb {
-    fn load(&mut self, _: &Stamp, code: &LiveCode) {
-        self.owners.take(code, mark(&mut self.changed_windows));
+    fn add(&mut self, _: CodeId, code: &Code<'_>) -> io::Result<()> {
+        for range in code.ranges {
+            let mut changed = range.addresses();
+            while self.withdraw(
+                self.objects
+                    .below(changed.end)
+                    .filter(|it| it.1.end > changed.start)
+                    .map(|it| it.0),
+                &mut changed,
+            ) {}
+            if memory::push(&mut self.changed, changed.clone()).is_err() {
+                self.changed.last_mut().into_iter().for_each(|last| widen(last, &changed));
+            }
+        }
+        Ok(())
     }
 
-    /// A debugger reads the bytes from the process, so a patch alone changes nothing.
-    fn update(&mut self, at: &Stamp, code: &LiveCode) {
-        if code.in_transit {
-            self.load(at, code);
+    fn remove(&mut self, id: CodeId, code: &Code<'_>) -> io::Result<()> {
+        self.add(id, code)
+    }
+}
+
+impl Gdb {
+    pub(super) fn start() -> io::Result<Self> {
+        // There is always room to note one change.
+        Ok(Self {
+            list: List::find()?,
+            objects: SortedMap::default(),
+            changed: Vec::with_capacity(1),
+        })
+    }
+
+    /// Unregisters the object that starts there, and widens `changed` by its addresses.
+    fn withdraw(&mut self, start: Option<u64>, changed: &mut Range<u64>) -> bool {
+        let addresses = start.and_then(|start| Some(start..self.objects.remove(start)?.end));
+        addresses.inspect(|addresses| widen(changed, addresses)).is_some()
+    }
+
+    pub(super) fn flush(&mut self, live: &LiveCode, stats: &mut Stats) {
+        self.changed.sort_unstable_by_key(|range| std::cmp::Reverse(range.start));
+        while let Some(mut changed) = self.changed.pop() {
+            let next_object =
+                self.objects.iter_from(changed.end).next().map_or(u64::MAX, |it| it.0);
+            while let Some(next) = self.changed.last().filter(|next| next.start < next_object) {
+                widen(&mut changed, next);
+                self.changed.pop();
+            }
+            if let Err(error) = self.register(&mut changed, live) {
+                // The next change tries again.
+                self.changed.push(changed);
+                return stats.note(1, error);
+            }
         }
     }
 
-    fn free(&mut self, _: &Stamp, code: &LiveCode) {
-        self.owners.release(code, mark(&mut self.changed_windows));
-    }
-
-    fn flush(&mut self, round: &mut Round<'_>) {
-        let windows = mem::take(&mut self.changed_windows);
-        // All old objects go first: of two whose sections overlap, GDB ignores one.
-        windows.iter().for_each(|window| drop(self.objects.remove(window)));
-        for window in windows {
-            let reaching =
-                self.owners.pieces(window..window.saturating_add(WINDOW_BYTES), round.registry);
-            let pieces: Vec<_> = reaching.filter(|piece| piece.address >= window).collect();
-            if pieces.is_empty() {
-                continue;
-            }
-            match object(&pieces) {
-                Ok(object) => _ = self.objects.insert(window, self.list.register(object)),
-                Err(cause) => round
-                    .stats
-                    .drop_events(pieces.len() as u64, Error::unavailable(Backend::Gdb, cause)),
+    /// On failure, `changed` is what is still in no object.
+    fn register(&mut self, changed: &mut Range<u64>, live: &LiveCode) -> Result<(), Error> {
+        loop {
+            let count = live.pieces(changed.clone()).take(MAX_PIECES).count();
+            let is_small = |it: &&(u64, Object)| it.1.piece_count <= count.min(MAX_PIECES - count);
+            let is_inside = |it: &&(u64, Object)| it.1.end > changed.start;
+            let below = self.objects.below(changed.end).filter(|it| is_inside(it) || is_small(it));
+            let above = || self.objects.iter_from(changed.end).next().filter(is_small);
+            if !self.withdraw(below.or_else(above).map(|it| it.0), changed) {
+                break;
             }
         }
+        loop {
+            let pieces =
+                memory::collect(MAX_PIECES, live.pieces(changed.clone()).take(MAX_PIECES))?;
+            let (Some(first), Some(last)) = (pieces.first(), pieces.last()) else { return Ok(()) };
+            memory::ensure_free(pieces.iter().map(|piece| piece.code.working_bytes()).sum())?;
+            let object =
+                object(&pieces).map_err(|cause| Error::unavailable(Backend::Gdb, cause))?;
+            let (end, _registration) = (last.addresses().end, self.list.register(object));
+            self.objects
+                .insert(first.address, Object { end, piece_count: pieces.len(), _registration })?;
+            changed.start = end;
+        }
     }
+}
+
+fn widen(range: &mut Range<u64>, other: &Range<u64>) {
+    *range = range.start.min(other.start)..range.end.max(other.end);
 }
 
 fn object(pieces: &[Piece<'_>]) -> io::Result<Vec<u8>> {

@@ -12,10 +12,10 @@ use rangemap::RangeSet;
 
 use crate::elf::{self, Elf};
 use crate::error::Error;
-use crate::formats::Stamp;
 use crate::formats::eh_frame::Pointers;
+use crate::formats::stamp::Stamp;
 use crate::output::numbered;
-use crate::registry::Piece;
+use crate::piece::Piece;
 use crate::sys;
 
 /// Where the build id is.
@@ -181,7 +181,7 @@ fn unwind_data(
     file_base: u64,
     mapped_base: u64,
 ) -> Option<[SectionHeader; 2]> {
-    pieces.iter().find(|piece| !piece.code.unwind().is_empty())?;
+    pieces.iter().find(|piece| !piece.code.unwind.is_empty())?;
     let mut header_address = None;
     let [_, in_file] = [mapped_base, file_base].map(|base| {
         let start = front.len().next_multiple_of(8);

@@ -5,20 +5,23 @@
 
 mod file;
 
-use std::io::Write;
+use std::io::{self, Write};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, mem};
 
+use file::pages_of;
 use rangemap::{RangeMap, RangeSet};
 
-use super::{Emitter, Round};
-use crate::formats::Stamp;
+use super::emitter::Emitter;
+use crate::backend::Backend;
+use crate::code::{Code, CodeId};
+use crate::error::{Error, Stats};
+use crate::formats::stamp::Stamp;
+use crate::live_code::LiveCode;
 use crate::output::numbered;
-use crate::registry::LiveCode;
-use crate::registry::owners::Owners;
-use crate::{Backend, Error, sys};
+use crate::{memory, sys};
 
 /// Changed pages that are further apart than this go to different files. In one file, the space
 /// between them is a hole, which not every tool that copies the file keeps.
@@ -29,7 +32,6 @@ const MAX_STRETCHES: usize = 4096;
 
 pub(super) struct Image {
     dir: PathBuf,
-    owners: Owners,
     changed_pages: RangeSet<u64>,
     /// Since the last publication, whether it worked or not.
     new_events: u64,
@@ -50,15 +52,14 @@ impl PartialEq for Source {
 impl Eq for Source {}
 
 impl Image {
-    pub(super) fn start(dir: &Path, at: &Stamp) -> Result<Self, Error> {
+    pub(super) fn start(dir: &Path) -> Result<Self, Error> {
         // A directory that cannot be written or executed is reported now, while the VM can say so.
-        let (path, ()) = numbered::create(dir, at.pid, "probe", 1, |file| {
+        let (path, ()) = numbered::create(dir, std::process::id(), "probe", 1, |file| {
             file.write_all(&[0]).and_then(|()| sys::Marker::map(file)).map(drop)
         })?;
         fs::remove_file(&path).map_err(|cause| Error::io(path, cause))?;
         Ok(Self {
             dir: dir.to_owned(),
-            owners: Owners::default(),
             changed_pages: RangeSet::new(),
             new_events: 0,
             published: RangeMap::new(),
@@ -80,8 +81,14 @@ impl Image {
 
     /// Unreadable pages without code are given up, as when a VM has decommitted them after a free.
     /// Those with code are reported, and wait for the next publication.
-    fn pass_over(&mut self, pages: Range<u64>, new_events: &mut u64, round: &mut Round<'_>) {
-        let pieces: Vec<_> = self.owners.pieces(pages.clone(), round.registry).collect();
+    fn pass_over(
+        &mut self,
+        pages: Range<u64>,
+        new_events: &mut u64,
+        live: &LiveCode,
+        stats: &mut Stats,
+    ) {
+        let pieces: Vec<_> = live.pieces(pages.clone()).collect();
         self.changed_pages.remove(pages.clone());
         self.changed_pages.extend(pieces.iter().map(|it| clip(&pages_of(it.addresses()), &pages)));
         if let Some(first) = pieces.first() {
@@ -89,7 +96,7 @@ impl Image {
             *new_events -= events;
             let reason =
                 format!("the code at {:#x} is in a page that cannot be read", first.address);
-            round.stats.drop_events(events, Error::Unavailable { backend: Backend::Image, reason });
+            stats.note(events, Error::Unavailable { backend: Backend::Image, reason });
         }
     }
 
@@ -105,7 +112,7 @@ impl Image {
             return false;
         }
         let stretches: Vec<_> = self.published.overlapping(memory).map(|it| it.0).collect();
-        let joints = stretches.array_windows().filter(|[low, high]| low.end == high.start).count();
+        let joints = stretches.windows(2).filter(|pair| pair[0].end == pair[1].start).count();
         2 * joints >= stretches.len()
     }
 }
@@ -114,51 +121,54 @@ fn clip(range: &Range<u64>, bounds: &Range<u64>) -> Range<u64> {
     range.start.max(bounds.start)..range.end.min(bounds.end)
 }
 
-fn pages_of(addresses: Range<u64>) -> Range<u64> {
-    let page_bytes = sys::page_bytes();
-    let end = addresses.end.checked_next_multiple_of(page_bytes).unwrap_or(u64::MAX);
-    addresses.start - addresses.start % page_bytes..end
+/// A patch counts too: the file has the old bytes, which a profiler would disassemble.
+impl Emitter for Image {
+    fn add(&mut self, _: CodeId, code: &Code<'_>) -> io::Result<()> {
+        self.changed_pages.extend(code.ranges.iter().map(|range| pages_of(range.addresses())));
+        self.new_events += 1;
+        Ok(())
+    }
+
+    fn remove(&mut self, id: CodeId, code: &Code<'_>) -> io::Result<()> {
+        self.add(id, code)
+    }
+
+    fn update(&mut self, id: CodeId, code: &Code<'_>) -> io::Result<()> {
+        self.add(id, code)
+    }
 }
 
-impl Emitter for Image {
-    fn load(&mut self, _: &Stamp, code: &LiveCode) {
-        self.owners.take(code, |piece| self.changed_pages.insert(pages_of(piece)));
-        self.new_events += 1;
-    }
-
-    fn depart(&mut self, _: &Stamp, code: &LiveCode, _: &[crate::CodeRange<'_>]) {
-        self.owners.release(code, |piece| self.changed_pages.insert(pages_of(piece)));
-    }
-
-    /// The file has the old bytes, which a profiler would disassemble.
-    fn update(&mut self, at: &Stamp, code: &LiveCode) {
-        self.load(at, code);
-    }
-
-    fn free(&mut self, at: &Stamp, code: &LiveCode) {
-        self.depart(at, code, &[]);
-        self.new_events += 1;
-    }
-
-    fn flush(&mut self, _: &mut Round<'_>) {}
-
-    fn publish(&mut self, memory: &sys::CodeMemory<'_>, round: &mut Round<'_>) {
+impl Image {
+    pub(super) fn publish(
+        &mut self,
+        memory: &sys::CodeMemory<'_>,
+        live: &LiveCode,
+        at: &Stamp,
+        stats: &mut Stats,
+    ) {
         let addresses = memory.addresses();
         if addresses.is_empty() || !self.changed_pages.overlaps(&addresses) {
             return;
+        }
+        // Each range may take a node or two in several collections.
+        if let Err(error) =
+            memory::ensure_free(256 * (self.published.len() + self.changed_pages.len()))
+        {
+            return stats.note(mem::take(&mut self.new_events), error.into());
         }
         if self.is_fragmented(&addresses) {
             self.consolidate(&addresses);
         }
         let mut new_events = mem::take(&mut self.new_events);
         for stretches in self.plan(&addresses) {
-            let pieces =
-                stretches.iter().flat_map(|it| self.owners.pieces(it.clone(), round.registry));
-            let (pieces, mut progress) = (pieces.collect(), file::Progress::default());
-            let result =
-                file::publish(&self.dir, round.at, memory, &stretches, pieces, &mut progress);
+            let pieces = || stretches.iter().flat_map(|it| live.pieces(it.clone()));
+            let mut progress = file::Progress::default();
+            let has_memory = memory::ensure_free(pieces().map(|it| it.code.working_bytes()).sum());
+            let result = has_memory.map_err(Error::from).and_then(|()| {
+                file::publish(&self.dir, at, memory, &stretches, pieces().collect(), &mut progress)
+            });
             if let Err(error) = result {
-                round.stats.drop_events(mem::take(&mut new_events), error);
+                stats.note(mem::take(&mut new_events), error);
             }
             let source = Source(Arc::new(progress.unwind_data));
             for pages in progress.mapped {
@@ -166,7 +176,7 @@ impl Emitter for Image {
                 self.published.insert(pages, source.clone());
             }
             for pages in progress.unreadable {
-                self.pass_over(pages, &mut new_events, round);
+                self.pass_over(pages, &mut new_events, live, stats);
             }
         }
     }

@@ -5,10 +5,8 @@
 
 use std::ffi::{CStr, c_char, c_int, c_uint, c_ulong, c_void};
 use std::ptr::{self, NonNull};
-use std::sync::Mutex;
 use std::{io, mem};
 
-use crate::process::{self, nested_lock};
 use crate::sys;
 
 const LIBRARY: &CStr = c"libopagent.so.1";
@@ -43,18 +41,13 @@ struct Functions {
     unload: unsafe extern "C" fn(Handle, u64) -> c_int,
 }
 
-enum State {
-    Unopened,
+#[derive(Clone, Copy)]
+pub(crate) struct Library {
+    functions: Functions,
+    handle: Handle,
     /// A forked child leaves its parent's handle alone: closing it would end the parent's file.
-    Open {
-        functions: Functions,
-        handle: Handle,
-        pid: u32,
-    },
-    Closed,
+    pid: u32,
 }
-
-static STATE: Mutex<State> = Mutex::new(State::Unopened);
 
 impl Functions {
     fn find() -> Result<Self, String> {
@@ -79,80 +72,73 @@ impl Functions {
     }
 }
 
-/// Makes sure that this process has a handle.
-pub(super) fn open() -> io::Result<()> {
-    let (state, own_pid) = (&mut *nested_lock(&STATE), std::process::id());
-    let functions = match *state {
-        State::Open { functions, pid, .. } if pid != own_pid => functions,
-        State::Open { .. } | State::Closed => return Ok(()),
-        State::Unopened => Functions::find().map_err(|error| {
+impl Library {
+    /// Makes sure that `opened` is this process's.
+    pub(crate) fn open(opened: &mut Option<Self>) -> io::Result<Self> {
+        let pid = std::process::id();
+        if let Some(own) = opened.filter(|library| library.pid == pid) {
+            return Ok(own);
+        }
+        let functions = Functions::find().map_err(|error| {
             io::Error::other(format!("{error}; install OProfile, or set LD_LIBRARY_PATH"))
-        })?,
-    };
-    *state = State::Unopened;
-    // SAFETY: it takes no arguments.
-    let handle = unsafe { (functions.open)() }.ok_or_else(|| failed("op_open_agent"))?;
-    *state = State::Open { functions, handle, pid: own_pid };
-    sys::at_exit(close);
-    Ok(())
-}
-
-extern "C" fn close() {
-    process::while_exiting(|| {
-        if let State::Open { functions, handle, pid } =
-            mem::replace(&mut *nested_lock(&STATE), State::Closed)
-            && pid == std::process::id()
-        {
-            // SAFETY: the handle is open, and is forgotten now.
-            unsafe { (functions.close)(handle) };
-        }
-    });
-}
-
-pub(super) fn load(name: &CStr, address: u64, code: &[u8]) -> io::Result<()> {
-    // SAFETY: the handle is open, and the name and code outlive the call.
-    call("op_write_native_code", |functions, handle| unsafe {
-        (functions.load)(handle, name.as_ptr(), address, code.as_ptr(), code.len() as c_uint)
-    })
-}
-
-/// Each line is an address, a number and a file.
-pub(super) fn lines<'a>(
-    address: u64,
-    lines: impl Iterator<Item = (u64, u32, &'a CStr)>,
-) -> io::Result<()> {
-    let entry = |(address, line, file): (u64, u32, &CStr)| DebugLineInfo {
-        address: address as c_ulong,
-        line,
-        file: file.as_ptr(),
-    };
-    let lines: Vec<_> = lines.map(entry).collect();
-    if lines.is_empty() {
-        return Ok(());
+        })?;
+        // SAFETY: it takes no arguments.
+        let handle = unsafe { (functions.open)() }.ok_or_else(|| failed("op_open_agent"))?;
+        Ok(*opened.insert(Self { functions, handle, pid }))
     }
-    // SAFETY: the handle is open, and the entries and their files outlive the call. The code's
-    // address is only recorded, never read.
-    call("op_write_debug_line_info", |functions, handle| unsafe {
+
+    /// No copy of it is used afterwards.
+    pub(crate) fn close(self) {
+        if self.pid == std::process::id() {
+            // SAFETY: the handle is open.
+            unsafe { (self.functions.close)(self.handle) };
+        }
+    }
+
+    pub(super) fn load(self, name: &CStr, address: u64, code: &[u8]) -> io::Result<()> {
+        // SAFETY: the handle is open, and the name and code outlive the call.
+        check("op_write_native_code", unsafe {
+            (self.functions.load)(
+                self.handle,
+                name.as_ptr(),
+                address,
+                code.as_ptr(),
+                code.len() as c_uint,
+            )
+        })
+    }
+
+    /// Each line is an address, a number and a file.
+    pub(super) fn lines<'a>(
+        self,
+        address: u64,
+        lines: impl Iterator<Item = (u64, u32, &'a CStr)>,
+    ) -> io::Result<()> {
+        let entry = |(address, line, file): (u64, u32, &CStr)| DebugLineInfo {
+            address: address as c_ulong,
+            line,
+            file: file.as_ptr(),
+        };
+        let lines: Vec<_> = lines.map(entry).collect();
+        if lines.is_empty() {
+            return Ok(());
+        }
         let code = ptr::without_provenance(address as usize);
-        (functions.lines)(handle, code, lines.len(), lines.as_ptr())
-    })
-}
-
-pub(super) fn unload(address: u64) -> io::Result<()> {
-    // SAFETY: the handle is open.
-    call("op_unload_native_code", |functions, handle| unsafe {
-        (functions.unload)(handle, address)
-    })
-}
-
-fn call(name: &str, function: impl FnOnce(Functions, Handle) -> c_int) -> io::Result<()> {
-    match *nested_lock(&STATE) {
-        State::Open { functions, handle, .. } if function(functions, handle) != 0 => {
-            Err(failed(name))
-        }
-        State::Open { .. } | State::Closed => Ok(()),
-        State::Unopened => Err(io::Error::other("op_open_agent failed in this forked child")),
+        // SAFETY: the handle is open, and the entries and their files outlive the call. The code's
+        // address is only recorded, never read.
+        check("op_write_debug_line_info", unsafe {
+            (self.functions.lines)(self.handle, code, lines.len(), lines.as_ptr())
+        })
     }
+
+    pub(super) fn unload(self, address: u64) -> io::Result<()> {
+        // SAFETY: the handle is open.
+        check("op_unload_native_code", unsafe { (self.functions.unload)(self.handle, address) })
+    }
+}
+
+fn check(function: &str, status: c_int) -> io::Result<()> {
+    if status == 0 { Ok(()) } else { Err(failed(function)) }
 }
 
 fn failed(function: &str) -> io::Error {

@@ -1,78 +1,42 @@
-//! `oprofile`: loads, lines and unloads through libopagent. It has no move and no update.
+//! `oprofile`: loads, lines and unloads through libopagent.
+//!
+//! A patch is left out. Samples have no times, so of two loads at one address only the longer-lived
+//! keeps them, and under a changed name.
 
-mod library;
+pub(super) mod library;
 
 use std::collections::BTreeMap;
-use std::{io, mem};
+use std::collections::btree_map::Entry;
+use std::io;
 
-use super::{Emitter, Failures, Round};
-use crate::formats::{Stamp, text};
-use crate::registry::{LiveCode, Piece};
-use crate::{Backend, Error};
+use library::Library;
 
-#[derive(Default)]
-pub(super) struct Oprofile {
-    failures: Failures,
-    is_new_process: bool,
-}
+use super::emitter::Emitter;
+use crate::code::{Code, CodeId};
+use crate::formats::text;
+use crate::piece::{Piece, SourceFiles};
 
-impl Oprofile {
-    pub(super) fn start() -> Result<Self, Error> {
-        library::open()
-            .map(|()| Self::default())
-            .map_err(|it| Error::unavailable(Backend::Oprofile, it))
-    }
-
-    fn each_piece(&mut self, code: &LiveCode, send: fn(Piece<'_>) -> io::Result<()>) {
-        self.failures.note(code.pieces().try_for_each(send));
-    }
-}
+pub(super) struct Oprofile(pub(super) Library);
 
 impl Emitter for Oprofile {
-    fn load(&mut self, _: &Stamp, code: &LiveCode) {
-        self.each_piece(code, |piece| {
-            let code = piece.code;
-            library::load(&text::c_name(code.name()), piece.address, piece.bytes())?;
-            let mut files = BTreeMap::new();
-            for (_, line) in piece.lines() {
-                files
-                    .entry(line.inline)
-                    .or_insert_with(|| text::c_file(code.shown_file(line.inline)));
+    fn add(&mut self, id: CodeId, code: &Code<'_>) -> io::Result<()> {
+        let (name, files, mut paths) =
+            (text::c_name(code.name)?, SourceFiles::new(code)?, BTreeMap::new());
+        for line in code.shown_lines() {
+            if let Entry::Vacant(path) = paths.entry(line.inline) {
+                path.insert(text::c_file(files.of(line.inline))?);
             }
+        }
+        Piece::all_of(id, code).try_for_each(|piece| {
+            self.0.load(&name, piece.address, piece.bytes)?;
             let lines = piece.lines_with_end().map(|(offset, line)| {
-                (piece.address + u64::from(offset), line.line, &*files[&line.inline])
+                (piece.address + u64::from(offset), line.line, &*paths[&line.inline])
             });
-            library::lines(piece.address, lines)
-        });
+            self.0.lines(piece.address, lines)
+        })
     }
 
-    /// A patch is left out. Samples have no times, so of two loads at one address only the
-    /// longer-lived keeps them, and under a changed name.
-    fn update(&mut self, at: &Stamp, code: &LiveCode) {
-        if code.in_transit {
-            self.load(at, code);
-        }
-    }
-
-    fn free(&mut self, _: &Stamp, code: &LiveCode) {
-        if !code.in_transit {
-            self.each_piece(code, |piece| library::unload(piece.address));
-        }
-    }
-
-    fn flush(&mut self, round: &mut Round<'_>) {
-        self.failures.report(Backend::Oprofile, round);
-    }
-
-    fn forked(&mut self) {
-        *self = Self { failures: Failures::default(), is_new_process: true };
-    }
-
-    fn needs_replay(&mut self, _: &Stamp) -> bool {
-        let is_new_process = mem::take(&mut self.is_new_process);
-        if is_new_process && let Err(cause) = library::open() {
-            self.failures = Failures(Some((0, cause)));
-        }
-        is_new_process
+    fn remove(&mut self, _: CodeId, code: &Code<'_>) -> io::Result<()> {
+        code.ranges.iter().try_for_each(|range| self.0.unload(range.address))
     }
 }

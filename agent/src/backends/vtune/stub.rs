@@ -5,18 +5,12 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, c_char, c_void};
-use std::ptr;
-use std::sync::Once;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::{io, ptr};
 
 use ittapi_sys as itt;
 
-use crate::{process, sys};
-
 /// The header forbids only 0, but the manual forbids ids below 999.
 const MIN_METHOD_ID: u32 = 1000;
-
-static HAS_SHUT_DOWN: AtomicBool = AtomicBool::new(false);
 
 #[derive(Clone, Copy)]
 pub(super) struct Region {
@@ -32,40 +26,25 @@ pub(super) struct Method<'a> {
     pub(super) line_ends: &'a [(u32, u32)],
 }
 
-/// Loads the collector, and returns whether it is listening.
-pub(super) fn start() -> bool {
-    static SHUTDOWN_AT_EXIT: Once = Once::new();
+/// Loads the collector, if there is one.
+pub(super) fn is_listening() -> bool {
     // SAFETY: it takes no arguments, and we hold the lock.
-    let state = (!has_shut_down()).then(|| unsafe { itt::iJIT_IsProfilingActive() });
-    let is_listening =
-        state.is_some_and(|it| it != itt::_iJIT_IsProfilingActiveFlags_iJIT_NOTHING_RUNNING);
-    if is_listening {
-        // Not when an agent is dropped, as a shutdown ends profiling for every VM in the process.
-        // The collector is loaded by now, so this runs before its own exit handlers.
-        SHUTDOWN_AT_EXIT.call_once(|| sys::at_exit(shut_down));
+    unsafe {
+        itt::iJIT_IsProfilingActive() != itt::_iJIT_IsProfilingActiveFlags_iJIT_NOTHING_RUNNING
     }
-    is_listening
 }
 
-extern "C" fn shut_down() {
-    process::while_exiting(|| {
-        // SAFETY: this event has no payload.
-        unsafe { notify(itt::iJIT_jvm_event_iJVM_EVENT_TYPE_SHUTDOWN, ptr::null_mut::<c_void>()) };
-        HAS_SHUT_DOWN.store(true, Ordering::Relaxed);
-    });
-    // Even without the lock: the collector is about to be destroyed.
-    HAS_SHUT_DOWN.store(true, Ordering::Relaxed);
-}
-
-fn has_shut_down() -> bool {
-    HAS_SHUT_DOWN.load(Ordering::Relaxed)
+pub(crate) fn shut_down() {
+    // SAFETY: this event has no payload.
+    unsafe { notify(itt::iJIT_jvm_event_iJVM_EVENT_TYPE_SHUTDOWN, ptr::null_mut::<c_void>()) };
 }
 
 /// From the stub's counter, which other users of this copy of it draw from too.
-pub(super) fn new_id() -> Option<u32> {
+pub(super) fn new_id() -> io::Result<u32> {
     // SAFETY: it takes no arguments, and we hold the lock.
     let ids = std::iter::repeat_with(|| unsafe { itt::iJIT_GetNewMethodID() });
-    ids.take_while(|&id| id != 0).find(|&id| id >= MIN_METHOD_ID)
+    let id = ids.take_while(|&id| id != 0).find(|&id| id >= MIN_METHOD_ID);
+    id.ok_or_else(|| io::Error::other("its method ids have run out"))
 }
 
 /// Sends one of the two loads, whose payloads differ in type but share all fields except one.
@@ -113,11 +92,9 @@ pub(super) fn unload(region: Region, name: &CStr) {
 ///
 /// `payload` is what the API defines for `event`, and is valid throughout the call.
 unsafe fn notify<T>(event: itt::iJIT_JVM_EVENT, payload: *mut T) {
-    if !has_shut_down() {
-        // SAFETY: our caller vouches for the payload, and we hold the lock. The manual leaves the
-        // result undefined.
-        unsafe { itt::iJIT_NotifyEvent(event, payload.cast()) };
-    }
+    // SAFETY: our caller vouches for the payload, and we hold the lock. The manual leaves the
+    // result undefined.
+    unsafe { itt::iJIT_NotifyEvent(event, payload.cast()) };
 }
 
 fn bare(region: Region, name: &CStr) -> itt::iJIT_Method_Load {

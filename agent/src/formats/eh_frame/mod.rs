@@ -215,7 +215,7 @@ fn saved_register(out: &mut Vec<u8>, register: u8, cfa_offset: Option<i32>) {
     }
 }
 
-fn leb128(out: &mut Vec<u8>, mut value: i64) {
+pub(crate) fn leb128(out: &mut Vec<u8>, mut value: i64) {
     while !(-64..64).contains(&value) {
         out.push(value as u8 | 0x80);
         value >>= 7;

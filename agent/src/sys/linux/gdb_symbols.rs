@@ -1,40 +1,27 @@
 //! The debugger's two symbols, as weak ELF symbols. Stable Rust has those only in assembly.
 
-#[cfg(feature = "gdb")]
-use std::{ffi::c_void, ptr::NonNull};
+use std::ffi::c_void;
+use std::ptr::NonNull;
 
-/// The addresses of `__jit_debug_descriptor` and `__jit_debug_register_code`, if the program or
-/// a library that it was linked with defines them. An error is advice.
-#[cfg(feature = "gdb")]
+use super::unix::{all_signals, with_signals_blocked};
+use super::weak::weak_address;
+
+/// The addresses of `__jit_debug_descriptor` and `__jit_debug_register_code`. An error is advice.
 pub(crate) fn gdb_symbols() -> Result<[NonNull<c_void>; 2], &'static str> {
     const ADVICE: &str = "if the program loads the agent with dlopen, link it with \
         -Wl,--export-dynamic-symbol='__jit_debug_*'";
-    macro_rules! weak_address {
-        ($symbol:literal) => {{
-            let address: *mut c_void;
-            // SAFETY: this only loads an entry of the global offset table, which is 0 for a weak
-            // symbol that nothing defines.
-            unsafe { crate::sys::arch::load_weak_address!($symbol, address) };
-            NonNull::new(address).ok_or(ADVICE)
-        }};
-    }
-    Ok([weak_address!("__jit_debug_descriptor")?, weak_address!("__jit_debug_register_code")?])
+    let descriptor = weak_address!("__jit_debug_descriptor").ok_or(ADVICE)?;
+    Ok([descriptor, weak_address!("__jit_debug_register_code").ok_or(ADVICE)?])
 }
 
 /// Calls the function that a debugger breaks on, with signals put off. If one arrives while GDB 13
 /// steps past its breakpoint, it takes the event twice, and keeps the second copy's names for good.
-#[cfg(feature = "gdb")]
 pub(crate) fn call_debugger(stop_here: extern "C" fn()) {
-    // SAFETY: both sets are initialised before they are read, and the thread's mask is restored.
-    unsafe {
-        let (mut all, mut before) = std::mem::zeroed();
-        libc::sigfillset(&mut all);
-        // The breakpoint raises this one, and the kernel resets the handler of a blocked trap.
-        libc::sigdelset(&mut all, libc::SIGTRAP);
-        libc::pthread_sigmask(libc::SIG_BLOCK, &all, &mut before);
-        stop_here();
-        libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
-    }
+    let mut signals = all_signals();
+    // The breakpoint raises this one, and the kernel resets the handler of a blocked trap.
+    // SAFETY: the pointer is to a live set.
+    unsafe { libc::sigdelset(&raw mut signals, libc::SIGTRAP) };
+    with_signals_blocked(&signals, || stop_here());
 }
 
 #[doc(hidden)]

@@ -1,13 +1,13 @@
 //! Mappings, which are how a profiler learns that a file matters.
 
 use std::fs::File;
+use std::io::Read;
 use std::os::fd::AsRawFd;
 use std::{io, ptr};
 
 use libc::{MAP_PRIVATE, PROT_EXEC, PROT_READ, c_int};
 
 /// Whether a write failed because its bytes are in a page that cannot be read.
-#[cfg(feature = "image")]
 pub(crate) fn is_unreadable_memory(error: &io::Error) -> bool {
     error.raw_os_error() == Some(libc::EFAULT)
 }
@@ -22,7 +22,7 @@ unsafe fn mmap(
     flags: c_int,
     file: Option<(&File, u64)>,
 ) -> io::Result<u64> {
-    let (fd, offset) = file.map_or((-1, 0), |(file, at)| (file.as_raw_fd(), at.cast_signed()));
+    let (fd, offset) = file.map_or((-1, 0), |(file, at)| (file.as_raw_fd(), at as i64));
     let address = ptr::without_provenance_mut(address as usize);
     // SAFETY: without `MAP_FIXED` the kernel picks unused addresses; with it, our caller answers.
     match unsafe { libc::mmap(address, size_bytes as usize, protection, flags, fd, offset) } {
@@ -57,6 +57,7 @@ impl Marker {
         // SAFETY: there is no `MAP_FIXED`.
         match unsafe { mmap(0, size_bytes, PROT_READ | PROT_EXEC, MAP_PRIVATE, Some((file, 0))) } {
             Ok(address) => Ok(Self { _mapping: Mapping { address, size_bytes } }),
+            Err(cause) if cause.kind() != io::ErrorKind::PermissionDenied => Err(cause),
             Err(cause) => {
                 let hint = "it must be mapped as executable, which a noexec mount forbids";
                 Err(io::Error::new(cause.kind(), format!("{hint}: {cause}")))
@@ -65,7 +66,6 @@ impl Marker {
     }
 }
 
-#[cfg(feature = "image")]
 impl Mapping {
     /// At `hint` if that is free and not 0, or else anywhere.
     pub(crate) fn reserve(hint: u64, size_bytes: u64) -> io::Result<Self> {
@@ -77,8 +77,11 @@ impl Mapping {
 
     /// The free addresses between this process's mappings, lowest first.
     pub(crate) fn gaps() -> io::Result<Vec<std::ops::Range<u64>>> {
-        let maps = std::fs::read("/proc/self/maps")?;
-        let address = |hex: &[u8]| u64::from_str_radix(str::from_utf8(hex).ok()?, 16).ok();
+        let mut maps = Vec::new();
+        // A bare `File` would call `statx`, which a sandbox may forbid.
+        File::open("/proc/self/maps")?.take(u64::MAX).read_to_end(&mut maps)?;
+        crate::memory::ensure_free(maps.len())?;
+        let address = |hex: &[u8]| u64::from_str_radix(std::str::from_utf8(hex).ok()?, 16).ok();
         let used = maps.split(|&byte| byte == b'\n').filter_map(|line| {
             let mut ends = line.split(|byte| b"- ".contains(byte)).map(address);
             Some((ends.next()??, ends.next()??))
@@ -104,9 +107,8 @@ impl Mapping {
 /// # Safety
 ///
 /// The file holds the same bytes there as the pages do, and will not change.
-#[cfg(feature = "image")]
 pub(crate) unsafe fn map_from(
-    memory: &crate::sys::CodeMemory<'_>,
+    memory: &crate::sys::types::CodeMemory<'_>,
     pages: &std::ops::Range<u64>,
     file: &File,
     offset: u64,

@@ -5,6 +5,8 @@ use std::fs::File;
 use std::os::fd::AsRawFd;
 use std::{io, mem, ptr};
 
+use super::process::{Uncancellable, all_signals, with_signals_blocked};
+
 /// A file's first bytes, writable. Stores reach the file even if the process is killed.
 pub(crate) struct SharedMemory {
     address: usize,
@@ -15,12 +17,15 @@ impl SharedMemory {
     pub(crate) fn map(file: &File, size_bytes: usize) -> io::Result<Self> {
         let (protection, fd) = (libc::PROT_READ | libc::PROT_WRITE, file.as_raw_fd());
         // SAFETY: the kernel picks unused addresses.
-        match unsafe { libc::mmap(ptr::null_mut(), size_bytes, protection, libc::MAP_SHARED, fd, 0) } {
+        match unsafe {
+            libc::mmap(ptr::null_mut(), size_bytes, protection, libc::MAP_SHARED, fd, 0)
+        } {
             libc::MAP_FAILED => Err(io::Error::last_os_error()),
             start => Ok(Self { address: start.expose_provenance(), size_bytes }),
         }
     }
 
+    #[inline]
     pub(crate) fn start(&self) -> *mut u8 {
         ptr::with_exposed_provenance_mut(self.address)
     }
@@ -40,7 +45,14 @@ pub(crate) struct Thread(libc::pthread_t);
 impl Thread {
     pub(crate) fn spawn<F: FnOnce() + Send + 'static>(body: F) -> io::Result<Self> {
         extern "C" fn run<F: FnOnce()>(body: *mut c_void) -> *mut c_void {
-            crate::sys::os::name_this_thread(c"jitproof-writer");
+            let name = c"jitproof-writer".as_ptr();
+            // SAFETY: the name is a C string, which is copied.
+            unsafe {
+                #[cfg(target_os = "macos")]
+                libc::pthread_setname_np(name);
+                #[cfg(not(target_os = "macos"))]
+                libc::prctl(libc::PR_SET_NAME, name);
+            }
             // SAFETY: it came from a box below, and only this thread has it.
             let body = unsafe { Box::from_raw(body.cast::<F>()) };
             body();
@@ -50,12 +62,11 @@ impl Thread {
         // SAFETY: zeros are valid for these types, and each pointer is to a live value or may be
         // null. The box is taken back only if no thread has it.
         unsafe {
-            let (mut thread, mut all, mut usual) = mem::zeroed();
-            libc::sigfillset(&raw mut all);
-            // The thread inherits this mask.
-            libc::pthread_sigmask(libc::SIG_SETMASK, &raw const all, &raw mut usual);
-            let error = libc::pthread_create(&raw mut thread, ptr::null(), run::<F>, body.cast());
-            libc::pthread_sigmask(libc::SIG_SETMASK, &raw const usual, ptr::null_mut());
+            let mut thread = mem::zeroed();
+            // The thread inherits the mask.
+            let error = with_signals_blocked(&all_signals(), || {
+                libc::pthread_create(&raw mut thread, ptr::null(), run::<F>, body.cast())
+            });
             if error != 0 {
                 drop(Box::from_raw(body));
                 return Err(io::Error::from_raw_os_error(error));
@@ -65,7 +76,7 @@ impl Thread {
     }
 
     pub(crate) fn join(self) {
-        let _uncancellable = super::Uncancellable::begin();
+        let _uncancellable = Uncancellable::begin();
         // SAFETY: we started the thread, and this consumes the only handle to it.
         unsafe { libc::pthread_join(self.0, ptr::null_mut()) };
     }

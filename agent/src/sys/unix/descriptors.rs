@@ -6,18 +6,18 @@ use std::os::fd::{AsRawFd, FromRawFd};
 
 use libc::{c_int, c_short};
 
-use crate::sys::{IN_USE_BYTE, TURN_BYTE};
+use crate::sys::types::{IN_USE_BYTE, TURN_BYTE};
 
 // libc gives these the type of their field on macOS only.
 const SHARED: c_short = libc::F_RDLCK as _;
 const EXCLUSIVE: c_short = libc::F_WRLCK as _;
 const UNLOCKED: c_short = libc::F_UNLCK as _;
 
-/// The same file under a high number. A host takes the low ones first when it has closed all of
-/// its descriptors, and writes to 1 and 2 even when they are not its own.
+/// The same file under a higher number. A host writes to 1 and 2 even when they are not its own,
+/// and may count on getting the next few.
 pub(crate) fn renumber_high(file: File) -> File {
-    // The smaller ones are for a process with a low `RLIMIT_NOFILE`.
-    for lowest in [512, 32, 3].into_iter().filter(|&lowest| lowest > file.as_raw_fd()) {
+    // The smaller one is for a process with a low `RLIMIT_NOFILE`.
+    for lowest in [32, 3].into_iter().filter(|&lowest| lowest > file.as_raw_fd()) {
         // SAFETY: it takes no pointers.
         let number = unsafe { libc::fcntl(file.as_raw_fd(), libc::F_DUPFD_CLOEXEC, lowest) };
         if number >= 0 {
@@ -26,6 +26,24 @@ pub(crate) fn renumber_high(file: File) -> File {
         }
     }
     file
+}
+
+/// Returns whether a file of the host's is open to read and write.
+pub(crate) fn prepare_to_append(file: &File) -> bool {
+    // SAFETY: none of the calls takes a pointer.
+    unsafe {
+        let flags = libc::fcntl(file.as_raw_fd(), libc::F_GETFL);
+        flags & libc::O_ACCMODE == libc::O_RDWR
+            && libc::fcntl(file.as_raw_fd(), libc::F_SETFL, flags | libc::O_APPEND) == 0
+            && libc::fcntl(file.as_raw_fd(), libc::F_SETFD, libc::FD_CLOEXEC) == 0
+    }
+}
+
+/// The lock of `File::try_lock`, by which `recover` knows that a ring is in use.
+pub(crate) fn try_lock_whole(file: &File, is_exclusive: bool) -> bool {
+    let kind = if is_exclusive { libc::LOCK_EX } else { libc::LOCK_SH };
+    // SAFETY: it takes no pointers.
+    unsafe { libc::flock(file.as_raw_fd(), kind | libc::LOCK_NB) == 0 }
 }
 
 /// Until the file is closed, however the process ends. Where locks do not work, it does nothing.

@@ -9,7 +9,7 @@ use windows_sys::Win32::System::Memory::{
     UnmapViewOfFile,
 };
 
-use super::{check, pin_own_module};
+use super::process::{check, pin_own_module};
 
 /// A file's first bytes, writable. Stores reach the file even if the process is killed.
 pub(crate) struct SharedMemory {

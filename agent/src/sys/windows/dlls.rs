@@ -4,8 +4,6 @@
 //! allocates from the two ends of the address space unless it is asked for a place. In the middle,
 //! only a thread that asks for these very addresses at that moment can.
 
-#![cfg_attr(not(feature = "image"), allow(dead_code))]
-
 use std::ffi::c_void;
 use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
@@ -23,9 +21,7 @@ use windows_sys::Win32::System::Memory::{
 };
 use windows_sys::Win32::System::Threading::GetCurrentProcess;
 
-use super::{check, module_at, wide};
-
-pub(crate) const IMAGES_ARE_DLLS: bool = true;
+use super::process::{check, module_at, wide};
 
 const MIDDLE: Range<usize> = 0x2000_0000_0000..0x6000_0000_0000;
 const BASE_ALIGNMENT_BYTES: usize = 64 << 10;
@@ -66,7 +62,9 @@ impl DllSpace {
     /// Fills a vacant space as [`reserve`](Self::reserve) does.
     pub(crate) fn allocate(&mut self) -> io::Result<()> {
         // SAFETY: it fails if the addresses are taken.
-        let start = unsafe { VirtualAlloc(self.start(), self.size_bytes, MEM_RESERVE | MEM_COMMIT, PAGE_READWRITE) };
+        let start = unsafe {
+            VirtualAlloc(self.start(), self.size_bytes, MEM_RESERVE | MEM_COMMIT, PAGE_READWRITE)
+        };
         check((!start.is_null()).into())?;
         start.expose_provenance();
         self.tenant = Tenant::Memory;

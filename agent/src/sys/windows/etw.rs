@@ -11,23 +11,27 @@ use windows_sys::Win32::System::Diagnostics::Etw::{
 };
 use windows_sys::core::GUID;
 
-use crate::backends::etw::{self, Descriptor, Sink};
+use crate::sys::types::{TraceEvent, TraceSink};
 
 const JSCRIPT: GUID = GUID::from_u128(0x57277741_3638_4a4b_bdba_0ac6e45da56c);
 
 struct Provider(REGHANDLE);
 
-/// The caller holds the process's lock. `None` on a system without ETW.
-pub(crate) fn etw_provider() -> Option<io::Result<&'static dyn Sink>> {
+/// Told of each request to the provider: its control code and keywords.
+static ON_CONTROL: OnceLock<fn(u32, u64)> = OnceLock::new();
+
+/// The caller holds the process's lock.
+pub(crate) fn trace_provider(listener: fn(u32, u64)) -> io::Result<&'static dyn TraceSink> {
     static PROVIDER: OnceLock<Provider> = OnceLock::new();
     if let Some(provider) = PROVIDER.get() {
-        return Some(Ok(provider));
+        return Ok(provider);
     }
-    super::pin_own_module();
+    ON_CONTROL.get_or_init(|| listener);
+    super::process::pin_own_module();
     let mut handle = 0;
     // SAFETY: the pointers are valid, and the callback stays loaded.
-    let error = unsafe { EventRegister(&JSCRIPT, Some(on_control), ptr::null(), &raw mut handle) };
-    Some(check(error).map(|()| PROVIDER.get_or_init(|| Provider(handle)) as _))
+    check(unsafe { EventRegister(&JSCRIPT, Some(on_control), ptr::null(), &raw mut handle) })?;
+    Ok(PROVIDER.get_or_init(|| Provider(handle)))
 }
 
 extern "system" fn on_control(
@@ -39,25 +43,30 @@ extern "system" fn on_control(
     _filter: *const EVENT_FILTER_DESCRIPTOR,
     _context: *mut c_void,
 ) {
-    etw::on_control(control_code, any_keywords);
+    ON_CONTROL.get().inspect(|listener| listener(control_code, any_keywords));
 }
 
-impl Sink for Provider {
-    fn is_enabled(&self, event: Descriptor) -> bool {
+impl TraceSink for Provider {
+    fn is_enabled(&self, event: TraceEvent) -> bool {
         // SAFETY: the handle is registered, and the descriptor outlives the call.
         unsafe { EventEnabled(self.0, &native(event)) }
     }
 
-    fn write(&self, event: Descriptor, payload: &[u8]) -> io::Result<()> {
+    fn write(&self, event: TraceEvent, payload: &[u8]) -> io::Result<()> {
         let (address, size_bytes) = (payload.as_ptr().expose_provenance(), payload.len());
-        let data = EVENT_DATA_DESCRIPTOR { Ptr: address as u64, Size: size_bytes as u32, ..Default::default() };
-        let (count, data) = if payload.is_empty() { (0, ptr::null()) } else { (1, &raw const data) };
+        let data = EVENT_DATA_DESCRIPTOR {
+            Ptr: address as u64,
+            Size: size_bytes as u32,
+            ..Default::default()
+        };
+        let (count, data) =
+            if payload.is_empty() { (0, ptr::null()) } else { (1, &raw const data) };
         // SAFETY: the handle is registered, and all that is pointed to outlives the call.
         check(unsafe { EventWrite(self.0, &native(event), count, data) })
     }
 }
 
-fn native(Descriptor { id, task, opcode, keyword }: Descriptor) -> EVENT_DESCRIPTOR {
+fn native(TraceEvent { id, task, opcode, keyword }: TraceEvent) -> EVENT_DESCRIPTOR {
     const INFORMATIONAL: u8 = 4;
     EVENT_DESCRIPTOR {
         Id: id,
@@ -71,5 +80,5 @@ fn native(Descriptor { id, task, opcode, keyword }: Descriptor) -> EVENT_DESCRIP
 }
 
 fn check(error: u32) -> io::Result<()> {
-    if error == 0 { Ok(()) } else { Err(io::Error::from_raw_os_error(error.cast_signed())) }
+    if error == 0 { Ok(()) } else { Err(io::Error::from_raw_os_error(error as i32)) }
 }

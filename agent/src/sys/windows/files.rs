@@ -1,8 +1,8 @@
 //! Private files that others can read while they grow, and telling one file from another.
 
-use std::fs::{self, File, Metadata};
+use std::fs::{self, File};
 use std::io;
-use std::os::windows::fs::OpenOptionsExt;
+use std::os::windows::fs::{FileExt, OpenOptionsExt};
 use std::os::windows::io::{AsRawHandle, FromRawHandle};
 use std::path::{Path, PathBuf};
 use std::{env, ptr};
@@ -10,14 +10,16 @@ use std::{env, ptr};
 use windows_sys::Win32::Foundation::{ERROR_SHARING_VIOLATION, HANDLE, INVALID_HANDLE_VALUE};
 use windows_sys::Win32::Storage::FileSystem::{
     BY_HANDLE_FILE_INFORMATION, CREATE_NEW, CreateDirectoryW, CreateFileW,
+    FILE_ATTRIBUTE_DIRECTORY, FILE_ATTRIBUTE_REPARSE_POINT, FILE_FLAG_BACKUP_SEMANTICS,
     FILE_FLAG_OPEN_REPARSE_POINT, FILE_GENERIC_READ, FILE_GENERIC_WRITE, FILE_SHARE_DELETE,
     FILE_SHARE_READ, FILE_SHARE_WRITE, FILE_STANDARD_INFO, FILE_WRITE_DATA, FileStandardInfo,
     GetFileInformationByHandle, GetFileInformationByHandleEx, OPEN_EXISTING, ReOpenFile,
 };
 
+use super::locks::is_marked_in_use;
+use super::process::{check, system_time, wide};
 use super::security::with_private_attributes;
-use super::{check, is_marked_in_use, wide};
-use crate::sys::{FileState, Identity, Opening, Writer};
+use crate::sys::types::{FileKind, FileState, Identity, Opening, Writer};
 
 const SHARE_ALL: u32 = FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE;
 
@@ -71,8 +73,19 @@ pub(crate) fn open_private(path: &Path, opening: Opening) -> io::Result<File> {
 /// Through a handle of its own, as one that only appends may not.
 pub(crate) fn truncate(file: &File, size_bytes: u64) -> io::Result<()> {
     // SAFETY: the first handle is open, and the second is new.
-    let writable = unsafe { own(ReOpenFile(file.as_raw_handle(), FILE_GENERIC_WRITE, SHARE_ALL, 0)) };
+    let writable =
+        unsafe { own(ReOpenFile(file.as_raw_handle(), FILE_GENERIC_WRITE, SHARE_ALL, 0)) };
     writable?.set_len(size_bytes)
+}
+
+/// Each write follows a seek to the end, so a file of the host's needs no change.
+pub(crate) fn prepare_to_append(file: &File) -> bool {
+    file.seek_read(&mut [0], 0).is_ok()
+}
+
+pub(crate) fn read_at(file: &File, bytes: &mut [u8], offset: u64) -> io::Result<()> {
+    let is_whole = bytes.is_empty() || file.seek_read(bytes, offset)? == bytes.len();
+    if is_whole { Ok(()) } else { Err(io::ErrorKind::UnexpectedEof.into()) }
 }
 
 /// # Safety
@@ -90,30 +103,43 @@ pub(crate) fn state_of(file: &File) -> io::Result<FileState> {
     // SAFETY: the handle is open, and each pointer is to the struct that its call fills in.
     unsafe {
         check(GetFileInformationByHandle(handle, &raw mut found))?;
-        check(GetFileInformationByHandleEx(handle, FileStandardInfo, (&raw mut now).cast(), now_bytes))?;
+        check(GetFileInformationByHandleEx(
+            handle,
+            FileStandardInfo,
+            (&raw mut now).cast(),
+            now_bytes,
+        ))?;
     }
-    let index = u64::from(found.nFileIndexHigh) << 32 | u64::from(found.nFileIndexLow);
+    let index = (u64::from(found.nFileIndexHigh) << 32) | u64::from(found.nFileIndexLow);
     Ok(FileState {
         // NTFS counts the reuses of an index in its high bits.
-        identity: ((found.dwVolumeSerialNumber.into(), index), None),
-        size_bytes: now.EndOfFile.cast_unsigned(),
+        identity: (found.dwVolumeSerialNumber.into(), index),
+        kind: match found.dwFileAttributes {
+            it if it & FILE_ATTRIBUTE_REPARSE_POINT != 0 => FileKind::SymbolicLink,
+            it if it & FILE_ATTRIBUTE_DIRECTORY != 0 => FileKind::Other,
+            _ => FileKind::File,
+        },
+        size_bytes: now.EndOfFile as u64,
+        modified: system_time(found.ftLastWriteTime),
         is_deleted: now.DeletePending || now.NumberOfLinks == 0,
+        user_id: 0,
     })
 }
 
-pub(crate) fn identity_at(path: &Path, _: &Metadata) -> io::Result<Identity> {
-    let file = File::options().access_mode(0).custom_flags(FILE_FLAG_OPEN_REPARSE_POINT).open(path)?;
-    Ok(state_of(&file)?.identity)
+/// Of a symbolic link itself.
+pub(crate) fn look_at(path: &Path) -> io::Result<FileState> {
+    let flags = FILE_FLAG_OPEN_REPARSE_POINT | FILE_FLAG_BACKUP_SEMANTICS;
+    state_of(&File::options().access_mode(0).custom_flags(flags).open(path)?)
 }
 
 /// Windows tells only that someone is writing. The file's name has our pid, so that is taken to be
 /// this process, and only a copy of this library is known to append.
-pub(crate) fn writer_in_this_process(path: &Path, _: &Metadata) -> Option<Writer> {
+pub(crate) fn writer_in_this_process(path: &Path, _: Identity) -> Option<Writer> {
     if File::open(path).is_ok_and(|file| is_marked_in_use(&file)) {
         return Some(Writer::Appends);
     }
     let alone = File::options().read(true).share_mode(SHARE_ALL & !FILE_SHARE_WRITE).open(path);
-    let is_written = alone.err()?.raw_os_error() == Some(ERROR_SHARING_VIOLATION.cast_signed());
+    let is_written = alone.err()?.raw_os_error() == Some(ERROR_SHARING_VIOLATION as i32);
     is_written.then_some(Writer::Overwrites)
 }
 
@@ -132,6 +158,9 @@ mod tests {
         truncate(&log, 6).unwrap();
         log.write_all(b"next").unwrap();
         assert_eq!(fs::read(&path).unwrap(), b"whole next");
-        assert_eq!(open_private(&path, Opening::NewLog).unwrap_err().kind(), ErrorKind::AlreadyExists);
+        assert_eq!(
+            open_private(&path, Opening::NewLog).unwrap_err().kind(),
+            ErrorKind::AlreadyExists
+        );
     }
 }

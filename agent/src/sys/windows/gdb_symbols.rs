@@ -1,9 +1,7 @@
 //! The debugger's two symbols, which on Windows are exports.
 
-#[cfg(feature = "gdb")]
 use std::{ffi::CStr, ffi::c_void, ptr, ptr::NonNull};
 
-#[cfg(feature = "gdb")]
 use windows_sys::Win32::System::{
     LibraryLoader::{GET_MODULE_HANDLE_EX_FLAG_PIN, GetProcAddress},
     ProcessStatus::K32EnumProcessModules,
@@ -12,7 +10,6 @@ use windows_sys::Win32::System::{
 
 /// The addresses of `__jit_debug_descriptor` and `__jit_debug_register_code` in the first module
 /// that exports both, which then stays loaded.
-#[cfg(feature = "gdb")]
 pub(crate) fn gdb_symbols() -> Result<[NonNull<c_void>; 2], &'static str> {
     const MAX_MODULES: usize = 4096;
     let mut modules = vec![ptr::null_mut(); MAX_MODULES];
@@ -24,7 +21,7 @@ pub(crate) fn gdb_symbols() -> Result<[NonNull<c_void>; 2], &'static str> {
         let find = |name: &CStr| unsafe { GetProcAddress(module, name.as_ptr().cast()) };
         let find = |name| NonNull::new(find(name)? as *mut c_void);
         let symbols = [find(c"__jit_debug_descriptor")?, find(c"__jit_debug_register_code")?];
-        super::module_at(module.addr(), GET_MODULE_HANDLE_EX_FLAG_PIN).map(|_| symbols)
+        super::process::module_at(module.addr(), GET_MODULE_HANDLE_EX_FLAG_PIN).map(|_| symbols)
     };
     let found = modules.into_iter().take_while(|it| !it.is_null()).find_map(exports);
     found.ok_or("if another runtime defines them, export them")

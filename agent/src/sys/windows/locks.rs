@@ -8,7 +8,7 @@ use windows_sys::Win32::Storage::FileSystem::{
 };
 use windows_sys::Win32::System::IO::OVERLAPPED;
 
-use crate::sys::{IN_USE_BYTE, TURN_BYTE};
+use crate::sys::types::{IN_USE_BYTE, TURN_BYTE};
 
 /// Until the file is closed, however the process ends. It waits out [`is_marked_in_use`].
 pub(crate) fn mark_in_use(file: &File) {
@@ -21,6 +21,13 @@ pub(crate) fn is_marked_in_use(file: &File) -> bool {
         unlock(file, IN_USE_BYTE);
     }
     !is_free
+}
+
+/// The lock of `File::try_lock`, by which `recover` knows that a ring is in use.
+pub(crate) fn try_lock_whole(file: &File, is_exclusive: bool) -> bool {
+    let flags = LOCKFILE_FAIL_IMMEDIATELY | if is_exclusive { LOCKFILE_EXCLUSIVE_LOCK } else { 0 };
+    // SAFETY: as in `lock`.
+    unsafe { LockFileEx(file.as_raw_handle(), flags, 0, u32::MAX, u32::MAX, &mut position(0)) != 0 }
 }
 
 /// Runs `act` while no other opener of the file does. Where locks do not work, we risk that.

@@ -1,7 +1,6 @@
 //! Who may open our files, and who owns one.
 
 use std::ffi::c_void;
-use std::fs::Metadata;
 use std::os::windows::io::{AsRawHandle, FromRawHandle, OwnedHandle};
 use std::path::Path;
 use std::ptr::null_mut;
@@ -18,7 +17,8 @@ use windows_sys::Win32::Security::{
 };
 use windows_sys::Win32::System::Threading::{GetCurrentProcess, OpenProcessToken};
 
-use super::{check, wide};
+use super::process::{check, wide};
+use crate::sys::types::FileState;
 
 /// What Windows has allocated for us.
 struct Local(*mut c_void);
@@ -51,7 +51,7 @@ pub(super) fn with_private_attributes<R>(
 }
 
 /// The files of an elevated process belong to the administrators, not to its user.
-pub(crate) fn is_ours(path: &Path, _: &Metadata) -> bool {
+pub(crate) fn is_ours(path: &Path, _: &FileState) -> bool {
     let is_own = |sid: String| {
         [TokenUser, TokenOwner].into_iter().any(|class| own_sid(class).is_ok_and(|it| it == sid))
     };
@@ -72,7 +72,7 @@ fn owner_of(path: &Path) -> io::Result<String> {
             null_mut(),
             &raw mut descriptor.0,
         );
-        if error == 0 { sid_text(owner) } else { Err(io::Error::from_raw_os_error(error.cast_signed())) }
+        if error == 0 { sid_text(owner) } else { Err(io::Error::from_raw_os_error(error as i32)) }
     }
 }
 
@@ -85,7 +85,13 @@ fn own_sid(class: TOKEN_INFORMATION_CLASS) -> io::Result<String> {
     unsafe {
         check(OpenProcessToken(GetCurrentProcess(), TOKEN_QUERY, &raw mut token))?;
         let (token, room) = (OwnedHandle::from_raw_handle(token), answer.as_mut_ptr());
-        check(GetTokenInformation(token.as_raw_handle(), class, room.cast(), room_bytes, &mut used_bytes))?;
+        check(GetTokenInformation(
+            token.as_raw_handle(),
+            class,
+            room.cast(),
+            room_bytes,
+            &mut used_bytes,
+        ))?;
         sid_text(room.read())
     }
 }

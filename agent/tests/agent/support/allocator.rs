@@ -10,14 +10,14 @@ thread_local! {
     pub(crate) static HELD_BYTES: Cell<isize> = const { Cell::new(0) };
     /// Runs once, and is the way to a known point inside a call.
     pub(crate) static BEFORE_NEXT_ALLOCATION: Cell<Option<fn()>> = const { Cell::new(None) };
-    static LARGEST_BYTES: Cell<usize> = const { Cell::new(usize::MAX) };
+    static MAX_HELD_BYTES: Cell<isize> = const { Cell::new(isize::MAX) };
 }
 
-/// Runs `body` with every larger allocation failing.
-pub(crate) fn with_largest_allocation<R>(size_bytes: usize, body: impl FnOnce() -> R) -> R {
-    LARGEST_BYTES.set(size_bytes);
+/// Runs `body` with only so much more heap for this thread.
+pub(crate) fn with_memory<R>(free_bytes: isize, body: impl FnOnce() -> R) -> R {
+    MAX_HELD_BYTES.set(HELD_BYTES.get() + free_bytes);
     let result = body();
-    LARGEST_BYTES.set(usize::MAX);
+    MAX_HELD_BYTES.set(isize::MAX);
     result
 }
 
@@ -30,17 +30,17 @@ static ALLOCATOR: Counting = Counting;
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         BEFORE_NEXT_ALLOCATION.take().inspect(|interrupt| interrupt());
-        if layout.size() > LARGEST_BYTES.get() {
+        if HELD_BYTES.get() + layout.size() as isize > MAX_HELD_BYTES.get() {
             return std::ptr::null_mut();
         }
         ALLOCATIONS.set(ALLOCATIONS.get() + 1);
-        HELD_BYTES.set(HELD_BYTES.get() + layout.size().cast_signed());
+        HELD_BYTES.set(HELD_BYTES.get() + layout.size() as isize);
         // SAFETY: our caller has made the same promises.
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        HELD_BYTES.set(HELD_BYTES.get() - layout.size().cast_signed());
+        HELD_BYTES.set(HELD_BYTES.get() - layout.size() as isize);
         // SAFETY: our caller has made the same promises.
         unsafe { System.dealloc(pointer, layout) }
     }

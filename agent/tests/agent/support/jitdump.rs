@@ -25,6 +25,7 @@ pub(crate) struct Load {
     pub(crate) lines: Vec<(u64, u32, String)>,
     /// From the UNWINDING_INFO before it.
     pub(crate) unwind_data: Vec<u8>,
+    pub(crate) is_unwind_data_mapped: bool,
 }
 
 impl Dump {
@@ -48,6 +49,7 @@ pub(crate) fn parse(file: &[u8]) -> Dump {
     let (mut loads, mut text, mut lines) = (Vec::new(), String::new(), Vec::new());
     let (mut time_ns, mut indexes) = (header.timestamp, HashSet::new());
     let mut unwind_data = Vec::new();
+    let mut is_mapped = false;
     while let Some(record) = reader.next_record().unwrap() {
         assert!(record.timestamp >= time_ns, "time fell");
         time_ns = record.timestamp;
@@ -69,6 +71,7 @@ pub(crate) fn parse(file: &[u8]) -> Dump {
                     bytes: bytes.into(),
                     lines,
                     unwind_data,
+                    is_unwind_data_mapped: take(&mut is_mapped),
                 });
             }
             JitDumpRecord::CodeMove(it) => {
@@ -90,7 +93,8 @@ pub(crate) fn parse(file: &[u8]) -> Dump {
                 // This reader expects the header first, and perf expects it last.
                 let data = [info.eh_frame_hdr.as_slice(), info.eh_frame.as_slice()].concat();
                 let (frame, frame_header) = data.split_at(info.eh_frame.len());
-                assert_eq!(info.mapped_size, data.len() as u64);
+                is_mapped = info.mapped_size > 0;
+                assert!(!is_mapped || info.mapped_size == data.len() as u64);
                 writeln!(text, "UNWINDING_INFO\n  {}\n  {}", hex(frame), hex(frame_header))
                     .unwrap();
                 unwind_data = data;

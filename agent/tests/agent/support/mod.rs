@@ -4,6 +4,7 @@ pub(crate) mod allocator;
 pub(crate) mod jitdump;
 pub(crate) mod journal;
 pub(crate) mod os;
+pub(crate) mod shortage;
 
 use std::path::{Path, PathBuf};
 use std::process;
@@ -46,7 +47,7 @@ pub(crate) fn is_deferred() -> bool {
 pub(crate) fn wait_until(mut holds: impl FnMut() -> bool) {
     let start = Instant::now();
     while !holds() {
-        assert!(start.elapsed() < Duration::from_secs(120), "it never came to hold");
+        assert!(start.elapsed() < Duration::from_secs(60), "it never came to hold");
         thread::sleep(Duration::from_millis(1));
     }
 }

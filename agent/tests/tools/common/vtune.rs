@@ -10,6 +10,7 @@ use super::recorder::{
 };
 use super::support::allocator::ALLOCATIONS;
 use super::support::os::at_exit;
+use super::support::shortage::call_with_little_memory;
 use super::support::{at, load};
 
 const VTUNE: Need = Need::Feature("vtune", cfg!(feature = "vtune"));
@@ -18,6 +19,7 @@ pub(super) fn add_to(suite: &mut Suite) {
     tests!(suite, &[VTUNE, Need::Cc];
         each_event_reaches_the_collector,
         any_name_stays_one_name,
+        no_call_aborts_for_lack_of_memory,
         each_stretch_of_an_inlined_call_is_a_method_inside_its_caller,
         threads_and_agents_take_turns_and_end_with_one_shutdown,
         a_late_start_and_a_fork_announce_the_live_code,
@@ -27,6 +29,7 @@ pub(super) fn add_to(suite: &mut Suite) {
     suite.workload("vtune threads", exit_beside_busy_threads);
     suite.workload("vtune names", || load_odd_names(&vtune().build().unwrap()));
     suite.workload("vtune late", || start_late_and_fork(Backend::Vtune));
+    suite.workload("vtune shortage", || call_with_little_memory(Backend::Vtune));
     suite.workload("vtune idle", || {
         let agent = vtune().build().unwrap();
         let allocations = ALLOCATIONS.get();
@@ -42,6 +45,10 @@ fn vtune() -> Builder {
 fn calls(name: &str) -> Vec<String> {
     let collector = Recorder::build("collector.c", "collector.so");
     collector.run(workload(name).env("INTEL_JIT_PROFILER64", &collector.path))
+}
+
+fn no_call_aborts_for_lack_of_memory() {
+    assert!(calls("vtune shortage").concat().contains("norm"));
 }
 
 fn any_name_stays_one_name() {

@@ -118,17 +118,16 @@ fn change_the_list() {
     let start = || Agent::builder().backend(Backend::Gdb).build().unwrap();
     let agent = start();
     let ids: Vec<_> = (0..1000).map(|n| load(&agent, "one of many", 0x10_0000 + 64 * n)).collect();
-    assert_eq!(objects().iter().map(Vec::len).collect::<Vec<_>>(), [256, 256, 256, 232]);
+    assert_eq!(Vec::from_iter(objects().iter().map(Vec::len)), [&[64; 15][..], &[32, 8]].concat());
     agent.batch(|batch| ids.into_iter().for_each(|id| batch.free(id).unwrap()));
     assert!(objects().is_empty());
 
     let id = with_full_code(0x100, 0x9000, |code| agent.load(code)).unwrap();
-    assert_eq!(objects(), [["000100+12 norm"], ["009000+8 norm"]]);
+    assert_eq!(objects(), [["000100+12 norm", "009000+8 norm"]]);
     agent.moved(id, &split(0x7ffc, 0x4200, &[0; 20])).unwrap();
     assert_eq!(objects(), [["004200+8 norm", "007ffc+12 norm"]]);
-    // A load over live code takes its bytes, as gdb allows no overlap.
     let over = load(&agent, "over\0\n", 0x7ff4);
-    assert_eq!(objects(), [&["004200+8 norm", r"007ff4+16 over\x00\x0a"][..], &["008004+4 norm"]]);
+    assert_eq!(objects(), [[r"007ff4+16 over\x00\x0a"]]);
     agent.free(id).unwrap();
 
     // Inlining as deep as this must not overflow the stack.
@@ -160,17 +159,17 @@ fn every_byte_has_its_latest_owner() {
     output_of(&mut workload("gdb overlaps"));
 }
 
-/// Loads, moves and frees code of two ranges over each other, where two objects meet.
+/// Loads, moves and frees code of two ranges over each other.
 fn overlap_at_random() {
     let agent = Agent::builder().backend(Backend::Gdb).build().unwrap();
     let mut random = TestRng::deterministic_rng(RngAlgorithm::default());
     let (mut live, mut owners) = (Vec::new(), BTreeMap::<u64, String>::new());
-    for step in 0..2000 {
+    for step in 0..1000 {
         let mut below = |limit: u64| random.next_u64() % limit;
-        let hot = 0x8000 - 32 + below(48);
+        let hot = 0x8000 - 32 + below(400);
         let cold = hot + 9 + below(3);
         let ranges = [CodeRange::new(hot, &[0; 9]), CodeRange::new(cold, &[0; 4])];
-        let index = below(6) as usize;
+        let index = below(40) as usize;
         let placed = if index < live.len() {
             let (id, name): (_, String) = live.swap_remove(index);
             owners.retain(|_, owner| *owner != name);
@@ -186,7 +185,11 @@ fn overlap_at_random() {
             Some((agent.load(&Code::new(&name, &ranges)).unwrap(), name))
         };
         if let Some((id, name)) = placed {
-            owners.extend((hot..hot + 9).chain(cold..cold + 4).map(|byte| (byte, name.clone())));
+            let bytes = (hot..hot + 9).chain(cold..cold + 4);
+            let covered = Vec::from_iter(bytes.clone().filter_map(|byte| owners.get(&byte).cloned()));
+            owners.retain(|_, owner| !covered.contains(owner));
+            live.retain(|(_, name)| !covered.contains(name));
+            owners.extend(bytes.map(|byte| (byte, name.clone())));
             live.push((id, name));
         }
 

@@ -28,6 +28,8 @@ const CALLER: [u8; 11] = *b"\x48\x83\xec\x28\xff\xd2\x48\x83\xc4\x28\xc3";
 pub(super) fn add_to(suite: &mut Suite) {
     suite.workload("jit", || run(Jit::new(Agent::from_env().unwrap(), 4), &|_| ()));
     suite.workload("jit, announced late", run_before_announcing);
+    suite.workload("jit, packed", || run_packed(|act| act()));
+    suite.workload("jit, packed and forked", || run_packed(|act| _ = super::support::os::in_fork(act)));
     suite.workload("jit, started late", || {
         let backend: Backend = env::var("LATE_BACKEND").unwrap().parse().unwrap();
         let agent = Builder::from_env().unwrap().standby(true).build().unwrap();
@@ -58,6 +60,14 @@ fn run(mut jit: Jit, after_loads: &dyn Fn(&Agent)) {
     jit.change(&[a], |batch, _| batch.free(f2).unwrap());
     [a, b, later].into_iter().for_each(|at| jit.call(at));
     assert_eq!(jit.agent.stats().dropped_events, 0);
+}
+
+/// The functions leave no room for unwind data, and are announced from the highest address down.
+fn run_packed(in_process: fn(&mut dyn FnMut())) {
+    let mut jit = Jit::new(Agent::from_env().unwrap(), 1);
+    jit.iterations /= 4;
+    (0..=5).rev().for_each(|n| _ = jit.load(n, 512 + 16 * n as usize));
+    in_process(&mut || STEPS.into_iter().for_each(|n| jit.call(512 + 16 * n as usize)));
 }
 
 /// Each step's function runs at one address, and is announced only when it has finished.

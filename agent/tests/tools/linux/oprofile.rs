@@ -7,11 +7,13 @@ use super::recorder::{
     Recorder, assert_odd_names, every_event, load_odd_names, start_late_and_fork,
 };
 use super::support::load;
+use super::support::shortage::call_with_little_memory;
 
 pub(super) fn add_to(suite: &mut Suite) {
     tests!(suite, &[];
         each_event_reaches_the_library,
         any_name_stays_one_name,
+        no_call_aborts_for_lack_of_memory,
         agents_share_one_handle_and_count_what_is_refused,
         a_late_start_and_a_fork_announce_the_live_code,
         a_library_without_the_exports_is_explained);
@@ -33,6 +35,7 @@ pub(super) fn add_to(suite: &mut Suite) {
                 .contains("op_write_native_code failed: No space")
         );
     });
+    suite.workload("oprofile shortage", || call_with_little_memory(Backend::Oprofile));
     suite.workload("oprofile start", || print!("{}", oprofile().unwrap_err()));
 }
 
@@ -47,6 +50,10 @@ fn calls(name: &str) -> Vec<String> {
 
 fn any_name_stays_one_name() {
     assert_odd_names(&calls("oprofile names").concat());
+}
+
+fn no_call_aborts_for_lack_of_memory() {
+    assert!(calls("oprofile shortage").concat().contains("load 'norm'"));
 }
 
 fn each_event_reaches_the_library() {

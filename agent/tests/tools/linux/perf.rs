@@ -13,6 +13,8 @@ use super::jit::STEPS;
 pub(super) fn add_to(suite: &mut Suite) {
     tests!(suite, &[Sampling, X86_64];
         a_jitdump_that_starts_late_names_earlier_code,
+        unwind_rules_cost_packed_code_no_name,
+        a_child_that_never_calls_the_agent_has_its_inherited_code_named,
         a_late_load_gets_its_own_samples_and_none_of_its_predecessors);
     tests!(suite, &[Sampling, X86_64, Binutils]; a_jitdump_shows_the_listing);
     tests!(suite, &[Sampling, X86_64, IMAGE];
@@ -90,6 +92,16 @@ fn images_that_start_late_name_earlier_code() {
 
 fn a_jitdump_that_starts_late_names_earlier_code() {
     assert_named(workload("jit, started late").env("LATE_BACKEND", "jitdump"), "[freed]");
+}
+
+fn unwind_rules_cost_packed_code_no_name() {
+    assert_named(workload("jit, packed").env("JITPROOF_EMIT", "jitdump"), "f0");
+}
+
+fn a_child_that_never_calls_the_agent_has_its_inherited_code_named() {
+    let perf = assert_named(workload("jit, packed and forked").env("JITPROOF_EMIT", "jitdump"), "f0");
+    let names = fs::read_dir(perf.dir()).unwrap().map(|entry| entry.unwrap().file_name());
+    assert_eq!(names.filter(|name| name.to_string_lossy().ends_with(".dump")).count(), 1);
 }
 
 fn a_late_load_gets_its_own_samples_and_none_of_its_predecessors() {

@@ -20,6 +20,8 @@ pub(super) fn add_to(suite: &mut Suite) {
     tests!(suite, &[Mount, IMAGE, X86_64]; an_image_that_cannot_be_mapped_leaves_no_file);
     tests!(suite, &[PidNamespace]; a_running_process_with_the_same_pid_keeps_its_files);
     suite.workload("another user", find_another_users_files);
+    tests!(suite, &[Native]; what_a_program_announced_survives_its_exec);
+    suite.workload("exec", announce_and_exec);
     suite.workload("same pid", announce_and_wait);
     suite.workload("noexec later", publish_after_a_remount);
     suite.workload("full disk", || fill_the_disk(is_deferred()));
@@ -84,12 +86,15 @@ fn fill_the_disk(has_rings: bool) {
         matches!(stats.last_failure, Some(Error::Io { cause, .. }) if cause.kind() == ErrorKind::StorageFull)
     );
     // The thread tries again now and then, and each time cuts the file back.
-    let whole_bytes = 40 + 57 + "before".len() as u64 + 16;
+    let mark_bytes = if has_rings { 0 } else { 57 + "[lost 1 events]".len() + 1 };
+    let whole_bytes = (40 + 57 + "before".len() + 16 + mark_bytes) as u64;
     wait_until(|| fs::metadata(files.path(Backend::Jitdump)).unwrap().len() == whole_bytes);
 
     fs::remove_file(ballast).unwrap();
     load(&agent, "after", 0x200);
-    assert_eq!(files.jitdump().names(), ["before", "during", "after"]);
+    let mut names = vec!["before", "[lost 1 events]", "during", "after"];
+    names.retain(|it| !(has_rings && it.starts_with("[lost")));
+    assert_eq!(files.jitdump().names(), names);
     let mut events = vec!["load 1", "lost 1", "load 2", "load 3"];
     events.retain(|it| !(has_rings && it.starts_with("lost")));
     assert_eq!(files.journal().events(), events);
@@ -134,6 +139,8 @@ fn start_three_with_one_pid(deferred: &str) {
     let refusal = output_of(&mut as_pid_1("second"));
     assert!(refusal.contains("a running process with the same pid"), "{refusal}");
     assert!(first.wait().unwrap().success() && journal().contains("first"));
+    // The kernel gives a process's start only to 10 ms, and a file's time no better.
+    std::thread::sleep(std::time::Duration::from_millis(25));
     output_of(&mut as_pid_1("third"));
     assert!(journal().contains("third") && !journal().contains("first"));
 }
@@ -146,4 +153,28 @@ fn announce_and_wait() {
     }
     println!();
     io::stdin().read_to_end(&mut Vec::new()).unwrap();
+}
+
+fn what_a_program_announced_survives_its_exec() {
+    for deferred in ["0", "1"] {
+        let (dir, mut command) = (tempfile::tempdir().unwrap(), workload("exec"));
+        command.env("JITPROOF_EMIT", "perf-map,jitdump,journal").env("JITPROOF_DIR", dir.path());
+        let pid = output_of(command.env("JITPROOF_DEFERRED", deferred));
+        let files = Files::of(dir.path(), pid.trim().parse().unwrap());
+        assert_eq!(files.perf_map(), "100 10 first\n100 10 second\n200 10 second\n");
+        assert_eq!(files.jitdump().names(), ["first", "second", "[freed]", "second"]);
+        let events = files.journal().events().join(",");
+        assert!(events.starts_with("load 1,load ") && events.matches("load 1,").count() == 1, "{events}");
+    }
+}
+
+/// The first program's event is still in its ring, if it has one.
+fn announce_and_exec() {
+    let agent = jitproof_agent::Agent::from_env().unwrap();
+    if env::var_os("AGAIN").is_none() {
+        load(&agent, "first", 0x100);
+        panic!("{}", std::os::unix::process::CommandExt::exec(Command::new(env::current_exe().unwrap()).env("AGAIN", "1")));
+    }
+    agent.moved(load(&agent, "second", 0x100), &super::support::at(0x200)).unwrap();
+    println!("{}", process::id());
 }

@@ -49,7 +49,7 @@ fn a_cancelled_thread_finishes_its_calls() {
     for mode in MODES {
     let program = Program::c(THREADS, &shared());
     output_of(program.command("journal").envs([mode]).arg("cancel"));
-    assert_eq!(journal::parse(&program.file("journal")).events(), ["load 1", "load 2"]);
+    assert_eq!(journal::parse(&program.file("journal")).events(), ["load 1", "free 1", "load 2"]);
     }
 }
 

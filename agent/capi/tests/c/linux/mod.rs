@@ -1,5 +1,6 @@
 mod compilers;
 mod hosts;
+mod sandboxes;
 mod tools;
 
 use std::os::unix::fs::symlink;
@@ -16,6 +17,7 @@ const SONAME: &str = "libjitproof_agent_c.so.1";
 pub(crate) fn add_to(suite: &mut Suite) {
     compilers::add_to(suite);
     hosts::add_to(suite);
+    sandboxes::add_to(suite);
     tools::add_to(suite);
 }
 

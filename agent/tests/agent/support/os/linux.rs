@@ -99,6 +99,11 @@ pub(crate) fn close(number: i32) {
     assert_eq!(unsafe { libc::close(number) }, 0);
 }
 
+pub(crate) fn close_if_open(number: i32) {
+    // SAFETY: it takes no pointers, and the caller uses no descriptor afterwards.
+    unsafe { libc::close(number) };
+}
+
 /// Puts `file` in the place of one of the agent's descriptors.
 pub(crate) fn renumber(file: &File, number: i32) -> File {
     // SAFETY: the agent must bear this, and leave the number to the result.
