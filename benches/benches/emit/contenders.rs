@@ -19,9 +19,10 @@ pub(crate) fn now_ns(clock: ClockId) -> u64 {
     time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
 }
 
-/// A burst's worth of functions, each with two places in a code cache.
+/// Functions that follow each other in a code cache. Their names and sizes repeat with each burst.
 pub(crate) struct Functions {
     names: Vec<String>,
+    sizes: Vec<usize>,
     /// The same for all, and so in the processor's cache, as code is that has just been compiled.
     bytes: Vec<u8>,
     lines: Vec<Line>,
@@ -41,6 +42,7 @@ impl Functions {
         ];
         Self {
             names: (0..BURST).map(|index| format!("wasm[0]::function[{index}]")).collect(),
+            sizes: vec![size_bytes as usize; BURST],
             bytes: vec![0x90; size_bytes as usize],
             lines: lines.filter(|_| has_tables).collect(),
             rules: rules.into_iter().filter(|_| has_tables).collect(),
@@ -48,9 +50,27 @@ impl Functions {
         }
     }
 
-    /// Places from [`BURST`] on are the second ones.
+    /// From 96 to 416 bytes, at random.
+    #[allow(dead_code, reason = "only `emit_targets` has them")]
+    pub(crate) fn mixed() -> Self {
+        let mut random = fastrand::Rng::with_seed(1);
+        Self { sizes: (0..BURST).map(|_| random.usize(96..=416)).collect(), ..Self::new(416, false) }
+    }
+
+    pub(crate) fn name(&self, index: usize) -> &str {
+        &self.names[index % BURST]
+    }
+
+    pub(crate) fn bytes(&self, index: usize) -> &[u8] {
+        &self.bytes[..self.sizes[index % BURST]]
+    }
+
+    pub(crate) fn address(&self, index: usize) -> u64 {
+        self.base_address + self.offset_bytes(index) as u64
+    }
+
     pub(crate) fn place(&self, index: usize) -> [CodeRange<'_>; 1] {
-        [CodeRange::new(self.base_address + self.offset_bytes(index) as u64, &self.bytes)]
+        [CodeRange::new(self.address(index), self.bytes(index))]
     }
 
     pub(crate) fn offset_bytes(&self, place: usize) -> usize {
@@ -61,7 +81,7 @@ impl Functions {
     #[inline]
     pub(crate) fn describe<R>(&self, index: usize, load: impl FnOnce(&Code<'_>) -> R) -> R {
         let ranges = self.place(index);
-        let code = Code::new(&self.names[index], &ranges);
+        let code = Code::new(self.name(index), &ranges);
         match self.lines.is_empty() {
             true => load(&code),
             false => load(&code.source_file("module.js").lines(&self.lines).unwind(&self.rules)),
@@ -108,7 +128,7 @@ impl Drop for Ours {
     }
 }
 
-fn empty(file: &Path) {
+pub(crate) fn empty(file: &Path) {
     File::options().write(true).open(file).and_then(|it| it.set_len(0)).expect("a file to empty");
 }
 
@@ -139,7 +159,7 @@ impl Peer for WasmtimeJitdump {
         let mut file = self.file.lock().unwrap();
         let time_ns = file.get_time_stamp();
         let tid = rustix::thread::gettid().as_raw_pid().cast_unsigned();
-        file.dump_code_load_record(&functions.names[index], &functions.bytes, time_ns, self.pid, tid)
+        file.dump_code_load_record(functions.name(index), functions.bytes(index), time_ns, self.pid, tid)
             .expect("room for the dump");
     }
 
@@ -160,8 +180,8 @@ impl FlushedMap {
 impl Peer for FlushedMap {
     fn load(&self, functions: &Functions, index: usize) {
         let mut file = self.0.lock().unwrap();
-        let address = functions.base_address + functions.offset_bytes(index) as u64;
-        writeln!(file, "{address:x} {:x} {}", functions.bytes.len(), functions.names[index])
+        let (address, size_bytes) = (functions.address(index), functions.bytes(index).len());
+        writeln!(file, "{address:x} {size_bytes:x} {}", functions.name(index))
             .and_then(|()| file.flush())
             .expect("room for the map");
     }
@@ -192,13 +212,13 @@ impl Peer for Floor {
             static BUFFER: std::cell::RefCell<Vec<u8>> = vec![1; BUFFER_BYTES].into();
         }
         BUFFER.with_borrow_mut(|buffer| {
-            let name = functions.names[index].as_bytes();
-            if buffer.len() + 8 + name.len() + functions.bytes.len() > BUFFER_BYTES {
+            let (name, bytes) = (functions.name(index).as_bytes(), functions.bytes(index));
+            if buffer.len() + 8 + name.len() + bytes.len() > BUFFER_BYTES {
                 buffer.clear();
             }
             buffer.extend_from_slice(&now_ns(ClockId::Monotonic).to_ne_bytes());
             buffer.extend_from_slice(name);
-            buffer.extend_from_slice(&functions.bytes);
+            buffer.extend_from_slice(bytes);
             black_box(buffer);
         });
     }

@@ -142,8 +142,10 @@ impl Case<'_> {
         let ids: Vec<_> = (0..size).map(|_| AtomicU64::new(0)).collect();
         let id = |index: usize| CodeId::from_bits(ids[index].load(Relaxed));
         let mut time = Duration::ZERO;
+        // Not between the steps, as a move reads its code back from the file.
+        ours.tidy();
         for step in EVENTS.into_iter().filter(|&step| step != "move" || event == "move") {
-            ours.tidy();
+            ours.agent.flush();
             let act = |index: usize| match step {
                 "load" => ids[index].store(ours.load(functions, index).to_bits(), Relaxed),
                 "move" => ours.agent.moved(id(index), &functions.place(BURST + index)).unwrap(),

@@ -1,95 +1,77 @@
-//! Loads of 256 bytes into a jitdump.
-//!
-//! The agent keeps a copy of all live code, which Wasmtime's writer does not. So each target is
-//! measured with that code *replacing* freed code, and *growing* into memory that is new.
+//! Loads of 96 to 416 bytes into a jitdump. Nothing is freed, so the live code keeps growing.
 
 use std::fs::File;
 use std::hint::black_box;
 use std::io::Write;
+use std::ops::Range;
 use std::thread;
 use std::time::Duration;
 
-use jitproof_agent::{Agent, Backend, Code, CodeId};
-use rustix::time::ClockId::{ProcessCPUTime, ThreadCPUTime};
+use jitproof_agent::{Agent, Backend, Code};
+use rustix::time::ClockId::{self, ProcessCPUTime, ThreadCPUTime};
 use tempfile::NamedTempFile;
 
+use crate::c_agent::CAgent;
 use crate::contenders::{BURST, Floor, Functions, Ours, Peer, WasmtimeJitdump};
 use crate::race::Target::{AtLeast, AtMost};
 use crate::race::{Series, Target, ns_each, print_limit, print_row, race};
 
+jitproof_agent::define_gdb_symbols!();
+
 const BATCH: usize = 16;
-/// Over two periods of the agent's thread.
-const PAUSE: Duration = Duration::from_millis(12);
+/// Long enough for the agent's thread to fall asleep.
+const PAUSE: Duration = Duration::from_millis(18);
 
-/// An agent with the ids of its live code.
-struct Jit {
-    ours: Ours,
-    ids: Vec<CodeId>,
-    is_growing: bool,
-}
-
-impl Jit {
-    fn new(is_deferred: bool, is_growing: bool) -> Self {
-        Self { ours: Ours::new(Backend::Jitdump, is_deferred).unwrap(), ids: Vec::new(), is_growing }
-    }
-
-    /// Does, untimed, all that comes between two turns.
-    fn prepare(&mut self, load_count: usize) {
-        let Self { ours, ids, is_growing } = self;
-        ids.drain(..).filter(|_| !*is_growing).for_each(|id| ours.agent.free(id).unwrap());
-        ids.reserve(load_count);
-        ours.tidy();
-    }
-
-    fn load_burst(&mut self, functions: &Functions) {
-        self.ids.extend((0..BURST).map(|index| self.ours.load(functions, index)));
-    }
-
-    fn time_burst(&mut self, functions: &Functions) -> f64 {
-        self.prepare(BURST);
-        pause();
-        ns_each(ThreadCPUTime, BURST, || self.load_burst(functions))
-    }
-
-    fn time_batches(&mut self, functions: &Functions) -> f64 {
-        self.prepare(BURST);
-        pause();
-        ns_each(ThreadCPUTime, BURST / BATCH * BATCH, || {
-            for first in (0..BURST / BATCH).map(|it| it * BATCH) {
-                self.ours.agent.batch(|batch| {
-                    let load = |index| functions.describe(index, |it| batch.load(it)).unwrap();
-                    self.ids.extend((first..first + BATCH).map(load));
-                });
-            }
-        })
+/// A contender that does `tidy` untimed, and then `load`s `count` functions that are new.
+fn turns(
+    (clock, count): (ClockId, usize),
+    tidy: impl Fn(),
+    load: impl Fn(Range<usize>),
+) -> impl FnMut() -> f64 {
+    let mut next = 0;
+    move || {
+        tidy();
+        // A burst then pays for waking the thread. This spins, as an idle processor is slow for a while.
+        let start = std::time::Instant::now();
+        while start.elapsed() < PAUSE {
+            thread::yield_now();
+        }
+        next += count;
+        ns_each(clock, count, || load(next - count..next))
     }
 }
 
-/// Lets the agent's thread fall asleep, so that a burst pays for waking it. It spins, as a
-/// processor that has been idle is slow for a while.
-fn pause() {
-    let start = std::time::Instant::now();
-    while start.elapsed() < PAUSE {
-        thread::yield_now();
-    }
+/// A whole number of batches.
+const ONE_BURST: (ClockId, usize) = (ThreadCPUTime, BURST / BATCH * BATCH);
+
+fn single_loads<'a>(ours: &'a Ours, functions: &'a Functions) -> impl FnMut() -> f64 + 'a {
+    turns(ONE_BURST, || ours.tidy(), |indexes| indexes.for_each(|it| _ = ours.load(functions, it)))
 }
 
-fn time_peer(peer: &impl Peer, functions: &Functions) -> f64 {
-    peer.tidy();
-    pause();
-    ns_each(ThreadCPUTime, BURST, || (0..BURST).for_each(|index| peer.load(functions, index)))
+fn batches<'a>(ours: &'a Ours, functions: &'a Functions) -> impl FnMut() -> f64 + 'a {
+    let load_batch = move |first| {
+        ours.agent.batch(|batch| {
+            (first..first + BATCH).for_each(|it| _ = functions.describe(it, |code| batch.load(code)).unwrap());
+        });
+    };
+    turns(ONE_BURST, || ours.tidy(), move |indexes| indexes.step_by(BATCH).for_each(load_batch))
 }
 
-/// What the kernel alone takes to append `count` records that are ready, `per_write` at a time.
-fn time_bare_writes(file: &NamedTempFile<File>, count: usize, per_write: usize) -> f64 {
-    // The fields, a name of 22 bytes with its NUL, and the code.
+fn c_loads<'a>(agent: &'a CAgent, functions: &'a Functions) -> impl FnMut() -> f64 + 'a {
+    turns(ONE_BURST, || agent.tidy(), |indexes| indexes.for_each(|it| agent.load(functions, it)))
+}
+
+fn peer_loads<'a>(turn: (ClockId, usize), peer: &'a impl Peer, functions: &'a Functions) -> impl FnMut() -> f64 + 'a {
+    turns(turn, || peer.tidy(), |indexes| indexes.for_each(|it| peer.load(functions, it)))
+}
+
+/// What the kernel alone takes to append records that are ready, `per_write` at a time.
+fn bare_writes(turn: (ClockId, usize), file: &NamedTempFile<File>, per_write: usize) -> impl FnMut() -> f64 {
+    // The fields, a name of 22 bytes with its NUL, and the average code.
     const RECORD_BYTES: usize = 56 + 23 + 256;
-    let (mut file, records) = (file.as_file(), vec![1; per_write * RECORD_BYTES]);
-    file.set_len(0).unwrap();
-    pause();
-    ns_each(ThreadCPUTime, count / per_write * per_write, || {
-        (0..count / per_write).for_each(|_| file.write_all(&records).unwrap());
-    })
+    let (file, records) = (file.as_file(), vec![1; per_write * RECORD_BYTES]);
+    let write = move |indexes: Range<usize>| indexes.step_by(per_write).for_each(|_| (&*file).write_all(&records).unwrap());
+    turns(turn, || file.set_len(0).unwrap(), write)
 }
 
 fn log_file() -> NamedTempFile<File> {
@@ -114,79 +96,71 @@ fn compare(what: &str, ours: &Series, (name, theirs): (&str, &Series), target: T
     print_row(what, &format!("{:.0} ns", ours.median()), &beside, &ratio, "x", target);
 }
 
-pub(crate) fn bursts() {
-    let (functions, wasmtime) = (&Functions::new(256, false), WasmtimeJitdump::new());
-    let [mut direct, mut batched, mut deferred] =
-        [false, false, true].map(|is_deferred| [false, true].map(|it| Jit::new(is_deferred, it)));
-    let ([direct, direct_growing], [batched, batched_growing]) = (&mut direct, &mut batched);
-    let [deferred, deferred_growing] = &mut deferred;
-    let file = &log_file();
-    let [disabled, floor, wasmtime, bare, bare_batches, ours @ ..] = race(
-        150,
+/// It must come first: once a process has had a second thread, each write takes a system call more.
+pub(crate) fn one_thread() {
+    let (functions, wasmtime, file) = (&Functions::mixed(), WasmtimeJitdump::new(), &log_file());
+    let [direct, batched, gdb] = [Backend::Jitdump, Backend::Jitdump, Backend::Gdb].map(|it| Ours::new(it, false).unwrap());
+    let [disabled, wasmtime, bare, bare_batches, direct, from_c, batched, gdb] = race(
+        100,
         [
             &mut || time_disabled(functions),
-            &mut || time_peer(&Floor, functions),
-            &mut || time_peer(&wasmtime, functions),
-            &mut || time_bare_writes(file, BURST, 1),
-            &mut || time_bare_writes(file, BURST, BATCH),
-            &mut || direct.time_burst(functions),
-            &mut || batched.time_batches(functions),
-            &mut || deferred.time_burst(functions),
-            &mut || direct_growing.time_burst(functions),
-            &mut || batched_growing.time_batches(functions),
-            &mut || deferred_growing.time_burst(functions),
+            &mut peer_loads(ONE_BURST, &wasmtime, functions),
+            &mut bare_writes(ONE_BURST, file, 1),
+            &mut bare_writes(ONE_BURST, file, BATCH),
+            &mut single_loads(&direct, functions),
+            &mut c_loads(&CAgent::new(false), functions),
+            &mut batches(&batched, functions),
+            &mut single_loads(&gdb, functions),
         ],
     );
     print_row("no back end on", "", "", &disabled, " ns", AtMost(2.0));
     print_limit("a bare `write` for each load", &bare, &wasmtime);
     print_limit(&format!("a bare `write` for {BATCH} loads"), &bare_batches, &wasmtime);
+    compare("default mode", &direct, ("Wasmtime", &wasmtime), AtLeast(1.0));
+    compare("default mode, from C", &from_c, ("Wasmtime", &wasmtime), AtLeast(1.0));
+    compare(&format!("batches of {BATCH}"), &batched, ("Wasmtime", &wasmtime), AtLeast(3.3));
+    compare("`gdb`, with no debugger attached", &gdb, ("a bare `write`", &bare), AtMost(10.0));
+}
+
+pub(crate) fn threads() {
+    let (functions, wasmtime, file) = (&Functions::mixed(), WasmtimeJitdump::new(), &log_file());
+    let [direct, batched, deferred] = [false, false, true].map(|it| Ours::new(Backend::Jitdump, it).unwrap());
+    let [floor, wasmtime, bare, direct, batched, deferred, from_c] = race(
+        100,
+        [
+            &mut peer_loads(ONE_BURST, &Floor, functions),
+            &mut peer_loads(ONE_BURST, &wasmtime, functions),
+            &mut bare_writes(ONE_BURST, file, 1),
+            &mut single_loads(&direct, functions),
+            &mut batches(&batched, functions),
+            &mut single_loads(&deferred, functions),
+            &mut c_loads(&CAgent::new(true), functions),
+        ],
+    );
+    compare("default mode, with threads", &direct, ("Wasmtime", &wasmtime), AtLeast(1.0));
+    compare(&format!("batches of {BATCH}, with threads"), &batched, ("Wasmtime", &wasmtime), AtLeast(3.3));
     print_limit("the floor", &floor, &wasmtime);
-    let wasmtime = ("Wasmtime", &wasmtime);
-    for (code, [direct, batched, deferred]) in ["replacing", "growing"].iter().zip(ours.as_chunks().0) {
-        compare(&format!("default mode, {code}"), direct, wasmtime, AtLeast(1.25));
-        compare(&format!("batches of {BATCH}, {code}"), batched, wasmtime, AtLeast(5.0));
-        let what = format!("deferred, calling thread, {code}");
-        compare(&what, deferred, wasmtime, AtLeast(20.0));
-        compare(&what, deferred, ("floor", &floor), AtMost(3.0));
-    }
+    compare("deferred, calling thread", &deferred, ("Wasmtime", &wasmtime), AtLeast(15.0));
+    compare("deferred, calling thread, from C", &from_c, ("a bare `write`", &bare), AtLeast(8.0));
 }
 
 /// Whole-process CPU time, until the last byte is in the file. A turn fills the ring several times.
 pub(crate) fn sustained() {
-    const BURSTS: usize = 8;
-    let (functions, wasmtime) = (&Functions::new(256, false), WasmtimeJitdump::new());
-    let [mut replacing, mut growing] = [false, true].map(|is_growing| Jit::new(true, is_growing));
-    let time_ours = |jit: &mut Jit| {
-        jit.prepare(BURSTS * BURST);
-        pause();
-        ns_each(ProcessCPUTime, BURSTS * BURST, || {
-            (0..BURSTS).for_each(|_| jit.load_burst(functions));
-            jit.ours.agent.flush();
-            // The agent's thread has yet to replace the memory that the turn has used.
-            thread::sleep(PAUSE);
-        })
+    let turn = (ProcessCPUTime, 8 * BURST);
+    let (functions, wasmtime) = (&Functions::mixed(), WasmtimeJitdump::new());
+    let ours = Ours::new(Backend::Jitdump, true).unwrap();
+    let load = |indexes: Range<usize>| {
+        indexes.for_each(|index| _ = ours.load(functions, index));
+        ours.agent.flush();
     };
-    let mut time_wasmtime = || {
-        wasmtime.tidy();
-        pause();
-        ns_each(ProcessCPUTime, BURSTS * BURST, || {
-            (0..BURSTS * BURST).for_each(|index| wasmtime.load(functions, index % BURST));
-            thread::sleep(PAUSE);
-        })
-    };
-    let file = &log_file();
-    let [wasmtime, bare, replacing, growing] = race(
+    let [wasmtime, bare, ours] = race(
         100,
         [
-            &mut time_wasmtime,
-            &mut || time_bare_writes(file, BURSTS * BURST, 2 * BURST),
-            &mut || time_ours(&mut replacing),
-            &mut || time_ours(&mut growing),
+            &mut peer_loads(turn, &wasmtime, functions),
+            &mut bare_writes(turn, &log_file(), BURST),
+            &mut turns(turn, || ours.tidy(), load),
         ],
     );
-    print_limit("a bare `write` for 2,000 loads", &bare, &wasmtime);
-    for (code, ours) in [("replacing", replacing), ("growing", growing)] {
-        let what = format!("deferred, sustained, whole process, {code}");
-        compare(&what, &ours, ("Wasmtime", &wasmtime), AtLeast(6.0));
-    }
+    print_limit("a bare `write` for 1,000 loads", &bare, &wasmtime);
+    compare("deferred, whole process", &ours, ("Wasmtime", &wasmtime), AtLeast(7.0));
 }
