@@ -1,12 +1,14 @@
 //! `jitproof record`
 
 use std::ffi::OsString;
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
 use jitproof_judge::Status;
-use jitproof_profile::{Event, RecordOptions, Recorded, Target, grouped};
+use jitproof_profile::{Event, RecordOptions, Recorded, Recording, Target, grouped};
 
 use crate::result_file::ResultFile;
 use crate::selection::seconds;
@@ -49,7 +51,15 @@ pub(crate) fn main(args: Args) -> Result<Status> {
     if args.output == Path::new("-") {
         return Err("a recording cannot go to stdout, which is the command's; name a file".into());
     }
-    ResultFile::reserve(&args.output)?;
+    // It holds the program's code and its stacks.
+    let file = ResultFile::reserve(&args.output)?.private();
+    if args.output.is_file() && !is_recording_or_empty(&args.output) {
+        let path = args.output.display();
+        return Err(format!(
+            "{path} is not a recording, and -o would replace it; choose another name"
+        )
+        .into());
+    }
     let target = match (args.pid, args.command.split_first()) {
         (Some(pid), _) => Target::Process(pid),
         (None, Some((program, arguments))) => {
@@ -69,7 +79,7 @@ pub(crate) fn main(args: Args) -> Result<Status> {
     let stop = jitproof_judge::catch_ending_signals()?;
     let Recorded { recording, jit_files, exit_status, warnings, .. } =
         jitproof_profile::record(target, &options, &stop)?;
-    recording.write_to(&args.output)?;
+    file.fill(|out| recording.encode(out))?;
 
     warnings.iter().for_each(|warning| output::warning(warning));
     let (count, path) = (grouped(recording.samples.len() as u64), args.output.display());
@@ -85,4 +95,10 @@ pub(crate) fn main(args: Args) -> Result<Status> {
         }
         None => Status::AsExpected,
     })
+}
+
+fn is_recording_or_empty(path: &Path) -> bool {
+    let (mut start, size_bytes) = (Vec::new(), Recording::MAGIC.len() as u64);
+    let read = File::open(path).and_then(|file| file.take(size_bytes).read_to_end(&mut start));
+    read.is_ok() && Recording::MAGIC.starts_with(&start)
 }

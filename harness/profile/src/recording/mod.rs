@@ -122,11 +122,19 @@ impl Recording {
         self
     }
 
+    /// What the file of every version starts with.
+    pub const MAGIC: &[u8] = file::MAGIC;
+
+    /// Writes the file's bytes.
+    pub fn encode(&self, out: impl io::Write) -> io::Result<()> {
+        file::encode(self, out)
+    }
+
     /// Saves the recording, replacing any file at `path`.
     pub fn write_to(&self, path: impl AsRef<Path>) -> Result<(), RecordingError> {
         let path = path.as_ref();
         File::create(path)
-            .and_then(|file| file::encode(self, BufWriter::new(file)))
+            .and_then(|file| self.encode(BufWriter::new(file)))
             .map_err(|error| RecordingError::Io { path: path.into(), error })
     }
 

@@ -13,6 +13,7 @@ const ENDLESS: &str = "fn spin(n) { while n > 0 { n = n - 1; } }
 
 pub(super) fn add_to(suite: &mut Suite) {
     tests!(suite, &[Sampling];
+        a_recording_is_private_and_replaces_only_a_recording_and_only_when_it_is_whole,
         threads_and_children_are_followed_and_the_recording_needs_no_other_file,
         a_map_is_kept_and_its_reused_addresses_are_ambiguous,
         a_vm_that_announces_nothing_gets_regions,
@@ -221,6 +222,31 @@ fn a_command_that_fails_is_a_finding_and_one_that_cannot_start_saves_nothing() {
         assert_eq!(output.status.code(), Some(code));
         assert_eq!(folder.path("jitproof.samples").exists(), code == 1);
     }
+}
+
+fn a_recording_is_private_and_replaces_only_a_recording_and_only_when_it_is_whole() {
+    use std::os::unix::fs::{MetadataExt, PermissionsExt};
+
+    let folder = Folder::new();
+    let [recording, table] = ["jitproof.samples", "table"].map(|name| folder.path(name));
+    fs::write(&table, "precious").unwrap();
+    let refusal = folder.command("record -o table -- true").output().unwrap();
+    assert!(String::from_utf8_lossy(&refusal.stderr).contains("table is not a recording"));
+
+    folder.run("record -- true");
+    fs::set_permissions(&recording, fs::Permissions::from_mode(0o644)).unwrap();
+    folder.run("record -- true");
+    assert_eq!(fs::metadata(&recording).unwrap().mode() & 0o777, 0o600);
+
+    let earlier = fs::read(&recording).unwrap();
+    for args in ["record -- true", "report jitproof.samples --format json -o table"] {
+        let mut no_room = Command::new("sh");
+        no_room.args(["-c", r#"trap '' XFSZ; ulimit -f 0; exec "$@""#, "-"]).current_dir(&folder.0);
+        let output = wrap(&mut no_room, &folder.command(args)).output().unwrap();
+        assert!(String::from_utf8_lossy(&output.stderr).contains("cannot write to"), "{output:?}");
+    }
+    assert_eq!([recording, table].map(|it| fs::read(it).unwrap()), [earlier, b"precious".into()]);
+    assert_eq!(fs::read_dir(&folder.0).unwrap().count(), 2);
 }
 
 fn annotate_shows_source_and_bytecode_and_diff_a_slower_function() {
