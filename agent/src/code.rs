@@ -156,16 +156,6 @@ impl<'a> Code<'a> {
         self.ranges.iter().map(|range| range.bytes.len()).sum()
     }
 
-    /// A generous bound on the memory that a back end needs to describe it, apart from its bytes.
-    pub(crate) fn working_bytes(&self) -> usize {
-        let texts = self.inlines.iter().flat_map(|call| [call.name, call.source_file]);
-        let text_bytes: usize = texts.chain([self.name, self.shown_file()]).map(<[u8]>::len).sum();
-        // A line can open a frame for each of the calls around it.
-        let line_bytes = 128 * (1 + self.inlines.len().min(64));
-        let table_bytes = line_bytes * self.shown_lines().len() + 256 * self.unwind.len();
-        1024 * (self.ranges.len() + self.inlines.len()) + 32 * text_bytes + table_bytes
-    }
-
     /// The lines for a back end that has one table.
     #[inline]
     pub(crate) fn shown_lines(&self) -> &'a [Line] {

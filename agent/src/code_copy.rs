@@ -2,8 +2,9 @@
 
 #![allow(unsafe_code)]
 
-use crate::code::{Code, CodeRange, Inline, Line, Listing, UnwindRule};
+use crate::code::{Code, CodeId, CodeRange, Inline, Line, Listing, UnwindRule};
 use crate::memory::{self, Fallible};
+use crate::piece::Piece;
 
 /// `code` points into the vectors' heap memory, which is never changed and does not move with us.
 /// Its lifetime is false, so it is only lent for as long as we are.
@@ -68,6 +69,13 @@ impl CodeCopy {
 
     pub(crate) fn code(&self) -> &Code<'_> {
         &self.code
+    }
+
+    pub(crate) fn piece(&self, id: CodeId, range_index: usize) -> Piece<'_> {
+        let (code, CodeRange { address, bytes }) = (self.code(), self.code.ranges[range_index]);
+        // The ranges' bytes follow each other here.
+        let offset = (bytes.as_ptr().addr() - code.ranges[0].bytes.as_ptr().addr()) as u32;
+        Piece { id, code, address, offset, bytes }
     }
 }
 

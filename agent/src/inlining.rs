@@ -2,11 +2,7 @@
 
 use std::ops::Range;
 
-use crate::piece::Piece;
-
-/// Calls inlined deeper than this count as part of their caller. Each line can open a range at
-/// every depth, and readers recurse.
-const MAX_DEPTH: u32 = 64;
+use crate::piece::{MAX_INLINE_DEPTH, Piece};
 
 /// An unbroken stretch of a piece that belongs to one function, with the calls inlined in it.
 pub(crate) struct Frame {
@@ -77,7 +73,7 @@ fn first_too_deep(piece: &Piece<'_>) -> Vec<Option<u32>> {
         let depth = parent.map_or(0, |parent| depths[parent]) + 1;
         let inherited: Option<u32> = parent.and_then(|parent| too_deep[parent]);
         depths.push(depth);
-        too_deep.push(inherited.or((depth > MAX_DEPTH).then_some(index)));
+        too_deep.push(inherited.or((depth > MAX_INLINE_DEPTH).then_some(index)));
     }
     too_deep
 }

@@ -9,13 +9,19 @@ use crate::memory::{self, Fallible};
 use crate::piece::Piece;
 use crate::sorted_map::SortedMap;
 
+struct Owner {
+    id: CodeId,
+    range_index: u32,
+    size_bytes: u32,
+}
+
 #[derive(Default)]
 pub(crate) struct LiveCode {
     /// By id: the code's range, or an empty one if it has several.
     ranges: SortedMap<Range<u64>>,
     split_ranges: SortedMap<Vec<Range<u64>>>,
-    /// By the start of each range: its end and its code. Code that is in transit has no entry.
-    owners: SortedMap<(u64, CodeId)>,
+    /// By the start of each range. Code that is in transit has no entry.
+    owners: SortedMap<Owner>,
     /// By id, if the agent keeps them.
     copies: SortedMap<CodeCopy>,
 }
@@ -53,14 +59,15 @@ impl LiveCode {
 
     /// Nothing else may be at the addresses.
     #[inline]
-    pub(crate) fn occupy(&mut self, id: CodeId, range: Range<u64>) -> Fallible {
-        self.owners.insert(range.start, (range.end, id))
+    pub(crate) fn occupy(&mut self, id: CodeId, range_index: usize, range: Range<u64>) -> Fallible {
+        let (range_index, size_bytes) = (range_index as u32, (range.end - range.start) as u32);
+        self.owners.insert(range.start, Owner { id, range_index, size_bytes })
     }
 
     fn vacate(&mut self, id: CodeId) {
         for index in 0..self.ranges(id).len() {
             let start = self.ranges(id)[index].start;
-            if self.owners.get(start).is_some_and(|(_, owner)| *owner == id) {
+            if self.owners.get(start).is_some_and(|owner| owner.id == id) {
                 self.owners.remove(start);
             }
         }
@@ -74,14 +81,14 @@ impl LiveCode {
 
     pub(crate) fn is_in_transit(&self, id: CodeId) -> bool {
         let owner = self.ranges(id).first().and_then(|first| self.owners.get(first.start));
-        owner.is_none_or(|(_, owner)| *owner != id)
+        owner.is_none_or(|owner| owner.id != id)
     }
 
     /// One of the codes that reach into `addresses`.
     #[inline]
     pub(crate) fn owner_of(&self, addresses: &Range<u64>) -> Option<CodeId> {
-        let (_, (end, id)) = self.owners.below(addresses.end)?;
-        (*end > addresses.start).then_some(*id)
+        let (start, owner) = self.owners.below(addresses.end)?;
+        (start + u64::from(owner.size_bytes) > addresses.start).then_some(owner.id)
     }
 
     pub(crate) fn ids(&self) -> impl Iterator<Item = CodeId> {
@@ -105,10 +112,12 @@ impl LiveCode {
     /// The pieces that reach into `addresses`, whole, and in the order of their addresses.
     #[cfg_attr(not(any(feature = "gdb", feature = "image")), expect(dead_code))]
     pub(crate) fn pieces(&self, addresses: Range<u64>) -> impl Iterator<Item = Piece<'_>> {
-        let reaching_in = self.owners.below(addresses.start).filter(|it| it.1.0 > addresses.start);
-        let owners = self.owners.iter_from(reaching_in.map_or(addresses.start, |it| it.0));
-        owners.take_while(move |it| it.0 < addresses.end).filter_map(|&(start, (_, id))| {
-            Piece::all_of(id, self.copy(id)?).find(|piece| piece.address == start)
+        let reaches_in =
+            |(start, owner): &&(u64, Owner)| start + u64::from(owner.size_bytes) > addresses.start;
+        let first = self.owners.below(addresses.start).filter(reaches_in);
+        let owners = self.owners.iter_from(first.map_or(addresses.start, |it| it.0));
+        owners.take_while(move |it| it.0 < addresses.end).filter_map(|(_, owner)| {
+            Some(self.copies.get(owner.id.0)?.piece(owner.id, owner.range_index as usize))
         })
     }
 }

@@ -1,9 +1,14 @@
 //! A contiguous part of one code, with the part of each table that holds there.
 
+use std::iter;
 use std::ops::Range;
 
 use crate::code::{Code, CodeId, Line, UnwindRule};
 use crate::memory::Fallible;
+
+/// Calls inlined deeper than this count as part of their caller. Each line can open a range at
+/// every depth, and readers recurse.
+pub(crate) const MAX_INLINE_DEPTH: usize = 64;
 
 #[derive(Clone)]
 pub(crate) struct Piece<'a> {
@@ -61,6 +66,18 @@ impl<'a> Piece<'a> {
     /// Its unwind rules, each with its offset into the piece.
     pub(crate) fn rules(&self) -> impl Iterator<Item = (u32, &'a UnwindRule)> + use<'a> {
         self.in_force(self.code.unwind, |rule| rule.offset)
+    }
+
+    /// A generous bound on the memory that a back end needs to describe it, apart from its bytes.
+    pub(crate) fn working_bytes(&self) -> usize {
+        let Code { name, inlines, .. } = self.code;
+        let texts = inlines.iter().flat_map(|call| [call.name, call.source_file]);
+        let text_bytes: usize = texts.chain([*name, self.code.shown_file()]).map(<[u8]>::len).sum();
+        // A line can open a frame for each of the calls around it.
+        let calls = |line: &Line| iter::successors(line.inline, |&it| inlines[it as usize].parent);
+        let frames = self.lines().map(|(_, line)| 1 + calls(line).take(MAX_INLINE_DEPTH).count());
+        1024 + 16 * text_bytes
+            + 128 * (frames.sum::<usize>() + inlines.len() + self.rules().count())
     }
 
     /// The entries of a sorted table that hold somewhere in the piece, each with the offset into

@@ -225,8 +225,8 @@ impl Session {
         if self.keeps_copies {
             added = added.and_then(|()| self.live.set_copy(id, CodeCopy::new(code)?));
         }
-        for range in code.ranges {
-            added = added.and_then(|()| self.occupy(id, range.addresses(), call));
+        for (index, range) in code.ranges.iter().enumerate() {
+            added = added.and_then(|()| self.occupy((id, index), range.addresses(), call));
         }
         added.inspect_err(|_| self.live.remove(id))?;
         call.shared.last_id = id;
@@ -239,12 +239,17 @@ impl Session {
 
     /// Frees any code that is there.
     #[inline]
-    fn occupy(&mut self, id: CodeId, range: Range<u64>, call: &mut Call<'_>) -> Fallible {
+    fn occupy(
+        &mut self,
+        (id, index): (CodeId, usize),
+        range: Range<u64>,
+        call: &mut Call<'_>,
+    ) -> Fallible {
         while let Some(overlapped) = self.live.owner_of(&range) {
             self.last_overlapped = self.last_overlapped.max(overlapped);
             self.remove(overlapped, call);
         }
-        self.live.occupy(id, range)
+        self.live.occupy(id, index, range)
     }
 
     /// The first half of a move.
@@ -301,7 +306,7 @@ impl Session {
     fn settle(&mut self, id: CodeId, call: &mut Call<'_>) -> bool {
         let range_count = if self.live.is_in_transit(id) { self.live.ranges(id).len() } else { 0 };
         for index in 0..range_count {
-            let occupied = self.occupy(id, self.live.ranges(id)[index].clone(), call);
+            let occupied = self.occupy((id, index), self.live.ranges(id)[index].clone(), call);
             occupied.unwrap_or_else(|error| self.stats.note(1, error.into()));
         }
         range_count > 0

@@ -56,9 +56,8 @@ impl Dlls {
         }
         let new_events = mem::take(&mut self.new_events);
         let pieces = || live.pieces(addresses.clone());
-        let has_memory = memory::ensure_free(
-            cache.len() + pieces().map(|it| it.code.working_bytes()).sum::<usize>(),
-        );
+        let has_memory =
+            memory::ensure_free(cache.len() + pieces().map(|it| it.working_bytes()).sum::<usize>());
         has_memory.map_err(|error| stats.note(new_events, error.into())).ok()?;
         let pieces: Vec<_> = pieces().map(|piece| piece.within(&addresses)).collect();
         let dll = Dll::new(start, cache, &pieces, RandomState::new().hash_one(start) as u32);

@@ -3,7 +3,7 @@
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
-use super::emitter::Emitter;
+use super::emitter::{Emitter, ensure_memory_for};
 use super::etw::requests::Rundowns;
 #[cfg(feature = "gdb")]
 use super::gdb::Gdb;
@@ -128,7 +128,7 @@ impl Emitters {
         }
         if let Some((_, emitter)) = self.all().find(|(on, _)| *on == backend) {
             for (id, code) in live.placed_copies() {
-                note(backend, with_memory_for(code, || emitter.add(id, code)), stats);
+                note(backend, ensure_memory_for(code).and_then(|()| emitter.add(id, code)), stats);
             }
         }
         Ok(())
@@ -179,12 +179,8 @@ impl Emitters {
         let _uncancellable = sys::Uncancellable::begin();
         for (backend, emitter) in self.all() {
             // A debugger must lose an old name however little memory there is.
-            let told = if backend == Backend::Gdb {
-                act(emitter, code)
-            } else {
-                with_memory_for(code, || act(emitter, code))
-            };
-            note(backend, told, stats);
+            let has_memory = if backend == Backend::Gdb { Ok(()) } else { ensure_memory_for(code) };
+            note(backend, has_memory.and_then(|()| act(emitter, code)), stats);
         }
     }
 
@@ -217,16 +213,11 @@ impl Emitters {
     /// of the first that was at its address.
     pub(crate) fn end_traces(&mut self, live: &LiveCode) {
         if let Some(mut etw) = self.etw.take() {
-            live.placed_copies()
-                .for_each(|(id, code)| _ = with_memory_for(code, || etw.remove(id, code)));
+            live.placed_copies().for_each(|(id, code)| {
+                _ = ensure_memory_for(code).and_then(|()| etw.remove(id, code))
+            });
         }
     }
-}
-
-/// These back ends use other crates' collections, which abort when they cannot grow.
-fn with_memory_for(code: &Code<'_>, act: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
-    memory::ensure_free(code.working_bytes())?;
-    act()
 }
 
 fn note(backend: Backend, result: io::Result<()>, stats: &mut Stats) {

@@ -15,10 +15,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use events::{Family, LOAD, UNLOAD};
 use requests::Rundowns;
 
-use super::emitter::Emitter;
+use super::emitter::{Emitter, ensure_memory_for};
 use crate::code::{Code, CodeId};
 use crate::live_code::LiveCode;
-use crate::memory;
 use crate::piece::Piece;
 use crate::sorted_map::SortedMap;
 use crate::sys::{self, TraceEvent, TraceSink};
@@ -88,7 +87,7 @@ impl Etw {
             let mut listed = HashSet::new();
             for (id, code) in live.placed_copies() {
                 listed.try_reserve(1)?;
-                memory::ensure_free(code.working_bytes())?;
+                ensure_memory_for(code)?;
                 let is_new = events::source_id(code).is_some_and(|it| listed.insert(it));
                 sent =
                     sent.and(self.source(family, code, is_new)).and(self.methods(family, id, code));

@@ -113,7 +113,7 @@ impl Gdb {
             let pieces =
                 memory::collect(MAX_PIECES, live.pieces(changed.clone()).take(MAX_PIECES))?;
             let (Some(first), Some(last)) = (pieces.first(), pieces.last()) else { return Ok(()) };
-            memory::ensure_free(pieces.iter().map(|piece| piece.code.working_bytes()).sum())?;
+            memory::ensure_free(pieces.iter().map(Piece::working_bytes).sum())?;
             let object =
                 object(&pieces).map_err(|cause| Error::unavailable(Backend::Gdb, cause))?;
             let (end, _registration) = (last.addresses().end, self.list.register(object));

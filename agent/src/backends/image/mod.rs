@@ -163,7 +163,7 @@ impl Image {
         for stretches in self.plan(&addresses) {
             let pieces = || stretches.iter().flat_map(|it| live.pieces(it.clone()));
             let mut progress = file::Progress::default();
-            let has_memory = memory::ensure_free(pieces().map(|it| it.code.working_bytes()).sum());
+            let has_memory = memory::ensure_free(pieces().map(|it| it.working_bytes()).sum());
             let result = has_memory.map_err(Error::from).and_then(|()| {
                 file::publish(&self.dir, at, memory, &stretches, pieces().collect(), &mut progress)
             });

@@ -130,6 +130,12 @@ fn change_the_list() {
     assert_eq!(objects(), [[r"007ff4+16 over\x00\x0a"]]);
     agent.free(id).unwrap();
 
+    // Time and memory follow the number of ranges, not its square.
+    let scattered = Vec::from_iter((0..50_000).flat_map(|index| at(0x10_0000 + 32 * index)));
+    let id = agent.load(&Code::new("scattered", &scattered)).unwrap();
+    assert_eq!((objects().concat().len(), agent.stats().dropped_events), (50_001, 0));
+    agent.free(id).unwrap();
+
     // Inlining as deep as this must not overflow the stack.
     let inlines: Vec<_> = (0..100_000u32)
         .map(|n| n.checked_sub(1).into_iter().fold(Inline::new("", n), Inline::parent))
