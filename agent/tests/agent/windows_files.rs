@@ -18,7 +18,7 @@ fn a_reader_that_shares_as_fopen_does_follows_a_growing_file() {
         options.read(true).share_mode(FILE_SHARE_READ | FILE_SHARE_WRITE);
         let mut reader = options.open(files.path(Backend::Journal)).unwrap();
         for count in 1..=3 {
-            load(&agent, "live", 0x100);
+            load(&agent, "live", 0x100 * count as u64);
             agent.flush();
             io::copy(&mut reader, &mut seen).unwrap();
             assert_eq!(journal::parse(&seen).records.len(), count);

@@ -9,11 +9,12 @@ use super::{Files, split, with_full_code};
 pub(crate) fn call_with_little_memory(backend: Backend) {
     let (files, mut shortages) = (Files::new(), Vec::new());
     let builder = || files.builder(&[backend]).line_target(LineTarget::Ir);
+    let pages = region::alloc(1, region::Protection::READ_EXECUTE).unwrap();
     for free_bytes in (0..40).map(|step| step * step * 100) {
         let unbuilt = builder();
         drop(with_memory(free_bytes, || unbuilt.build()));
         let agent = builder().build().unwrap();
-        let is_refused = with_memory(free_bytes, || every_call(&agent)).is_err();
+        let is_refused = with_memory(free_bytes, || every_call(&agent, &pages)).is_err();
         shortages.push(is_refused || agent.stats().dropped_events > 0);
         with_memory(0, || drop(agent));
     }
@@ -21,9 +22,8 @@ pub(crate) fn call_with_little_memory(backend: Backend) {
 }
 
 #[allow(unsafe_code)]
-fn every_call(agent: &Agent) -> Result<(), Error> {
+fn every_call(agent: &Agent, pages: &region::Allocation) -> Result<(), Error> {
     agent.load(&Code::new("no ranges", &[])).unwrap_err();
-    let pages = region::alloc(1, region::Protection::READ_EXECUTE).unwrap();
     let start = pages.as_ptr::<u8>().addr() as u64;
     let id = with_full_code(start, start + 0x100, |code| agent.load(code))?;
     agent.update(id, &split(start, start + 0x100, &[1; 20]))?;
