@@ -1,6 +1,6 @@
 //! The debugger's two symbols, which on Windows are exports.
 
-use std::{ffi::CStr, ffi::c_void, ptr, ptr::NonNull};
+use std::{ffi::CStr, ffi::c_void, iter, ptr, ptr::NonNull};
 
 use windows_sys::Win32::System::{
     LibraryLoader::{GET_MODULE_HANDLE_EX_FLAG_PIN, GetProcAddress},
@@ -12,7 +12,8 @@ use windows_sys::Win32::System::{
 /// that exports both, which then stays loaded.
 pub(crate) fn gdb_symbols() -> Result<[NonNull<c_void>; 2], &'static str> {
     const MAX_MODULES: usize = 4096;
-    let mut modules = vec![ptr::null_mut(); MAX_MODULES];
+    let modules = crate::memory::collect(MAX_MODULES, iter::repeat_n(ptr::null_mut(), MAX_MODULES));
+    let mut modules = modules.map_err(|_| "there is no memory to look for them")?;
     let room_bytes = size_of_val(&modules[..]) as u32;
     // SAFETY: the list has this much room.
     unsafe { K32EnumProcessModules(GetCurrentProcess(), modules.as_mut_ptr(), room_bytes, &mut 0) };
