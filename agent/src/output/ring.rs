@@ -222,7 +222,8 @@ impl Ring {
         self.thread.join();
         // On Windows, a mapped file keeps its name.
         drop(self.file);
-        if should_remove {
+        // Handing a path to the system can allocate. An empty ring that stays does no harm.
+        if should_remove && crate::memory::ensure_free(0).is_ok() {
             let _ = fs::remove_file(self.path);
         }
     }

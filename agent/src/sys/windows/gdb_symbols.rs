@@ -13,7 +13,7 @@ use windows_sys::Win32::System::{
 pub(crate) fn gdb_symbols() -> Result<[NonNull<c_void>; 2], &'static str> {
     const MAX_MODULES: usize = 4096;
     let modules = crate::memory::collect(MAX_MODULES, iter::repeat_n(ptr::null_mut(), MAX_MODULES));
-    let mut modules = modules.map_err(|_| "there is no memory to look for them")?;
+    let mut modules = modules.map_err(|_| "leave memory to look for them")?;
     let room_bytes = size_of_val(&modules[..]) as u32;
     // SAFETY: the list has this much room.
     unsafe { K32EnumProcessModules(GetCurrentProcess(), modules.as_mut_ptr(), room_bytes, &mut 0) };
