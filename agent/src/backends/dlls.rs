@@ -4,9 +4,9 @@
 
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Write};
+use std::mem;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::{fs, mem};
 
 use rangemap::RangeSet;
 
@@ -15,9 +15,9 @@ use crate::backend::Backend;
 use crate::code::{Code, CodeId, CodeRange};
 use crate::error::{Error, Stats};
 use crate::live_code::LiveCode;
-use crate::memory;
 use crate::output::numbered;
 use crate::pe::{self, Dll};
+use crate::{memory, sys};
 
 pub(crate) struct Dlls {
     dir: PathBuf,
@@ -38,7 +38,7 @@ impl Dlls {
     pub(super) fn start(dir: &Path) -> Result<Self, Error> {
         // A directory that cannot be written is reported now, while the VM can say so.
         let (path, ()) = numbered::create(dir, std::process::id(), "probe", 0, |_| Ok(()))?;
-        fs::remove_file(&path).map_err(|cause| Error::io(path, cause))?;
+        sys::remove_file(&path).map_err(|cause| Error::io(path, cause))?;
         Ok(Self { dir: dir.to_owned(), changed: RangeSet::new(), new_events: 0 })
     }
 
@@ -79,7 +79,7 @@ impl Dlls {
     /// Takes back a file that could not be loaded, so that the next call tries again.
     pub(crate) fn take_back(&mut self, written: Written, cause: io::Error, stats: &mut Stats) {
         // No profile can need it, and nothing is lost if it stays.
-        let _ = fs::remove_file(&written.path);
+        let _ = sys::remove_file(&written.path);
         self.changed.insert(written.addresses);
         let reason = format!("{:?} could not be loaded: {cause}", written.path);
         stats.note(written.new_events, Error::unavailable(Backend::Image, reason));

@@ -47,6 +47,12 @@ impl Encoder {
         }
     }
 
+    pub(crate) fn header_bytes(&self) -> usize {
+        let mut counted = Cursor::new(&mut []);
+        self.header(&mut counted, &Stamp::default(), 0);
+        counted.size_bytes()
+    }
+
     /// For a file that someone else began, who counts from 1 as we do.
     pub(crate) fn count_from(&mut self, base: u64) {
         match self {

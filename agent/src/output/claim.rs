@@ -1,6 +1,6 @@
 //! Whose file is at a path, in a directory that other users, processes and libraries write to.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
@@ -70,7 +70,7 @@ fn find_own(path: &Path, magic: &[u8]) -> io::Result<Option<(File, History)>> {
         // Not truncated: that would keep its permissions, and empty any hard link to it.
         (None, file) => {
             drop(file);
-            fs::remove_file(path).map(|()| None)
+            sys::remove_file(path).map(|()| None)
         }
     }
 }

@@ -24,6 +24,9 @@ use crate::{memory, sys};
 /// A buffer that one huge batch has grown beyond this is not kept for small ones.
 const MAX_IDLE_BUFFER_BYTES: usize = 4 << 20;
 
+/// A time for the next check that has always passed. No event goes into the ring before that check.
+pub(super) const AT_NEXT_CALL: u64 = 0;
+
 pub(crate) struct Log {
     pub(crate) backend: Backend,
     pub(super) dir: PathBuf,
@@ -71,6 +74,12 @@ pub(super) enum Change {
 }
 
 impl Change {
+    /// Whether so many bytes of it count as an event. A move has been counted by its first half.
+    #[inline]
+    fn is_event(self, size_bytes: usize) -> bool {
+        size_bytes > 0 && self != Self::Arrival
+    }
+
     #[inline]
     fn part(self) -> Option<Part> {
         match self {
@@ -108,7 +117,7 @@ impl Log {
             stored: Stored::default(),
             backlog: Backlog::default(),
             is_gap_marked: false,
-            next_check_ns: 0,
+            next_check_ns: AT_NEXT_CALL,
             written_events: 0,
             stats: Stats::default(),
         })
@@ -144,7 +153,7 @@ impl Log {
     pub(crate) fn set_deferred(&mut self, is_deferred: bool) {
         self.is_deferred = is_deferred;
         self.awaits_ring = is_deferred && self.file.ring.is_none();
-        self.next_check_ns = 0;
+        self.next_check_ns = AT_NEXT_CALL;
         if !is_deferred {
             self.file.stop_ring(false);
         }
@@ -217,7 +226,7 @@ impl Log {
     ) {
         let progress = self.encoder.progress();
         let is_in_turn =
-            self.waiting.is_empty() && self.next_check_ns > 0 && !self.file.is_shared();
+            self.waiting.is_empty() && self.next_check_ns != AT_NEXT_CALL && !self.file.is_shared();
         if let Some(ring) = self.file.ring.as_mut().filter(|_| is_in_turn) {
             let mut out = Cursor::new(ring.room());
             if let Some(records) = encode(&mut self.encoder, &mut out).ok().and(out.written()) {
@@ -226,8 +235,7 @@ impl Log {
                     change.part().is_none_or(|it| self.stored.set_span(id, it, span).is_ok());
                 if is_stored && ring.commit(span.size_bytes()) {
                     self.file.end += span.size_bytes() as u64;
-                    self.written_events +=
-                        u64::from(span.size_bytes() > 0 && change != Change::Arrival);
+                    self.written_events += u64::from(change.is_event(span.size_bytes()));
                     self.stats.unmapped_unwind_tables += self.encoder.take_unmapped_tables();
                     return;
                 }
@@ -288,8 +296,8 @@ impl Log {
 
     fn write_waiting(&mut self, at: &Stamp) {
         let _uncancellable = sys::Uncancellable::begin();
-        let is_counted = |it: &&(_, _, usize)| it.2 > 0 && it.1 != Change::Arrival;
-        let events = self.waiting.iter().filter(is_counted).count() as u64;
+        let events =
+            self.waiting.iter().filter(|(_, change, size)| change.is_event(*size)).count() as u64;
         // Nothing overtakes the backlog, which could then cover it.
         let is_up_to_date = self.state == State::Open && self.backlog.is_empty();
         let records = &self.buffer[..self.waiting_bytes];
@@ -345,7 +353,7 @@ impl Log {
     /// Puts in the file whatever is in its ring, and has the next maintenance look at it.
     pub(crate) fn empty_ring(&mut self) {
         self.file.empty_ring().unwrap_or_else(|cause| self.fail(cause));
-        self.next_check_ns = 0;
+        self.next_check_ns = AT_NEXT_CALL;
     }
 
     /// If there can be no ring, events are written at once. A child gets none until it has events
@@ -359,11 +367,10 @@ impl Log {
             if memory::ensure_free(0).is_err() {
                 return self.stats.note(0, Error::OutOfMemory);
             }
-            let (path, mut header) = (ring_file::path_beside(path), Cursor::new(&mut []));
-            self.encoder.header(&mut header, &Stamp::default(), 0);
-            let started = self.file.start_ring(header.size_bytes());
+            let path = ring_file::path_beside(path);
+            let started = self.file.start_ring(self.encoder.header_bytes());
             started.unwrap_or_else(|cause| self.stats.note(0, Error::io(path, cause)));
-            self.next_check_ns = 0;
+            self.next_check_ns = AT_NEXT_CALL;
         }
     }
 
@@ -375,7 +382,7 @@ impl Log {
     pub(super) fn count_lost(&mut self, events: u64) {
         self.stats.dropped_events += events;
         self.backlog.lost_events += events;
-        self.next_check_ns = 0;
+        self.next_check_ns = AT_NEXT_CALL;
     }
 
     #[cold]

@@ -1,6 +1,6 @@
 //! One open file of records, written at once or by way of a ring.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, ErrorKind};
 use std::path::Path;
@@ -75,7 +75,7 @@ impl LogFile {
         let ring_path = self.path().map(ring_file::path_beside);
         if let Some(path) = ring_path.filter(|_| self.history == History::New) {
             // An earlier process with this pid has left it, and `recover` would mix the two.
-            let _ = fs::remove_file(path);
+            let _ = sys::remove_file(&path);
         }
         self.take_over_ring()?;
         let file = self.descriptor.file()?;
@@ -110,7 +110,7 @@ impl LogFile {
         self.ring.into_iter().for_each(|ring| ring.close(true));
         // On Windows, an open file can keep its name.
         drop(self.descriptor);
-        path.into_iter().for_each(|path| _ = fs::remove_file(path));
+        path.into_iter().for_each(|path| _ = sys::remove_file(&path));
     }
 
     pub(super) fn path(&self) -> Option<&Path> {

@@ -1,6 +1,6 @@
 //! Files that are written once and then only read: `jitproof-<pid>-<number>.<extension>`.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
@@ -40,7 +40,7 @@ pub(crate) fn create<T>(
         Err(cause) => {
             drop(file);
             // The failure that led here is the one to report.
-            let _ = fs::remove_file(&path);
+            let _ = sys::remove_file(&path);
             Err(Error::io(path, cause))
         }
     }

@@ -5,7 +5,7 @@ use std::io::ErrorKind;
 use std::mem;
 
 use super::backlog::Backlog;
-use super::log::{Log, State};
+use super::log::{AT_NEXT_CALL, Log, State};
 use super::log_file::LogFile;
 use super::stored::{Part, Span};
 use crate::backend::Backend;
@@ -54,7 +54,7 @@ impl Log {
             self.repair(cx);
         }
         self.next_check_ns = match self.file.ring {
-            _ if self.state != State::Open || !self.backlog.is_empty() => 0,
+            _ if self.state != State::Open || !self.backlog.is_empty() => AT_NEXT_CALL,
             // Its thread looks.
             Some(_) => u64::MAX,
             None => now_ns + DELETION_CHECK_INTERVAL_NS,
@@ -159,7 +159,7 @@ impl Log {
         }
         self.file.leave_to_parent();
         (self.state, self.stats, self.next_check_ns) =
-            (State::Inherited(parent_pid), Stats::default(), 0);
+            (State::Inherited(parent_pid), Stats::default(), AT_NEXT_CALL);
         (self.backlog.lost_events, self.is_gap_marked) = (0, false);
     }
 }

@@ -7,11 +7,11 @@
 #![allow(unsafe_code)]
 
 use std::io::{self, ErrorKind};
+use std::mem;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, mpsc};
 use std::time::Duration;
-use std::{fs, mem};
 
 use super::descriptor::Descriptor;
 use super::file::{Layout, MARK_BYTES};
@@ -92,7 +92,7 @@ impl Ring {
         let ring =
             thread.map(|thread| Self { file, path: path.clone(), head: position, shared, thread });
         // The host may give up its rights as soon as we return.
-        let ring = ring.inspect_err(|_| _ = fs::remove_file(&path))?;
+        let ring = ring.inspect_err(|_| _ = sys::remove_file(&path))?;
         let Some(error) = should_wait.then(|| is_ready.recv().ok()?).flatten() else {
             return Ok(ring);
         };
@@ -222,9 +222,8 @@ impl Ring {
         self.thread.join();
         // On Windows, a mapped file keeps its name.
         drop(self.file);
-        // Handing a path to the system can allocate. An empty ring that stays does no harm.
-        if should_remove && crate::memory::ensure_free(0).is_ok() {
-            let _ = fs::remove_file(self.path);
+        if should_remove {
+            let _ = sys::remove_file(&self.path);
         }
     }
 

@@ -64,7 +64,7 @@ impl RingFile {
             sys::try_lock_whole(&file, false);
             Self::map(file)
         });
-        ring.inspect_err(|_| _ = fs::remove_file(path))
+        ring.inspect_err(|_| _ = sys::remove_file(path))
     }
 
     fn map(file: fs::File) -> io::Result<Self> {
@@ -148,5 +148,5 @@ pub(super) fn take_over(
     // SAFETY: both parts are in the mapping, and nothing writes to an abandoned ring.
     append(ring.parts(first, head.saturating_sub(first) as usize).map(|part| unsafe { &*part }))?;
     drop(ring);
-    fs::remove_file(path)
+    sys::remove_file(path)
 }

@@ -16,6 +16,12 @@ mod types;
 pub(crate) use system::*;
 pub(crate) use types::*;
 
+/// Handing a path to the system can allocate, so without memory the file stays.
+pub(crate) fn remove_file(path: &std::path::Path) -> std::io::Result<()> {
+    crate::memory::ensure_free(0).map_err(|_| std::io::ErrorKind::OutOfMemory)?;
+    std::fs::remove_file(path)
+}
+
 /// Defines the two symbols through which GDB and LLDB learn of code, for
 /// [`Backend::Gdb`](crate::Backend::Gdb). Invoke it once, outside any function.
 ///

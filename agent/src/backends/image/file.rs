@@ -1,6 +1,6 @@
 //! Writes one image, a shared object without dynamic sections, and maps it over the code.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Seek, SeekFrom, Write};
 use std::ops::Range;
@@ -73,7 +73,7 @@ pub(super) fn publish(
     progress.unwind_data = layout.front_mapping;
     if progress.mapped.is_empty() {
         // No profile can need it, and nothing is lost if it stays.
-        let _ = fs::remove_file(&path);
+        let _ = sys::remove_file(&path);
     }
     mapped.map_err(|cause| Error::io(path, cause))
 }

@@ -6,10 +6,10 @@
 mod file;
 
 use std::io::{self, Write};
+use std::mem;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::{fs, mem};
 
 use file::pages_of;
 use rangemap::{RangeMap, RangeSet};
@@ -57,7 +57,7 @@ impl Image {
         let (path, ()) = numbered::create(dir, std::process::id(), "probe", 1, |file| {
             file.write_all(&[0]).and_then(|()| sys::Marker::map(file)).map(drop)
         })?;
-        fs::remove_file(&path).map_err(|cause| Error::io(path, cause))?;
+        sys::remove_file(&path).map_err(|cause| Error::io(path, cause))?;
         Ok(Self {
             dir: dir.to_owned(),
             changed_pages: RangeSet::new(),

@@ -1,11 +1,13 @@
 //! One agent's state: what each event does to the live code, and what the back ends hear of it.
 
-use std::fs::{self, File};
-use std::io::Write;
-use std::ops::Range;
-use std::path::{self, Path, PathBuf};
-use std::{env, mem};
+mod listing;
+mod start;
 
+use std::mem;
+use std::ops::Range;
+use std::path::PathBuf;
+
+use self::listing::{with_listing, write_listing};
 use crate::backend::Backend;
 use crate::backends::emitters::{Emitters, Libraries};
 use crate::builder::Builder;
@@ -16,8 +18,7 @@ use crate::formats::stamp::{Context, Stamp};
 use crate::live_code::LiveCode;
 use crate::memory::Fallible;
 use crate::output::log::Log;
-use crate::output::numbered;
-use crate::{check, memory, sys};
+use crate::{check, sys};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Event<'a> {
@@ -61,132 +62,6 @@ pub(crate) struct Session {
 }
 
 impl Session {
-    /// `None` if no event could ever reach anyone.
-    pub(crate) fn open(mut options: Builder, call: &mut Call<'_>) -> Result<Option<Self>, Error> {
-        let default_dir =
-            || if sys::is_privileged() { sys::perf_map_dir() } else { env::temp_dir() };
-        let dir = options.dir.take().unwrap_or_else(default_dir);
-        let (mut backends, files) =
-            (Vec::from_iter(options.backends.clone()), mem::take(&mut options.files));
-        let mut session = Self {
-            keeps_copies: options.standby,
-            options,
-            dir: path::absolute(&dir).unwrap_or(dir),
-            shown_listing: None,
-            logs: Vec::new(),
-            emitters: Emitters::default(),
-            live: LiveCode::default(),
-            in_transit: Vec::new(),
-            last_overlapped: CodeId(0),
-            stats: Stats::default(),
-        };
-        // A file that has been mapped cannot be taken back, so it waits until the others are open.
-        backends.sort_by_key(|&it| it == Backend::Jitdump);
-        let with_file = |backend| {
-            let file = files.get(&backend).map(|file| file.try_clone()).transpose();
-            file.map(|file| (backend, file)).map_err(|cause| Error::io(backend.name(), cause))
-        };
-        session.start(backends.into_iter().map(with_file).collect::<Result<_, _>>()?, call)?;
-        session.keeps_copies |= !session.emitters.is_empty();
-        Ok((session.keeps_copies || !session.logs.is_empty()).then_some(session))
-    }
-
-    pub(crate) fn enable(
-        &mut self,
-        backend: Backend,
-        file: Option<File>,
-        call: &mut Call<'_>,
-    ) -> Result<(), Error> {
-        let own = self.logs.iter().find(|&&index| call.shared.logs[index].backend == backend);
-        match (own, file) {
-            (Some(&index), Some(file)) => call.shared.logs[index].replace_file(Some(file), call.at),
-            _ if !self.options.standby => Err(Error::NotOnStandby { backend }),
-            (Some(_), None) => Ok(()),
-            (None, file) => self.start(vec![(backend, file)], call),
-        }
-    }
-
-    /// Starts back ends and tells them of the live code. A failure leaves no new file or directory.
-    fn start(
-        &mut self,
-        backends: Vec<(Backend, Option<File>)>,
-        call: &mut Call<'_>,
-    ) -> Result<(), Error> {
-        let missing = self.dir.ancestors().filter(|dir| is_missing(dir));
-        let (missing, mut logs) = (Vec::from_iter(missing.map(Path::to_owned)), Vec::new());
-        let started = backends.into_iter().try_for_each(|(backend, file)| {
-            logs.extend(self.open_backend(backend, file, call)?);
-            Ok(())
-        });
-        if started.is_err() {
-            logs.into_iter().filter_map(Result::err).for_each(Log::abandon);
-            missing.iter().for_each(|dir| _ = fs::remove_dir(dir));
-            return started;
-        }
-        for log in logs {
-            let index = log.unwrap_or_else(|new| call.shared.add_log(new));
-            self.logs.push(index);
-            let (log, others) = (&mut call.shared.logs[index], call.other_sessions);
-            log.join(self.options.deferred && !call.shared.is_exiting);
-            for (id, code) in self.live.copies() {
-                let is_occupied = |addresses: &_| is_occupied(&self.live, others, addresses);
-                log.load(&Context { at: call.at, is_occupied: &is_occupied }, id, code);
-                log.flush_if_large(call.at);
-            }
-        }
-        self.write(call);
-        Ok(())
-    }
-
-    /// A file that other agents have open is given by its index, and a new one as `Err`.
-    fn open_backend(
-        &mut self,
-        backend: Backend,
-        file: Option<File>,
-        call: &mut Call<'_>,
-    ) -> Result<Option<Result<usize, Log>>, Error> {
-        if !backend.is_supported() {
-            return Err(Error::Unsupported { backend });
-        }
-        if file.is_some() && !backend.writes_one_file() {
-            return Err(Error::unavailable(backend, "it does not write to one file"));
-        }
-        let listing =
-            self.options.line_target.listing_kind().filter(|_| backend.has_one_line_table());
-        if listing.is_some() || backend.writes_to_dir() && file.is_none() {
-            // The real path has one spelling, by which agents that share a file know it.
-            self.dir =
-                sys::create_private_dir(&self.dir).map_err(|cause| Error::io(&self.dir, cause))?;
-        }
-        if listing.is_some() && self.shown_listing.is_none() {
-            self.shown_listing = listing;
-            self.show_listings_of_copies(call.at)?;
-        }
-        if !backend.writes_one_file() {
-            let place = (&*self.dir, &mut call.shared.libraries);
-            self.emitters.start(backend, &self.options, place, &self.live, &mut self.stats)?;
-            return Ok(None);
-        }
-        let logs = &mut call.shared.logs;
-        Ok(Some(
-            match logs.iter_mut().position(|log| file.is_none() && log.serves(backend, &self.dir)) {
-                Some(index) => Ok(index),
-                None => Err(Log::open(backend, &self.dir, file, call.at)?),
-            },
-        ))
-    }
-
-    fn show_listings_of_copies(&mut self, at: &Stamp) -> Result<(), Error> {
-        for id in memory::collect(self.live.ids().count(), self.live.ids())? {
-            let Some(code) = self.live.copy(id) else { continue };
-            match write_listing(code, self.shown_listing, &self.dir, at) {
-                Ok(path) => self.live.set_copy(id, CodeCopy::new(&with_listing(code, &path))?)?,
-                Err(error) => self.stats.note(1, error),
-            }
-        }
-        Ok(())
-    }
-
     pub(crate) fn close(mut self, call: &mut Call<'_>) {
         self.emitters.end_traces(&self.live);
         for &index in &self.logs {
@@ -363,10 +238,20 @@ impl Session {
     }
 
     #[inline]
-    fn each_log(&self, call: &mut Call<'_>, mut act: impl FnMut(&mut Log, &Context)) {
+    fn each_log(&self, call: &mut Call<'_>, act: impl FnMut(&mut Log, &Context)) {
+        self.each_of(&self.logs, call, act);
+    }
+
+    #[inline]
+    fn each_of(
+        &self,
+        logs: &[usize],
+        call: &mut Call<'_>,
+        mut act: impl FnMut(&mut Log, &Context),
+    ) {
         let is_occupied = |addresses: &_| is_occupied(&self.live, call.other_sessions, addresses);
         let cx = Context { at: call.at, is_occupied: &is_occupied };
-        self.logs.iter().for_each(|&index| act(&mut call.shared.logs[index], &cx));
+        logs.iter().for_each(|&index| act(&mut call.shared.logs[index], &cx));
     }
 
     /// Ends a call or a batch.
@@ -400,53 +285,7 @@ impl Session {
     }
 }
 
-impl Shared {
-    fn add_log(&mut self, log: Log) -> usize {
-        let Some(index) = self.logs.iter_mut().position(Log::is_spent) else {
-            self.logs.push(log);
-            return self.logs.len() - 1;
-        };
-        self.logs[index] = log;
-        index
-    }
-}
-
 fn is_occupied(own: &LiveCode, others: [&[Option<Session>]; 2], addresses: &Range<u64>) -> bool {
     let others = others.into_iter().flatten().flatten().map(|session| &session.live);
     others.chain([own]).any(|live| live.owner_of(addresses).is_some())
-}
-
-/// Puts a code's listing, if it has that one, where a profiler can find it as if it were source.
-fn write_listing(
-    code: &Code<'_>,
-    kind: Option<ListingKind>,
-    dir: &Path,
-    at: &Stamp,
-) -> Result<Option<(ListingKind, PathBuf)>, Error> {
-    let Some(listing) = kind.and_then(|kind| code.listings[kind as usize]) else { return Ok(None) };
-    let _uncancellable = sys::Uncancellable::begin();
-    let (text, extension) =
-        (listing.text, if listing.kind == ListingKind::Ir { "ir" } else { "bytecode" });
-    let (path, ()) = numbered::create(dir, at.pid, extension, text.len() as u64, |file| {
-        file.write_all(text.as_bytes())
-    })?;
-    let shown = Some((listing.kind, path));
-    let fits = check::fits(&with_listing(code, &shown));
-    if fits {
-        Ok(shown)
-    } else {
-        Err(Error::invalid_code("its listing's line table could come to more than 1 GiB"))
-    }
-}
-
-fn with_listing<'a>(code: &Code<'a>, listing: &'a Option<(ListingKind, PathBuf)>) -> Code<'a> {
-    let shown_listing =
-        listing.as_ref().map(|(kind, path)| (*kind, path.as_os_str().as_encoded_bytes()));
-    Code { shown_listing, ..*code }
-}
-
-/// A path with `..` in it can be missing now, and lead to someone's directory later.
-fn is_missing(dir: &Path) -> bool {
-    !dir.components().any(|it| it == path::Component::ParentDir)
-        && sys::look_at(dir).is_err_and(|error| error.kind() == std::io::ErrorKind::NotFound)
 }
