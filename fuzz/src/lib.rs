@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use std::{fs, io};
 
 use jitproof_profile::view::{self, Annotation, By, Diff, Measure, Report, ReportOptions, Windows};
-use jitproof_profile::{Profile, ProfileOptions, Recording, lint};
+use jitproof_profile::{Detail, Profile, ProfileOptions, Recording, lint};
 use tempfile::TempDir;
 
 /// The run that the seeds are from.
@@ -36,6 +36,14 @@ pub fn recording(file: &[u8]) {
     show(&write("recording", file), Vec::new(), file);
 }
 
+/// The body of one block of ours. A fuzzer would never get past its checksum.
+pub fn recording_part(body: &[u8]) {
+    let packed = lz4_flex::block::compress(body);
+    let fields = [1, 0, body.len() as u32, packed.len() as u32].map(u32::to_le_bytes).concat();
+    let checksum = crc32fast::hash(&[&fields[..], &packed].concat()).to_le_bytes();
+    recording(&[&b"JITPSAMP\x04\0\0\0"[..], &fields, &checksum, &packed].concat());
+}
+
 /// A deferred agent's, beside a jitdump.
 pub fn ring(file: &[u8]) {
     let dump = write("jit-1.dump", include_bytes!("../seeds/jitdump"));
@@ -61,23 +69,26 @@ fn write(name: &str, file: &[u8]) -> PathBuf {
 }
 
 fn show(recording: &Path, jit: Vec<PathBuf>, input: &[u8]) {
-    let options = ProfileOptions { jit, keep_code: true, ..Default::default() };
+    let options = ProfileOptions { jit, detail: Detail::Code, ..Default::default() };
     let Ok(profile) = Profile::open(recording, &options) else { return };
     // The views take far longer than the parsers, so only one input in sixteen gets them.
     if !input.iter().fold(0_u8, |sum, &byte| sum.wrapping_add(byte)).is_multiple_of(16) {
         return;
     }
-    for by in [By::Line, By::Address, By::Tier, By::Thread] {
-        let options = ReportOptions { by, inlined: true, ..Default::default() };
-        assert_is_only_styled(&Report::new(&profile, &options).table(5));
-    }
     let annotation = Annotation::new(&profile, &Default::default()).expect("no function is named");
     assert_is_only_styled(&annotation.text());
-    assert!(!view::folded(&profile, true).contains(|c: char| c.is_control() && c != '\n'));
+    let options = ProfileOptions { detail: Detail::LinesAndAddresses, inlined: true, ..options };
+    let profile = Profile::open(recording, &options).expect("it opened just now");
+    for by in [By::Line, By::Address, By::Tier, By::Thread] {
+        let options = ReportOptions { by, ..Default::default() };
+        assert_is_only_styled(&Report::new(&profile, &options).table(5));
+    }
+    let mut folded = Vec::new();
+    view::folded(&profile, &mut folded).expect("memory takes all");
+    assert!(!String::from_utf8_lossy(&folded).contains(|c: char| c.is_control() && c != '\n'));
     view::pprof(&profile, io::sink()).expect("a sink takes all");
-    view::firefox(&profile, true, io::sink()).expect("a sink takes all");
+    view::firefox(&profile, io::sink()).expect("a sink takes all");
     _ = Diff::new(&profile, &profile, Measure::Amount);
-    profile.warnings();
 }
 
 /// The only control characters are line ends, and those of the views' own styles.

@@ -16,7 +16,7 @@ const LOAD_INTERVAL_NS: u64 = 100_000;
 /// A sample is in one of so many latest functions, unless another has taken its place.
 const HOT_FUNCTIONS: usize = 1000;
 
-/// Writes a jitdump and `churn.samples` into the new folder `dir`.
+/// Writes a jitdump and `run.samples` into the new folder `dir`.
 pub(crate) fn write(dir: &Path, loads: usize, samples: usize) -> Result<()> {
     fs::create_dir(dir)?;
     let mut dump = BufWriter::new(File::create(dir.join(format!("jit-{PID}.dump")))?);
@@ -31,6 +31,7 @@ pub(crate) fn write(dir: &Path, loads: usize, samples: usize) -> Result<()> {
         addresses: CACHE,
         file_offset: 0,
         path: b"//anon".into(),
+        ..Default::default()
     });
     for index in 0..loads as u64 {
         let (time_ns, size_bytes) = ((index + 1) * LOAD_INTERVAL_NS, random.u64(SIZES_BYTES));
@@ -49,7 +50,7 @@ pub(crate) fn write(dir: &Path, loads: usize, samples: usize) -> Result<()> {
         }
     }
     dump.flush()?;
-    Ok(recording.write_to(dir.join("churn.samples"))?)
+    Ok(recording.write_to(dir.join("run.samples"))?)
 }
 
 fn put(out: &mut impl Write, halves: &[u32], words: &[u64]) -> Result<()> {

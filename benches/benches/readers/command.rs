@@ -39,6 +39,15 @@ impl Timed {
         Ok(measured.stderr()?.lines().last().unwrap_or_default().parse()?)
     }
 
+    /// For a command that runs under `time -f %e`.
+    pub(crate) fn printed_seconds(&self) -> Result<f64> {
+        Ok(self
+            .stderr()?
+            .lines()
+            .find_map(|line| line.parse().ok())
+            .ok_or("no time was printed")?)
+    }
+
     fn stderr(&self) -> Result<String> {
         let mut command = Command::new(&self.words[0]);
         // Whatever it writes or caches then goes with the folder.

@@ -1,10 +1,12 @@
-//! `jitproof report` beside perf and samply, how it scales, and how fast `jitproof lint` reads.
+//! `report` and `record` beside perf and samply, how `report` scales, and how fast `lint` reads.
 //!
 //! Each figure is a whole command, on files in the page cache. The contenders take turns, and the
-//! median counts. Arguments choose among `peers`, `scale` and `lint`.
+//! median counts. Arguments choose among `deep`, `peers`, `inject`, `scale`, `lint` and `record`.
 
 mod churn;
 mod command;
+mod deep;
+mod many;
 
 use std::error::Error;
 use std::fmt::Write;
@@ -25,7 +27,13 @@ fn main() -> Result<()> {
     let is_wanted = |name: &str| wanted.is_empty() || wanted.iter().any(|it| it == name);
     let (jitproof, dir) = (jitproof()?, tempfile::tempdir()?);
     let [vm, whole, tenth] = ["vm", "whole", "tenth"].map(|name| dir.path().join(name));
-    if is_wanted("peers") || is_wanted("lint") {
+    if is_wanted("deep") {
+        deep::read(&jitproof, &dir.path().join("deep"))?;
+    }
+    if is_wanted("record") {
+        deep::record(&jitproof, &dir.path().join("record"))?;
+    }
+    if is_wanted("peers") || is_wanted("inject") || is_wanted("lint") {
         record_many_functions(&jitproof, &vm)?;
     }
     if is_wanted("scale") || is_wanted("lint") {
@@ -33,13 +41,27 @@ fn main() -> Result<()> {
     }
     if is_wanted("scale") {
         churn::write(&tenth, CHURN_LOADS / 10, CHURN_SAMPLES / 10)?;
-        scale(&jitproof, &whole, &tenth)?;
+        scale(
+            &jitproof,
+            &format!("{CHURN_LOADS} loads and {CHURN_SAMPLES} samples"),
+            [&whole, &tenth],
+        )?;
+        let kinds = [
+            ("processes", many::processes as fn(&Path, usize) -> _, 20_000),
+            ("overlapping lines", many::overlapping_lines, 50_000),
+        ];
+        for (what, write, count) in kinds {
+            let [whole, tenth] =
+                [1, 10].map(|divisor| dir.path().join(format!("{what} by {divisor}")));
+            write(&whole, count).and_then(|()| write(&tenth, count / 10))?;
+            scale(&jitproof, &format!("{count} {what}"), [&whole, &tenth])?;
+        }
     }
     if is_wanted("lint") {
         lint(&jitproof, [("the VM's", &vm), ("heavy reuse", &whole)])?;
     }
-    if is_wanted("peers") {
-        peers(&jitproof, &vm)?;
+    if is_wanted("peers") || is_wanted("inject") {
+        peers(&jitproof, &vm, is_wanted("inject"))?;
     }
     Ok(())
 }
@@ -73,31 +95,28 @@ fn record_many_functions(jitproof: &Path, dir: &Path) -> Result<()> {
     Timed::new("perf", record, dir).arg(jitproof).words(run).run().map(drop)
 }
 
-fn peers(jitproof: &Path, dir: &Path) -> Result<()> {
+fn peers(jitproof: &Path, dir: &Path, with_inject: bool) -> Result<()> {
     let report = Timed::new(jitproof, "report perf.data", dir);
     let files_before = fs::read_dir(dir)?.count();
     report.run()?;
     let new_files = fs::read_dir(dir)?.count() - files_before;
     let samply = Timed::new("samply", "import --save-only -o profile.json perf.data", dir);
     let [ours, samply] = race([&report, &samply], ROUNDS)?;
-    // Once is enough for a command that takes minutes.
-    let inject = Timed::new("perf", "inject --jit -i perf.data -o injected.data", dir).run()?;
-    let perf = inject + Timed::new("perf", "report --stdio -i injected.data", dir).run()?;
-
     println!("report, {PEER_FUNCTIONS} functions: {ours:.3} s, and {new_files} new files");
     println!("  samply import: {samply:.3} s, {:.1}x", samply / ours);
-    println!("  perf inject and report: {perf:.1} s, {:.0}x", perf / ours);
+    if with_inject {
+        // Once is enough for a command that takes minutes.
+        let inject = Timed::new("perf", "inject --jit -i perf.data -o injected.data", dir).run()?;
+        let perf = inject + Timed::new("perf", "report --stdio -i injected.data", dir).run()?;
+        println!("  perf inject and report: {perf:.1} s, {:.0}x", perf / ours);
+    }
     Ok(())
 }
 
-fn scale(jitproof: &Path, whole: &Path, tenth: &Path) -> Result<()> {
-    let [whole, tenth] =
-        [whole, tenth].map(|dir| Timed::new(jitproof, "report churn.samples", dir));
+fn scale(jitproof: &Path, title: &str, dirs: [&Path; 2]) -> Result<()> {
+    let [whole, tenth] = dirs.map(|dir| Timed::new(jitproof, "report run.samples", dir));
     let [whole_s, tenth_s] = race([&whole, &tenth], ROUNDS)?;
-    println!(
-        "report, {CHURN_LOADS} loads and {CHURN_SAMPLES} samples: {whole_s:.2} s and {} MiB",
-        whole.peak_memory_kib()? / 1024
-    );
+    println!("report, {title}: {whole_s:.2} s and {} MiB", whole.peak_memory_kib()? / 1024);
     println!("  a tenth of each: {tenth_s:.3} s, {:.1}x", whole_s / tenth_s);
     Ok(())
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::builder::NonEmptyStringValueParser;
 use jitproof_judge::Status;
-use jitproof_profile::Profile;
+use jitproof_profile::Detail;
 use jitproof_profile::view::{AnnotateOptions, Annotation, Interleaved};
 
 use crate::report::max_rows;
@@ -63,12 +63,10 @@ pub(crate) fn main(args: Args) -> Result<Status> {
         options.interleaved = args.lines.into_iter().filter_map(Lines::interleaved).collect();
     }
     let mut profile_options = args.selection.options();
-    profile_options.keep_code = true;
+    profile_options.detail = Detail::Code;
 
-    let profile = Profile::open(&args.recording, &profile_options)?;
-    let annotation = Annotation::new(&profile, &options);
-    selection::show_warnings(&profile);
-    let annotation = annotation?;
+    let profile = selection::open(&args.recording, &profile_options)?;
+    let annotation = Annotation::new(&profile, &options)?;
     annotation.warnings().iter().for_each(|warning| output::warning(warning));
     match args.format {
         Format::Text => destination.styled(&annotation.text())?,

@@ -32,14 +32,6 @@ impl Args {
             )
             .into());
         }
-        // These are found without being named.
-        let extension = path.extension().unwrap_or_default();
-        if path.is_file() && ["dump", "journal", "map", "samples"].iter().any(|it| extension == *it)
-        {
-            return Err(
-                format!("-o would overwrite {}; choose another name", path.display()).into()
-            );
-        }
         Ok(Destination(Some(ResultFile::reserve(path)?)))
     }
 }

@@ -41,11 +41,10 @@ enum Format {
 pub(crate) fn main(args: Args) -> Result<Status> {
     let inputs = args.selection.jit.iter().chain([&args.before, &args.after]);
     let destination = args.destination.prepare(inputs)?;
-    let profiles = [args.selection.open(&args.before)?, args.selection.open(&args.after)?];
+    let open = |recording| selection::open(recording, &args.selection.options());
+    let profiles = [open(&args.before)?, open(&args.after)?];
     let measure = if args.absolute { Measure::Amount } else { Measure::Share };
-    let diff = Diff::new(&profiles[0], &profiles[1], measure);
-    profiles.iter().for_each(selection::show_warnings);
-    let diff = diff?;
+    let diff = Diff::new(&profiles[0], &profiles[1], measure)?;
     match args.format {
         Format::Table => destination.styled(&diff.table(max_rows(args.top)))?,
         Format::Json => destination.stream(|out| diff.write_json(out))?,

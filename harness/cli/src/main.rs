@@ -6,6 +6,7 @@ mod completions;
 mod destination;
 mod diff;
 mod doctor;
+mod limits;
 mod lint;
 mod list;
 #[cfg(test)]
@@ -14,8 +15,10 @@ mod matrix;
 mod merge;
 mod output;
 mod overhead;
+mod own_output;
 mod progress;
 mod record;
+mod recording_file;
 mod recover;
 mod report;
 mod result_file;
@@ -78,7 +81,11 @@ enum Command {
 
 fn main() -> ExitCode {
     jitproof_judge::enter_if_child();
-    let result = match Cli::parse().command {
+    let command = Cli::parse().command;
+    if !matches!(command, Command::Run(_)) {
+        limits::report_from_now_on();
+    }
+    let result = match command {
         Command::Check(args) => check::main(args),
         Command::Merge(args) => merge::main(args),
         Command::Run(args) => run::main(args),

@@ -7,9 +7,6 @@ use jitproof_judge::{Format, Report, Status};
 use crate::result_file::{ResultFile, is_same_file};
 use crate::{Result, one_of, output};
 
-/// `merge --html a.json b.json` has only forgotten the page's name.
-const INPUT_EXTENSIONS: [&str; 3] = ["json", "toml", "toy"];
-
 #[derive(clap::Args)]
 #[group(skip)]
 pub(crate) struct Args {
@@ -31,7 +28,7 @@ impl Args {
     /// make `new_dir`, so the page may go there.
     pub(crate) fn prepare(self, inputs: &[PathBuf], new_dir: Option<&Path>) -> Result<Destination> {
         let open = |path: PathBuf| -> Result<ResultFile> {
-            if is_input(&path, inputs) {
+            if inputs.iter().any(|input| is_same_file(input, &path)) {
                 let path = path.display();
                 return Err(format!("--html would overwrite {path}, which is not a page").into());
             }
@@ -59,12 +56,6 @@ impl Destination {
         self.page.map_or(Ok(()), |page| page.write(&report.html()))?;
         printed.map(|()| report.status())
     }
-}
-
-fn is_input(path: &Path, inputs: &[PathBuf]) -> bool {
-    let Ok(path) = path.canonicalize() else { return false };
-    path.extension().is_some_and(|it| INPUT_EXTENSIONS.iter().any(|input| it == *input))
-        || inputs.iter().any(|input| is_same_file(input, &path))
 }
 
 fn terminal_width() -> Option<usize> {

@@ -1,16 +1,14 @@
 //! `jitproof record`
 
 use std::ffi::OsString;
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
 use jitproof_judge::Status;
-use jitproof_profile::{Event, RecordOptions, Recorded, Recording, Target, grouped};
+use jitproof_profile::{Event, RecordOptions, Recorded, Stacks, Target, grouped};
 
-use crate::result_file::ResultFile;
+use crate::recording_file::RecordingFile;
 use crate::selection::seconds;
 use crate::{Result, output};
 
@@ -26,9 +24,12 @@ pub(crate) struct Args {
     /// Where to save the recording
     #[arg(short, long, value_name = "FILE", default_value = "jitproof.samples")]
     output: PathBuf,
-    /// Record each sample's stack
+    /// Record each sample's stack, by unwind rules
     #[arg(short = 'g', long)]
     stacks: bool,
+    /// Record each sample's stack by frame pointers alone, which costs less
+    #[arg(long)]
+    frame_pointers: bool,
     /// Samples a second, of each running thread and for each event; lowered to the system's limit
     #[arg(long = "freq", value_name = "HZ", default_value_t = RecordOptions::default().frequency_hz)]
     frequency_hz: u32,
@@ -51,15 +52,6 @@ pub(crate) fn main(args: Args) -> Result<Status> {
     if args.output == Path::new("-") {
         return Err("a recording cannot go to stdout, which is the command's; name a file".into());
     }
-    // It holds the program's code and its stacks.
-    let file = ResultFile::reserve(&args.output)?.private();
-    if args.output.is_file() && !is_recording_or_empty(&args.output) {
-        let path = args.output.display();
-        return Err(format!(
-            "{path} is not a recording, and -o would replace it; choose another name"
-        )
-        .into());
-    }
     let target = match (args.pid, args.command.split_first()) {
         (Some(pid), _) => Target::Process(pid),
         (None, Some((program, arguments))) => {
@@ -72,17 +64,21 @@ pub(crate) fn main(args: Args) -> Result<Status> {
     let options = RecordOptions {
         events: args.events,
         frequency_hz: args.frequency_hz,
-        stacks: args.stacks,
+        stacks: match (args.frame_pointers, args.stacks) {
+            (true, _) => Stacks::FramePointers,
+            (false, true) => Stacks::Unwound,
+            (false, false) => Stacks::None,
+        },
         duration: args.duration,
     };
 
     let stop = jitproof_judge::catch_ending_signals()?;
-    let Recorded { recording, jit_files, exit_status, warnings, .. } =
-        jitproof_profile::record(target, &options, &stop)?;
-    file.fill(|out| recording.encode(out))?;
-
+    let mut file = RecordingFile::create(&args.output)?;
+    let Recorded { samples, jit_files, exit_status, warnings, write_error } =
+        jitproof_profile::record(target, &options, file.writer(), &stop)?;
     warnings.iter().for_each(|warning| output::warning(warning));
-    let (count, path) = (grouped(recording.samples.len() as u64), args.output.display());
+    file.finish(write_error, samples)?;
+    let (count, path) = (grouped(samples), args.output.display());
     output::note(&match jit_files.len() {
         0 => format!("saved {count} samples in {path}; no jitdump, perf map or journal was found"),
         1..=3 => format!("saved {count} samples in {path}, with {}", jit_files.join(", ")),
@@ -95,10 +91,4 @@ pub(crate) fn main(args: Args) -> Result<Status> {
         }
         None => Status::AsExpected,
     })
-}
-
-fn is_recording_or_empty(path: &Path) -> bool {
-    let (mut start, size_bytes) = (Vec::new(), Recording::MAGIC.len() as u64);
-    let read = File::open(path).and_then(|file| file.take(size_bytes).read_to_end(&mut start));
-    read.is_ok() && Recording::MAGIC.starts_with(&start)
 }

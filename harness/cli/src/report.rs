@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use jitproof_judge::Status;
-use jitproof_profile::Profile;
+use jitproof_profile::Detail;
 use jitproof_profile::view::{self, Report, ReportOptions, Windows};
 
 use crate::{Result, destination, output, selection};
@@ -23,7 +23,7 @@ pub(crate) struct Args {
     /// What a row of the table or the JSON is [default: function]
     #[arg(long, value_enum)]
     by: Option<By>,
-    /// Show inlined functions as frames of their own; only a journal has them
+    /// Show inlined functions as frames of their own: those of a journal, and of native code with debug data
     #[arg(long)]
     inline: bool,
     /// Score the names against FILE, whose lines are `NAME START_NS END_NS`
@@ -75,7 +75,6 @@ pub(crate) fn main(args: Args) -> Result<Status> {
         return Err("pprof is a binary format; name a file with -o".into());
     }
     let options = ReportOptions {
-        inlined: args.inline,
         windows: args.windows.map(Windows::read).transpose()?,
         by: match args.by.unwrap_or(By::Function) {
             By::Function => view::By::Function,
@@ -87,27 +86,25 @@ pub(crate) fn main(args: Args) -> Result<Status> {
     };
 
     let mut opening = args.selection.options();
-    opening.skip_lines =
-        options.by != view::By::Line && !matches!(args.format, Format::Pprof | Format::Firefox);
-    let profile = Profile::open(&args.recording, &opening)?;
+    (opening.detail, opening.inlined) = match args.format {
+        Format::Pprof => (Detail::LinesAndAddresses, true),
+        _ => (options.by.detail(), args.inline),
+    };
+    let profile = selection::open(&args.recording, &opening)?;
     let report = || {
         let report = Report::new(&profile, &options);
         report.warnings().iter().for_each(|warning| output::warning(warning));
         report
     };
-    let written = match args.format {
+    match args.format {
         Format::Table => destination.styled(&report().table(max_rows(args.top))),
         Format::Json => destination.stream(|out| report().write_json(out)),
-        Format::Folded => destination.bytes(view::folded(&profile, args.inline).as_bytes()),
-        Format::Svg => match view::flame_graph(&profile, args.inline) {
-            Ok(svg) => destination.bytes(&svg),
-            Err(error) => Err(error.into()),
-        },
+        Format::Folded => destination.stream(|out| view::folded(&profile, out)),
+        Format::Svg => destination.bytes(&view::flame_graph(&profile)?),
         Format::Pprof => destination.stream(|out| view::pprof(&profile, out)),
-        Format::Firefox => destination.stream(|out| view::firefox(&profile, args.inline, out)),
-    };
-    selection::show_warnings(&profile);
-    written.map(|()| Status::AsExpected)
+        Format::Firefox => destination.stream(|out| view::firefox(&profile, out)),
+    }?;
+    Ok(Status::AsExpected)
 }
 
 pub(crate) fn max_rows(top: usize) -> usize {

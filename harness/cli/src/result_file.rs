@@ -7,32 +7,34 @@ use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
 
 use crate::Result;
+use crate::own_output::is_own_output;
 
 /// A bad path is refused before the work starts, and an old result is kept until a new one is whole.
 pub(crate) struct ResultFile {
     path: PathBuf,
-    is_private: bool,
 }
 
 impl ResultFile {
     pub(crate) fn reserve(path: &Path) -> Result<Self> {
-        let file = Self { path: path.to_owned(), is_private: false };
+        let file = Self { path: path.to_owned() };
+        if path.is_file() && !is_own_output(path) {
+            return Err(format!(
+                "{} is not a result that jitproof would put there, so it is not replaced; choose another name",
+                path.display()
+            )
+            .into());
+        }
         // To open and close a pipe would end its reader.
-        if !file.is_stream() {
+        if !is_stream(path) {
             let existed = path.symlink_metadata().is_ok();
             let opened = OpenOptions::new().append(true).create(true).open(path);
             let has_draft = opened.map(drop).and_then(|()| file.draft()).map(drop);
             if !existed {
                 _ = fs::remove_file(path);
             }
-            has_draft.map_err(|error| file.error(error))?;
+            has_draft.map_err(cannot_write(path))?;
         }
         Ok(file)
-    }
-
-    /// Only its owner can read it, whatever the file that it replaces allowed.
-    pub(crate) fn private(self) -> Self {
-        Self { is_private: true, ..self }
     }
 
     pub(crate) fn write(self, text: &str) -> Result<()> {
@@ -41,46 +43,39 @@ impl ResultFile {
 
     pub(crate) fn fill(self, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
         let write = |file: &File| {
-            let mut out = BufWriter::new(file);
+            let mut out = BufWriter::with_capacity(1 << 16, file);
             fill(&mut out).and_then(|()| out.flush())
         };
-        let written = if self.is_stream() {
+        let written = if is_stream(&self.path) {
             File::create(&self.path).and_then(|file| write(&file))
         } else {
             self.draft().and_then(|(draft, target)| {
                 write(draft.as_file())?;
-                if let Some(old) = target.metadata().ok().filter(|_| !self.is_private) {
+                if let Ok(old) = target.metadata() {
                     draft.as_file().set_permissions(old.permissions())?;
                 }
                 draft.persist(target).map(drop).map_err(|failure| failure.error)
             })
         };
-        Ok(written.map_err(|error| self.error(error))?)
-    }
-
-    fn is_stream(&self) -> bool {
-        self.path.metadata().is_ok_and(|it| !it.is_file() && !it.is_dir())
+        Ok(written.map_err(cannot_write(&self.path))?)
     }
 
     /// A new file, and the one beside it that it is to replace. A symbolic link stays.
     fn draft(&self) -> io::Result<(NamedTempFile, PathBuf)> {
         let target = fs::canonicalize(&self.path).or_else(|_| std::path::absolute(&self.path))?;
-        let create = |path: &Path| {
-            let mut options = OpenOptions::new();
-            #[cfg(unix)]
-            std::os::unix::fs::OpenOptionsExt::mode(
-                &mut options,
-                if self.is_private { 0o600 } else { 0o666 },
-            );
-            options.write(true).create_new(true).open(path)
-        };
-        let draft = tempfile::Builder::new().make_in(target.parent().unwrap_or(&target), create)?;
+        // The crate's own way would make it private.
+        let draft = tempfile::Builder::new()
+            .make_in(target.parent().unwrap_or(&target), |path| File::create_new(path))?;
         Ok((draft, target))
     }
+}
 
-    fn error(&self, cause: io::Error) -> String {
-        format!("cannot write to {}: {cause}", self.path.display())
-    }
+pub(crate) fn is_stream(path: &Path) -> bool {
+    path.metadata().is_ok_and(|it| !it.is_file() && !it.is_dir())
+}
+
+pub(crate) fn cannot_write(path: &Path) -> impl Fn(io::Error) -> String {
+    move |error| format!("cannot write to {}: {error}", path.display())
 }
 
 /// Whether both exist, and are one regular file.

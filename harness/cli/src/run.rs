@@ -7,7 +7,7 @@ use jitproof_agent::{Backend, LineTarget};
 use jitproof_judge::Status;
 use jitproof_vm::{CacheSize, Error, MemoryLayout, Options, Program, Tier};
 
-use crate::result_file::{ResultFile, is_same_file};
+use crate::result_file::{ResultFile, cannot_write, is_same_file};
 use crate::source::Source;
 use crate::{Result, one_of, output};
 
@@ -106,8 +106,4 @@ fn create_stats(path: &Path, program: &Path) -> Result<ResultFile> {
         return Err(format!("--stats would overwrite the program {}", path.display()).into());
     }
     ResultFile::reserve(path)
-}
-
-fn cannot_write(path: &Path) -> impl FnOnce(io::Error) -> String {
-    move |error| format!("cannot write to {}: {error}", path.display())
 }

@@ -1,5 +1,6 @@
 //! The options that say which samples to show, and what names them.
 
+use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -28,15 +29,14 @@ impl Args {
         options.event = self.event.clone();
         options
     }
-
-    pub(crate) fn open(&self, recording: &Path) -> Result<Profile> {
-        Ok(Profile::open(recording, &self.options())?)
-    }
 }
 
-/// To be called once the view is made.
-pub(crate) fn show_warnings(profile: &Profile) {
+/// Shows its warnings too.
+pub(crate) fn open(recording: &Path, options: &ProfileOptions) -> Result<ManuallyDrop<Profile>> {
+    let profile = Profile::open(recording, options)?;
     profile.warnings().iter().for_each(|warning| output::warning(warning));
+    // To free it piece by piece would only delay the exit.
+    Ok(ManuallyDrop::new(profile))
 }
 
 pub(crate) fn seconds(text: &str) -> std::result::Result<Duration, String> {

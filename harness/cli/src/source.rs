@@ -6,7 +6,7 @@ use std::path::Path;
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use jitproof_judge::Status;
-use jitproof_profile::printable;
+use jitproof_profile::{decoded, printable};
 use jitproof_vm::{Program, ProgramError};
 
 use crate::{Result, output};
@@ -28,13 +28,15 @@ impl Source {
                 file.take(Program::MAX_SOURCE_BYTES as u64 + 1).read_to_end(&mut bytes)
             })
             .map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+        // What was cut at the limit must stay over it.
+        let bytes = if bytes.len() > Program::MAX_SOURCE_BYTES { bytes } else { decoded(&bytes) };
         Ok(Self { name: path.display().to_string(), bytes })
     }
 
     /// Prints the mistake with its line.
     pub(crate) fn report(&self, error: ProgramError) -> Status {
         let text = String::from_utf8_lossy(&self.bytes);
-        let mut lines = text.strip_prefix('\u{feff}').unwrap_or(&text).lines();
+        let mut lines = text.lines();
         let line = lines.nth((error.line as usize).saturating_sub(1)).unwrap_or_default();
         let (shown, at) = around(line, (error.column as usize).saturating_sub(1));
 

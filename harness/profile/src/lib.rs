@@ -2,36 +2,50 @@
 //!
 //! This crate is internal to jitproof. Any release may change its items.
 //!
-//! A sampler ([`PerfSampler`], or [`TimerSampler`] where `perf_event_open` is refused) makes a
-//! [`Recording`]. A [`Timeline`] reads what the JIT announced, and says which code stood at a
-//! sample's address at the sample's time. The samplers need Linux, Windows or macOS.
-//! [`record()`] and [`Profile`] do all of that for any program, and the [views](view) show the result.
-//! [`lint`] says what perf and samply will get wrong in a JIT's files.
+//! Data flows one way, and each of these modules uses only those before it:
+//!
+//! 1. `formats` turns bytes into records.
+//! 2. `resolve` says what stood at an address of a process at a time, and unwinds stacks.
+//! 3. `record` samples a program and streams a recording to disk. See [`record()`].
+//! 4. `profile` resolves a recording once into a [`Profile`], which the [views](view) show.
 
-mod by_index;
-mod jit;
-pub mod lint;
-mod naming;
-mod native;
+mod formats;
 mod profile;
-mod read;
 mod record;
-mod recording;
-mod recover;
-mod run;
-mod sampler;
-mod sys;
+mod resolve;
 mod text;
-mod timeline;
-pub mod view;
 
-pub use profile::{FileError, Profile, ProfileOptions};
-pub use read::{Damage, ReadError};
-pub use record::{RecordOptions, Recorded, Target, record};
-pub use recording::{Fork, Lineage, Mapping, Moment, Recording, RecordingError, Sample, StackCopy};
-pub use recover::{Recovery, recover};
-pub use sampler::{
-    Event, PerfSampler, SamplerConfig, SamplerError, ThreadGuard, TimerSampler, UnknownEvent,
+pub use formats::error::{Damage, ReadError};
+pub use formats::event::{Event, UnknownEvent};
+pub use formats::file::FileError;
+pub use formats::recording::{
+    Fork, MAGIC as RECORDING_MAGIC, MappedFile, Mapping, Recording, Sample, StackCopy,
 };
-pub use text::{grouped, printable};
-pub use timeline::{InlineFrame, Resolved, Timeline};
+pub use formats::recover::{Recovery, recover};
+pub use profile::{Detail, Profile, ProfileOptions, StackFrame, view};
+pub use record::{
+    PerfSampler, RecordOptions, Recorded, SamplerConfig, SamplerError, Stacks, Target, ThreadGuard,
+    TimerSampler, record,
+};
+pub use resolve::timeline::{InlineFrame, Resolved, Timeline};
+pub use text::{decoded, grouped, printable};
+
+/// Finds what in a jitdump, perf map or journal makes a profiler go wrong. `docs/lint.md` is the
+/// manual.
+///
+/// ```
+/// use jitproof_profile::lint;
+///
+/// let report = lint::contents(b"1000 20 fib\n1020 10 f\n", Some("perf-7.map"))?;
+/// assert_eq!(report.findings[0].rule.name, "short-name");
+/// assert_eq!(report.findings[0].place, lint::Place::Line(2));
+/// # Ok::<(), std::io::Error>(())
+/// ```
+pub mod lint {
+    pub use crate::formats::kind::Format;
+    pub use crate::formats::lint::findings::{Finding, Place};
+    pub use crate::formats::lint::json::to_json;
+    pub use crate::formats::lint::rules::{Rule, Severity};
+    pub use crate::formats::lint::{Report, contents, file};
+    pub use crate::profile::lint::with_recording;
+}

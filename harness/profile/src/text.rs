@@ -1,6 +1,9 @@
 //! Someone else's text, made fit to show.
 
 use std::borrow::Cow;
+use std::io::Read;
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
 
 /// `text` with control characters, and those that reorder a line, written as escapes such as
 /// `\u{1b}`. What comes out is safe to show on a terminal, and is one line.
@@ -35,6 +38,28 @@ pub(crate) fn of_bytes(bytes: &[u8]) -> Cow<'_, str> {
         let chunks = bytes.utf8_chunks();
         chunks.map(|chunk| format!("{}{}", chunk.valid(), chunk.invalid().escape_ascii())).collect()
     })
+}
+
+/// A text file as UTF-8, going by its byte-order mark. Without one, its bytes stay as they are.
+pub fn decoded(file: &[u8]) -> Vec<u8> {
+    let mut text = Vec::with_capacity(file.len());
+    let mut reader =
+        DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file);
+    reader.read_to_end(&mut text).expect("memory can be read");
+    text
+}
+
+/// A C++ or Rust name as its source has it. `None` for any other.
+pub(crate) fn demangled(name: &[u8]) -> Option<String> {
+    // Anything else, such as `f`, could be read as a mangled type.
+    [&b"_Z"[..], b"__Z", b"_R", b"__R"].iter().find(|it| name.starts_with(it))?;
+    let (name, suffix) = name.strip_suffix(b"@plt").map_or((name, ""), |name| (name, "@plt"));
+    let rust = str::from_utf8(name).ok().and_then(|it| rustc_demangle::try_demangle(it).ok());
+    let cpp = || {
+        let options = cpp_demangle::DemangleOptions::new().no_params().no_return_type();
+        cpp_demangle::Symbol::new(name).ok()?.demangle_with_options(&options).ok()
+    };
+    Some(rust.map(|it| format!("{it:#}")).or_else(cpp)? + suffix)
 }
 
 /// `1 sample`, `1,200 samples`.

@@ -30,12 +30,18 @@ pub(crate) struct Thread<'a> {
     pub(super) tasks: RefCell<Tasks>,
 }
 
+/// It is made on the stack, and is larger than a profiler's copy of that. So its frame must not last.
+#[inline(never)]
+fn new_context(stack_limit: u64) -> Arc<Context> {
+    Arc::new(Context::new(stack_limit))
+}
+
 impl<'a> Thread<'a> {
     /// Makes the calling thread, whose stack is of [`NATIVE_STACK_BYTES`], one of the program's.
     pub(crate) fn attach<R>(engine: &'a Engine<'a>, body: impl FnOnce(&Self) -> R) -> R {
         let _hooked = engine.thread_hook.as_ref().map(|hook| hook());
         let slots = bytemuck::zeroed_slice_box(STACK_SLOTS + SLACK_SLOTS);
-        let context = Arc::new(Context::new(Frame(&slots).limit()));
+        let context = new_context(Frame(&slots).limit());
         let thread = Thread { engine, context, slots, tasks: RefCell::default() };
         thread.context.thread.store(&raw const thread as u64, Relaxed);
         let _membership = engine.world.join(&thread.context);

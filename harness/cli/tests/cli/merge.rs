@@ -51,7 +51,7 @@ fn bad_input_exits_2_and_names_the_file() {
         ("new.json", "new.json: this jitproof reads schema 1, not 7"),
         ("table.txt", "table.txt: it is not JSON"),
         ("good.json bin", "bin: there is no .json file in this folder"),
-        ("--html good.json cut.json", "--html would overwrite good.json"),
+        ("--html good.json cut.json", "good.json is not a result"),
         ("table.txt --html ./table.txt", "--html would overwrite ./table.txt"),
     ] {
         sandbox.refuses(&format!("merge {args}"), cause);

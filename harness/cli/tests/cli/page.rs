@@ -22,11 +22,12 @@ fn a_page_that_cannot_be_written_is_refused_before_the_run() {
 #[test]
 fn a_check_that_gives_no_report_leaves_the_path_as_it_was() {
     let sandbox = Sandbox::new();
-    sandbox.write("old.html", "mine");
+    let old = "<!DOCTYPE html><title>jitproof: earlier</title>";
+    sandbox.write("old.html", old);
     for path in ["old.html", "new.html"] {
         sandbox.refuses(&format!("check --consumer nobody --html {path}"), "unknown consumer");
     }
-    assert_eq!(fs::read(sandbox.path("old.html")).unwrap(), b"mine");
+    assert_eq!(fs::read(sandbox.path("old.html")).unwrap(), old.as_bytes());
     assert!(!sandbox.path("new.html").exists());
 }
 

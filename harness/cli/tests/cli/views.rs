@@ -72,8 +72,8 @@ fn a_reader_that_has_left_is_no_error() {
 #[test]
 fn bad_usage_is_refused_with_its_cause_and_nothing_is_lost() {
     let sandbox = with_recording();
-    sandbox.write("old", "kept");
-    sandbox.write("jit-1.dump", "");
+    sandbox.write("old", "kept 1\n");
+    sandbox.write("jit-1.dump", "DTiJ");
     fs::hard_link(sandbox.path("run"), sandbox.path("link")).unwrap();
     for (args, cause) in [
         ("report absent -o old", "absent: "),
@@ -90,7 +90,7 @@ fn bad_usage_is_refused_with_its_cause_and_nothing_is_lost() {
         ("report run --format svg --time 900..", "no samples to draw"),
         ("report run -o run", "would overwrite the input"),
         ("report run -o link", "would overwrite the input"),
-        ("report run -o jit-1.dump", "would overwrite jit-1.dump"),
+        ("report run -o jit-1.dump", "jit-1.dump is not a result"),
         ("record -o - -- true", "name a file"),
         ("annotate run --function absent", "no sample is in a function named like `absent`"),
         ("diff run old", "old: not a recording"),
@@ -102,6 +102,6 @@ fn bad_usage_is_refused_with_its_cause_and_nothing_is_lost() {
     ] {
         sandbox.refuses(args, cause);
     }
-    assert_eq!(fs::read_to_string(sandbox.path("old")).unwrap(), "kept");
+    assert_eq!(fs::read_to_string(sandbox.path("old")).unwrap(), "kept 1\n");
     assert_has(&sandbox.exits(0, "annotate run").stderr, "too few samples");
 }

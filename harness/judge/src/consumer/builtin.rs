@@ -1,40 +1,36 @@
-//! jitproof's own profiler.
+//! jitproof's own profiler: the profile that `report` shows.
 
-use std::io::ErrorKind;
-use std::iter;
+use std::cell::OnceCell;
+use std::path::PathBuf;
 
 use jitproof_agent::Backend;
-use jitproof_profile::{Damage, Lineage, Moment, ReadError, Resolved, Sample, Timeline};
+use jitproof_profile::{Detail, ProfileOptions, StackFrame};
 
+use super::frame::Frame;
 use super::{Consumer, ConsumerInfo, JITDUMP_HAS_NO_INLINING, Needs, Profile};
 use crate::Kind;
 use crate::error::Failure;
 use crate::host::{Host, Obstacle};
 use crate::question::Question;
-use crate::record::{Recorded, Recorder};
+use crate::record::{Recorded, Recorder, SAMPLES};
 use crate::score::{Claim, Claims};
 
 pub(super) struct Builtin {
     name: &'static str,
     description: &'static str,
     backend: Backend,
-    add: AddFile,
 }
-
-type AddFile = fn(&mut Timeline, &[u8]) -> Result<Vec<Damage>, ReadError>;
 
 pub(super) const FROM_JOURNAL: Builtin = Builtin {
     name: "builtin",
     description: "jitproof's own sampler and resolver, on the journal alone",
     backend: Backend::Journal,
-    add: Timeline::add_journal,
 };
 
 pub(super) const FROM_JITDUMP: Builtin = Builtin {
     name: "builtin-jitdump",
     description: "jitproof's own sampler and resolver, on the jitdump",
     backend: Backend::Jitdump,
-    add: Timeline::add_jitdump,
 };
 
 impl Consumer for Builtin {
@@ -54,85 +50,87 @@ impl Consumer for Builtin {
     }
 
     fn open<'a>(&self, _: &Host, recorded: &'a Recorded) -> Result<Box<dyn Profile + 'a>, Failure> {
-        Ok(Box::new(self.read(recorded)?))
+        Ok(Box::new(self.read(recorded)))
     }
 }
 
 impl Builtin {
-    fn read<'a>(&self, recorded: &'a Recorded) -> Result<Opened<'a>, String> {
-        let Self { backend, add, .. } = *self;
-        let unreadable = |why: String| format!("cannot read the {backend}: {why}");
-        let (mut timeline, mut silent_pids) = (Timeline::default(), Vec::new());
-        for &pid in &recorded.pids {
-            let Some(path) = backend.path(recorded.dir, pid) else { continue };
-            let is_forked = recorded.forks.iter().any(|fork| fork.pid == pid);
-            let bytes = match std::fs::read(path) {
-                Err(error) if error.kind() == ErrorKind::NotFound && is_forked => {
-                    silent_pids.push(pid);
-                    continue;
-                }
-                read => read.map_err(|error| unreadable(error.to_string()))?,
-            };
-            let damage = add(&mut timeline, &bytes).map_err(|e| unreadable(e.to_string()))?;
-            // The VM exited cleanly, so nothing excuses a damaged file.
-            if let Some(damage) = damage.first() {
-                return Err(unreadable(damage.to_string()));
-            }
+    fn read(&self, recorded: &Recorded) -> Opened {
+        let is_forked = |pid| recorded.forks.iter().any(|fork| fork.pid == pid);
+        // A forked child that never called its agent has no file.
+        let file_of = |&pid: &u32| {
+            self.backend.path(recorded.dir, pid).filter(|it| it.exists() || !is_forked(pid))
+        };
+        Opened {
+            recording: recorded.dir.join(SAMPLES),
+            files: recorded.pids.iter().filter_map(file_of).collect(),
+            by_frame_pointers: OnceCell::new(),
         }
-        Ok(Opened { timeline, silent_pids, lineage: &recorded.lineage, samples: &recorded.samples })
     }
 }
 
-struct Opened<'a> {
-    timeline: Timeline,
-    /// Forked children that never called their agent, and so have no file.
-    silent_pids: Vec<u32>,
-    lineage: &'a Lineage,
-    samples: &'a [Sample],
+struct Opened {
+    recording: PathBuf,
+    files: Vec<PathBuf>,
+    by_frame_pointers: OnceCell<Result<jitproof_profile::Profile, String>>,
 }
 
-impl Profile for Opened<'_> {
+impl Profile for Opened {
     fn claims(&self, question: Question) -> Result<Claims, Failure> {
-        let claim = |sample: &Sample| ((sample.tid, sample.time_ns), self.claim(question, sample));
-        Ok(self.samples.iter().map(claim).collect())
+        let unwound = (question == Question::StackDwarf).then(|| self.resolve(true));
+        let profile = unwound
+            .as_ref()
+            .unwrap_or_else(|| self.by_frame_pointers.get_or_init(|| self.resolve(false)));
+        let stacks = profile.as_ref().map_err(String::clone)?.stacks();
+        Ok(stacks.map(|(tid, time_ns, frames)| ((tid, time_ns), claim(question, frames))).collect())
     }
 }
 
-impl Opened<'_> {
-    fn claim(&self, question: Question, sample: &Sample) -> Claim {
-        let announcer = (self.lineage.ancestry(sample.pid, sample.time_ns))
-            .find(|moment| !self.silent_pids.contains(&moment.pid));
-        let code_at = |address| {
-            let Moment { pid, time_ns, .. } = announcer?;
-            self.timeline.resolve(pid, time_ns, address)
+impl Opened {
+    fn resolve(&self, unwinds: bool) -> Result<jitproof_profile::Profile, String> {
+        let options = ProfileOptions {
+            jit: self.files.clone(),
+            detail: Detail::Lines,
+            inlined: true,
+            ignores_stack_copies: !unwinds,
+            // The folder has the files of other back ends too.
+            is_isolated: true,
+            ..Default::default()
         };
-        let name_at = |address| code_at(address).map(|code| code.name().to_owned());
-        let stack = |callers: &[u64]| {
-            let calls = callers.iter().map(|address| address.wrapping_sub(1));
-            Claim::Stack(iter::once(sample.address).chain(calls).map(name_at).collect())
-        };
-        match question {
-            Question::Function => Claim::Function(name_at(sample.address)),
-            Question::Line => Claim::Line(code_at(sample.address).and_then(file_and_line)),
-            Question::Inline => Claim::Inlined(code_at(sample.address).map(inlined_calls)),
-            Question::StackFp => stack(&sample.callers),
-            Question::StackDwarf => stack(&sample.unwind(code_at)),
+        let profile = jitproof_profile::Profile::open(&self.recording, &options)
+            .map_err(|error| format!("cannot read {error}"))?;
+        // The VM exited cleanly, so nothing excuses a damaged file.
+        let damage = profile
+            .jit_damage()
+            .next()
+            .map(|damage| format!("a file of the VM's is damaged {damage}"));
+        damage.map_or(Ok(profile), Err)
+    }
+}
+
+fn claim<'a>(question: Question, mut frames: impl Iterator<Item = StackFrame<'a>>) -> Claim {
+    let name = |frame: StackFrame| frame.name.map(Vec::from);
+    let line = |frame: StackFrame| frame.line.map(|(file, line)| (file.to_vec(), line));
+    match question {
+        Question::Function => Claim::Function(frames.find(|it| !it.is_inlined).and_then(name)),
+        Question::Line => Claim::Line(frames.next().and_then(line)),
+        Question::Inline => {
+            let mut is_at_address = true;
+            let frames =
+                frames.take_while(|it| std::mem::replace(&mut is_at_address, it.is_inlined));
+            Frame::inlined_calls(&Vec::from_iter(
+                frames.map(|it| Frame { name: name(it), line: line(it) }),
+            ))
+        }
+        Question::StackFp | Question::StackDwarf => {
+            Claim::Stack(frames.filter(|it| !it.is_inlined).map(name).collect())
         }
     }
-}
-
-fn file_and_line(code: Resolved) -> Option<(Vec<u8>, u32)> {
-    Some((code.source_file().unwrap_or_default().to_owned(), code.line()?))
-}
-
-fn inlined_calls(code: Resolved) -> Vec<(String, u32)> {
-    let calls = code.inline_chain().into_iter();
-    calls.map(|call| (String::from_utf8_lossy(call.name).into(), call.call_line)).collect()
 }
 
 #[cfg(test)]
 mod tests {
-    use jitproof_profile::{Fork, Recording};
+    use jitproof_profile::{Fork, Recording, Sample};
 
     use super::*;
 
@@ -156,21 +154,21 @@ mod tests {
             Fork { pid: 2, parent_pid: 1, time_ns: 20 },
             Fork { pid: 3, parent_pid: 2, time_ns: 40 },
         ];
+        recording.samples = Vec::from_iter((1..=3).map(|pid| Sample::new(pid, pid, 50, 0x100)));
+        recording.write_to(dir.path().join(SAMPLES)).unwrap();
         let mut recorded = Recorded {
             dir: dir.path(),
             pids: vec![1, 2, 3],
             samples: Vec::new(),
             mappings: Vec::new(),
-            lineage: Lineage::of(&recording),
             forks: recording.forks,
             lost_records: false,
         };
-        let opened = FROM_JITDUMP.read(&recorded).unwrap();
-        for (pid, name) in [(1, "new"), (2, "old"), (3, "old")] {
-            let claim = opened.claim(Question::Function, &Sample::new(pid, pid, 50, 0x100));
-            assert!(matches!(claim, Claim::Function(Some(it)) if it == name.as_bytes()), "{pid}");
-        }
+        let opened = FROM_JITDUMP.read(&recorded).resolve(false).unwrap();
+        let names =
+            Vec::from_iter(opened.stacks().filter_map(|(.., mut frames)| frames.next()?.name));
+        assert_eq!(names, ["new", "old", "old"]);
         recorded.pids.push(4);
-        assert!(FROM_JITDUMP.read(&recorded).is_err());
+        assert!(FROM_JITDUMP.read(&recorded).resolve(false).is_err());
     }
 }

@@ -66,7 +66,7 @@ format!("the version {version:?} has no number, so it cannot be listed; use anot
 
     /// The comment at the top. One further down has no place in the new text.
     fn heading(&self) -> Result<String, String> {
-        let text = self.text.trim_start_matches('\u{feff}');
+        let text = &self.text;
         let count = text.lines().take_while(|line| line.trim_start().starts_with('#')).count();
         // A `#` is a comment's unless what follows it is in a reason.
         let has_comment = |line: &str| {

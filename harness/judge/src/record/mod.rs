@@ -12,9 +12,7 @@ use std::process::{Command, Stdio};
 use std::{fmt, fs};
 
 use jitproof_agent::Backend;
-use jitproof_profile::{
-    Event, Fork, Lineage, Mapping, PerfSampler, Recording, Sample, SamplerConfig,
-};
+use jitproof_profile::{Event, Fork, Mapping, PerfSampler, Recording, Sample, SamplerConfig};
 use jitproof_vm::Fault;
 use jitproof_vm::ledger::{self, Entry};
 
@@ -33,7 +31,8 @@ use crate::question::STACK_COPY_BYTES;
 use crate::scenario::Origin;
 use crate::{Error, Scenario};
 
-const SAMPLES: &str = "samples.bin";
+/// What our own samplers saw, in a recording's folder.
+pub(crate) const SAMPLES: &str = "samples.bin";
 pub(crate) const FREQUENCY_HZ: u32 = 8000;
 
 /// Who takes the samples.
@@ -78,10 +77,9 @@ pub(crate) struct Recorded<'a> {
     pub(crate) dir: &'a Path,
     pub(crate) pids: Vec<u32>,
     pub(crate) samples: Vec<Sample>,
-    /// These three come only from our own sampler, and not from the timer.
+    /// These two come only from our own sampler, and not from the timer.
     pub(crate) mappings: Vec<Mapping>,
     pub(crate) forks: Vec<Fork>,
-    pub(crate) lineage: Lineage,
     /// The kernel dropped records that need not have been samples.
     pub(crate) lost_records: bool,
 }
@@ -110,21 +108,22 @@ pub(crate) fn record<'a>(
     }
 
     let (pids, ledgers) = read_ledgers(take, dir)?;
-    let (mut mappings, mut forks, mut lineage) = Default::default();
+    let (mut mappings, mut forks) = Default::default();
     let (samples, lost_records) = match sampling {
         Sampling::Inherited => perf::read_samples(dir)?,
         Sampling::Attached => {
             let recording = Recording::read_from(dir.join(SAMPLES)).map_err(|e| e.to_string())?;
-            lineage = Lineage::of(&recording);
             (mappings, forks) = (recording.mappings, recording.forks);
             (recording.samples, recording.lost > 0 && take.needs.backends.contains(&Backend::Image))
         }
-        Sampling::Probes => (read_samples([dir.join(timer::PROBES)])?, false),
+        Sampling::Probes => (join_recordings([dir.join(timer::PROBES)])?.samples, false),
         Sampling::Timer => {
-            (read_samples(pids.iter().map(|&pid| timer::samples_path(dir, pid)))?, false)
+            let recording = join_recordings(pids.iter().map(|&pid| timer::samples_path(dir, pid)))?;
+            recording.write_to(dir.join(SAMPLES)).map_err(|error| error.to_string())?;
+            (recording.samples, false)
         }
     };
-    Ok((Recorded { dir, pids, samples, mappings, forks, lineage, lost_records }, ledgers))
+    Ok((Recorded { dir, pids, samples, mappings, forks, lost_records }, ledgers))
 }
 
 fn write_program(take: &Take, dir: &Path) -> Result<(), Error> {
@@ -153,12 +152,12 @@ fn read_ledgers(take: &Take, dir: &Path) -> Result<(Vec<u32>, Vec<Vec<Entry>>), 
     Ok((pids, ledgers))
 }
 
-fn read_samples(files: impl IntoIterator<Item = PathBuf>) -> Result<Vec<Sample>, String> {
-    let mut samples = Vec::new();
+fn join_recordings(files: impl IntoIterator<Item = PathBuf>) -> Result<Recording, String> {
+    let mut joined = Recording::default();
     for file in files {
-        samples.extend(Recording::read_from(file).map_err(|error| error.to_string())?.samples);
+        joined.append(Recording::read_from(file).map_err(|error| error.to_string())?);
     }
-    Ok(samples)
+    Ok(joined)
 }
 
 fn record_builtin(

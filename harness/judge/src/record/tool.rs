@@ -38,7 +38,7 @@ pub(crate) fn record_by<'a>(
     dir: &'a Path,
 ) -> Result<(Recorded<'a>, Vec<Vec<Entry>>), Failure> {
     let ((), ledgers) = record_under(take, dir, |vm| sampler.run(host, vm, dir))?;
-    let (samples, (pids, mappings, forks, lineage)) =
+    let (samples, (pids, mappings, forks)) =
         (sampler.samples(host, dir).map_err(Failure::of_consumer)?, Default::default());
-    Ok((Recorded { dir, pids, samples, mappings, forks, lineage, lost_records: false }, ledgers))
+    Ok((Recorded { dir, pids, samples, mappings, forks, lost_records: false }, ledgers))
 }

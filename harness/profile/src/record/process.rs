@@ -1,212 +1,327 @@
-//! Finds and copies the JIT files of one process, which may be in a container and may soon be gone.
+//! One recorded process as it is now: finds and follows its files.
 
-use std::collections::BTreeMap;
-use std::fs::{self, File};
+use std::collections::BTreeSet;
+use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant, SystemTime};
+use std::rc::Rc;
 
-use crate::jit::is_named_like_jit_file;
-use crate::read::file::{open_regular, read_at_most};
-use crate::read::unpack::MAX_CONTENT_BYTES;
-use crate::recover;
-use crate::sys::{self, Watched};
+use foldhash::HashMap;
+use rangemap::RangeSet;
+use same_file::Handle;
 
-/// A new process is looked at often, and then ever less.
-const FIRST_LOOK: Duration = Duration::from_millis(5);
-const LONGEST_WAIT: Duration = Duration::from_millis(500);
+use super::follow::{Followed, Owner, Progress};
+use super::mapped_files::MappedFiles;
+use super::output::Output;
+use super::sources::Sources;
+use super::sys::{self, Watch, Watched};
+use super::unwinder::Job;
+use crate::formats::file::{
+    modified_ns, open_regular, owner_and_inode, path_from_bytes, perf_map_path,
+};
+use crate::formats::kind::is_named_like_jit_file;
+use crate::formats::recording::{Fork, Mapping, ProcessFacts};
+use crate::resolve::container::under;
+use crate::resolve::memory::ProgramText;
 
-pub(super) struct Surroundings {
+/// A new program is looked at often, and then ever less.
+const FIRST_WAIT_NS: u64 = 10_000_000;
+const LONGEST_WAIT_NS: u64 = 500_000_000;
+/// A file's time comes from a coarser clock, and so does a process's.
+const FILE_TIME_SLACK_NS: u64 = if cfg!(unix) { 50_000_000 } else { 2_000_000_000 };
+
+/// What all processes of a recording share.
+pub(super) struct Surroundings<'a> {
+    pub(super) output: Output<'a>,
+    pub(super) sources: Sources,
+    pub(super) mapped_files: MappedFiles,
+    /// What has yet to be sent to the unwinder.
+    pub(super) jobs: Vec<Job>,
     /// Where a process that was gone before it was looked at may have put its files.
     pub(super) usual_folders: Vec<PathBuf>,
-    /// For a command: older files are of an earlier process with the same pid.
-    pub(super) started: Option<SystemTime>,
+    pub(super) unwinds: bool,
+    /// Nothing that is yet to be played is earlier.
+    pub(super) played_ns: u64,
+    /// How many processes know themselves by each pid. In containers, several can.
+    pub(super) counts_by_inner_pid: HashMap<u32, u32>,
 }
 
-/// A file's size, and when it was last written.
-type Stamp = (u64, Option<SystemTime>);
-
-pub(super) struct FileCopy {
-    pub(super) contents: Vec<u8>,
-    pub(super) stamp: Stamp,
-    /// Why the ring beside it is not used.
-    ring_error: Option<io::Error>,
+#[derive(Clone, Default)]
+struct Memory {
+    /// Executable memory that is of no native file.
+    generated: RangeSet<u64>,
+    program: ProgramText,
 }
 
 pub(super) struct Process {
-    pid: u32,
     watched: Watched,
-    /// By their paths. They are held open, since a container's files go when it does.
-    held: BTreeMap<PathBuf, File>,
-    /// Made as soon as it has gone: another process with its pid would write to the same paths.
-    pub(super) copies: BTreeMap<PathBuf, FileCopy>,
-    errors: BTreeMap<PathBuf, io::Error>,
-    /// `None` once it has gone.
-    next_look: Option<Instant>,
-    wait: Duration,
+    facts: ProcessFacts,
+    /// When it began to run its present program.
+    program_ns: u64,
+    /// A time at which it ran that, in the recording.
+    life_ns: u64,
+    memory: Rc<Memory>,
+    files: Vec<Followed>,
+    /// Files that another process with its pid has written over.
+    lost_paths: BTreeSet<PathBuf>,
+    runs_generated_code: bool,
+    next_look_ns: u64,
+    wait_ns: u64,
+    gone_ns: Option<u64>,
+    /// Its own, and then those of the ancestors whose files it may still write to.
+    family: Vec<Rc<()>>,
 }
 
 impl Process {
-    pub(super) fn new(pid: u32) -> Self {
+    /// It began at `earliest_start_ns` or later.
+    pub(super) fn new(pid: u32, earliest_start_ns: u64, around: &mut Surroundings<'_>) -> Self {
+        let watched = Watched::new(pid);
+        let mut facts = ProcessFacts { pid, inner_pid: pid, ..Default::default() };
+        watched.describe(&mut facts);
+        // For a command the time is exact, where the system's is only to a tick.
+        facts.started_ns = if earliest_start_ns > 0 { earliest_start_ns } else { facts.started_ns };
+        around.output.part.context.processes.push(facts);
+        *around.counts_by_inner_pid.entry(facts.inner_pid).or_default() += 1;
         Self {
-            pid,
-            watched: Watched::new(pid),
-            held: BTreeMap::new(),
-            copies: BTreeMap::new(),
-            errors: BTreeMap::new(),
-            next_look: Some(Instant::now()),
-            wait: FIRST_LOOK,
+            watched,
+            facts,
+            program_ns: facts.started_ns,
+            life_ns: facts.started_ns.max(around.played_ns),
+            memory: Rc::default(),
+            files: Vec::new(),
+            lost_paths: BTreeSet::new(),
+            runs_generated_code: false,
+            next_look_ns: 0,
+            wait_ns: FIRST_WAIT_NS,
+            gone_ns: None,
+            family: vec![Rc::default()],
         }
     }
 
-    pub(super) fn inner_pid(&self) -> u32 {
-        self.watched.inner_pid()
+    pub(super) fn fork(&mut self, fork: &Fork, around: &mut Surroundings<'_>) -> Self {
+        around.jobs.push(Job::Fork(fork.clone()));
+        let mut child = Self::new(fork.pid, fork.time_ns, around);
+        (child.memory, child.life_ns) = (self.memory.clone(), fork.time_ns);
+        child.family.extend(self.family.iter().cloned());
+        child
     }
 
-    /// A way from here to what it calls `path`.
-    pub(super) fn reach(&self, path: &Path) -> PathBuf {
-        self.watched.reach(path)
+    pub(super) fn exec(&mut self, time_ns: u64, around: &mut Surroundings<'_>) {
+        self.follow_map(around);
+        self.each_file(around, |file, owner| file.end_life(time_ns, owner));
+        around.jobs.push(Job::Exec(self.facts.pid, time_ns));
+        (self.memory, self.runs_generated_code) = Default::default();
+        (self.program_ns, self.life_ns) = (time_ns, time_ns);
+        self.family.truncate(1);
+        self.look_soon();
+        // A process enters a time namespace by `exec` too.
+        let before = self.facts;
+        self.watched.describe(&mut self.facts);
+        self.facts.started_ns = before.started_ns;
+        around.output.part.context.processes.extend((self.facts != before).then_some(self.facts));
     }
 
-    pub(super) fn watch(&mut self, surroundings: &Surroundings) {
-        let Some(next_look) = self.next_look else { return };
-        let now = Instant::now();
-        let is_due = next_look <= now;
-        if (is_due || self.is_in_pid_namespace()) && !sys::is_running(self.pid) {
-            self.next_look = None;
-            self.copy_all(surroundings);
-        } else if is_due {
-            self.look();
-            self.next_look = Some(now + self.wait);
-            self.wait = LONGEST_WAIT.min(self.wait * 2);
+    pub(super) fn map(&mut self, mut mapping: Mapping, around: &mut Surroundings<'_>) {
+        let path =
+            path_from_bytes(mapping.path.strip_suffix(b" (deleted)").unwrap_or(&mapping.path));
+        if is_jit_file(&path) {
+            self.look(around);
+            self.follow(&path, &under(&self.watched.root(), &path), true, around);
+            self.read_records(around);
+        }
+        let (memory, Surroundings { mapped_files, output, jobs, .. }) =
+            (Rc::make_mut(&mut self.memory), around);
+        let mut add = |mapping: &mut _| {
+            mapped_files.add(mapping, &mut self.watched, output.wall_offset_ns, jobs)
+        };
+        let module = add(&mut mapping);
+        memory.program.follow(&mut mapping);
+        let module = module.or_else(|| add(&mut mapping));
+        let (addresses, shift) =
+            (mapping.addresses.clone(), mapping.file_offset.wrapping_sub(mapping.addresses.start));
+        match module {
+            Some(_) => memory.generated.remove(addresses.clone()),
+            None => memory.generated.insert(addresses.clone()),
+        }
+        jobs.push(Job::Map(mapping.pid, addresses, module.map(|index| (index, shift))));
+        output.part.mappings.push(mapping);
+    }
+
+    /// By the time that it runs generated code, it has opened its files.
+    pub(super) fn note_sample(&mut self, address: u64, around: &mut Surroundings<'_>) {
+        if !self.runs_generated_code && self.memory.generated.contains(&address) {
+            (self.runs_generated_code, self.wait_ns) = (true, FIRST_WAIT_NS);
+            self.look(around);
+            self.read_records(around);
         }
     }
 
-    /// `mapped` are the dumps that it pointed to.
-    pub(super) fn finish(&mut self, mapped: Vec<PathBuf>, surroundings: &Surroundings) {
-        if !self.is_in_pid_namespace() {
-            // A child that outlived it may have written on.
-            for (path, copy) in &mut self.copies {
-                let file = open_regular(&self.watched.reach(path));
-                if let Ok(longer) = file.and_then(FileCopy::of)
-                    && longer.contents.starts_with(&copy.contents)
-                {
-                    *copy = longer;
-                }
-            }
+    pub(super) fn is_running(&self) -> bool {
+        self.gone_ns.is_none() && self.watched.is_running()
+    }
+
+    pub(super) fn look_soon(&mut self) {
+        (self.next_look_ns, self.wait_ns) = (0, FIRST_WAIT_NS);
+    }
+
+    /// Returns whether a file has more to be copied.
+    pub(super) fn read_records(&mut self, around: &mut Surroundings<'_>) -> bool {
+        self.each_file(around, Followed::copy_records)
+    }
+
+    /// To be called often. Returns whether anything more is to be expected of it.
+    pub(super) fn watch(&mut self, around: &mut Surroundings<'_>) -> bool {
+        if self.gone_ns.is_none() && self.next_look_ns <= around.played_ns {
+            // Asked first, since a runtime may write its map as it exits.
+            self.gone_ns = (!self.watched.is_running()).then(sys::now_ns);
+            self.look(around);
+        } else if self.gone_ns.is_none() && self.runs_generated_code && self.files.is_empty() {
+            self.follow_map(around);
         }
-        mapped.into_iter().for_each(|path| self.hold(path));
-        self.copy_all(surroundings);
+        let played_ns = around.played_ns;
+        self.each_file(around, |file, owner| file.copy_lines(played_ns, owner));
+        let may_be_written_to = !self.files.is_empty() && Rc::strong_count(&self.family[0]) > 1;
+        self.gone_ns.is_none_or(|gone_ns| played_ns <= gone_ns) || may_be_written_to
     }
 
-    pub(super) fn problems(&self) -> impl Iterator<Item = String> {
-        let lost = self.errors.iter().filter(|(path, _)| !self.copies.contains_key(*path));
-        let incomplete = self.copies.iter().filter_map(|(path, copy)| {
-            let error = copy.ring_error.as_ref()?;
-            Some(format!("{}: its last events may be missing: {error}", path.display()))
-        });
-        lost.map(|(path, error)| format!("{} is not kept: {error}", path.display()))
-            .chain(incomplete)
+    /// Returns what keeps its container's files within reach.
+    pub(super) fn finish(mut self, around: &mut Surroundings<'_>) -> Watched {
+        let root = self.watched.root();
+        self.each_file(around, |file, owner| file.finish(&root, owner));
+        around.jobs.push(Job::Gone(self.facts.pid));
+        around.counts_by_inner_pid.entry(self.facts.inner_pid).and_modify(|count| *count -= 1);
+        around.counts_by_inner_pid.retain(|_, count| *count > 0);
+        self.watched
     }
 
-    fn is_in_pid_namespace(&self) -> bool {
-        self.inner_pid() != self.pid
-    }
-
-    fn look(&mut self) {
-        let inner_pid = self.inner_pid().to_string();
+    /// Finds its JIT files.
+    pub(super) fn look(&mut self, around: &mut Surroundings<'_>) {
+        (self.next_look_ns, self.wait_ns) =
+            (around.played_ns + self.wait_ns, LONGEST_WAIT_NS.min(2 * self.wait_ns));
+        let pid = self.facts.inner_pid.to_string();
         for (path, opener) in self.watched.open_files() {
             // A forked child has its parent's files open too.
-            let is_own = |name: &str| name.split(['-', '.']).any(|part| part == inner_pid);
+            let is_own = |name: &str| name.split(['-', '.']).any(|part| part == pid);
             if is_jit_file(&path)
                 && path.file_name().is_some_and(|it| is_own(&it.to_string_lossy()))
             {
-                self.hold_as(path, &opener);
+                self.follow(&path, &opener, true, around);
             }
         }
-    }
-
-    fn copy_all(&mut self, surroundings: &Surroundings) {
-        self.look();
-        let pid = self.inner_pid();
-        self.hold(sys::perf_map_folder().join(format!("perf-{pid}.map")));
-        for folder in &surroundings.usual_folders {
-            self.hold(folder.join(format!("jitproof-{pid}.journal")));
-            self.hold(folder.join(format!("jit-{pid}.dump")));
-        }
-        let dumps = self.held.keys().filter(|it| it.extension().is_some_and(|it| it == "dump"));
-        let listings: Vec<_> = dumps.flat_map(|dump| listings_beside(dump, pid)).collect();
-        self.copy_held(surroundings);
-        // One at a time, as there can be more than may be open.
-        for path in listings {
-            self.hold(path);
-            self.copy_held(surroundings);
+        self.follow_map(around);
+        let names = [format!("jitproof-{pid}.journal"), format!("jit-{pid}.dump")];
+        let paths = around
+            .usual_folders
+            .iter()
+            .flat_map(|folder| names.iter().map(|name| folder.join(name)));
+        for path in Vec::from_iter(paths) {
+            self.follow(&path, &under(&self.watched.root(), &path), false, around);
         }
     }
 
-    fn copy_held(&mut self, surroundings: &Surroundings) {
-        for (path, file) in std::mem::take(&mut self.held) {
-            let times = surroundings.started.zip(stamp_of(&file).1);
-            if times.is_none_or(|(started, modified)| started <= modified) {
-                match FileCopy::of(file) {
-                    Ok(mut copy) => {
-                        let completed = recover::complete(&self.reach(&path), &mut copy.contents);
-                        copy.ring_error = completed.err();
-                        self.copies.insert(path, copy);
-                    }
-                    Err(error) => _ = self.errors.insert(path, error),
-                }
-            }
-        }
+    fn follow_map(&mut self, around: &mut Surroundings<'_>) {
+        let path = perf_map_path(self.facts.inner_pid);
+        self.follow(&path, &under(&self.watched.root(), &path), false, around);
     }
 
-    fn hold(&mut self, path: PathBuf) {
-        let opener = self.reach(&path);
-        self.hold_as(path, &opener);
+    fn shares_pid(&self, around: &Surroundings<'_>) -> bool {
+        around.counts_by_inner_pid.get(&self.facts.inner_pid).is_some_and(|&count| count > 1)
     }
 
-    /// A process has one file of each name, whichever way leads to it; but for two JITs' dumps.
-    fn hold_as(&mut self, path: PathBuf, opener: &Path) {
-        if self.held.contains_key(&path) || self.copies.contains_key(&path) || !opener.is_file() {
+    /// `is_in_use` is whether the process has been seen with the file, and not just its name.
+    fn follow(
+        &mut self,
+        path: &Path,
+        opener: &Path,
+        is_in_use: bool,
+        around: &mut Surroundings<'_>,
+    ) {
+        if self.lost_paths.contains(path)
+            || !is_in_use && !self.runs_generated_code && self.shares_pid(around)
+        {
             return;
         }
-        let file = match File::open(opener) {
-            Ok(file) => file,
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return,
-            Err(error) => return drop(self.errors.insert(path, error)),
+        let open = |file: File| Ok((file.metadata()?, Handle::from_file(file)?));
+        let (metadata, file) = match open_regular(opener).and_then(open) {
+            Ok((_, file)) if self.files.iter().any(|known| known.is(&file)) => return,
+            Ok(opened) => opened,
+            Err(error) if error.kind() == io::ErrorKind::NotFound || !opener.exists() => return,
+            Err(error) => {
+                return around.output.warn(format!("{} is not kept: {error}", path.display()));
+            }
         };
-        let held = self.held.iter().map(|(path, file)| (path, stamp_of(file)));
-        let mut known = held.chain(self.copies.iter().map(|(path, copy)| (path, copy.stamp)));
-        if !known.any(|(it, stamp)| it.file_name() == path.file_name() && stamp == stamp_of(&file))
-        {
-            self.errors.remove(&path);
-            self.held.insert(path, file);
+        let started_ns =
+            around.output.wall_ns(self.facts.started_ns).saturating_sub(FILE_TIME_SLACK_NS);
+        let is_stale = self.facts.started_ns > 0 && modified_ns(&metadata) < started_ns;
+        // Anyone can put a file in /tmp.
+        if !is_in_use && !self.watched.may_own(owner_and_inode(&metadata).0) {
+            let message = format!(
+                "{} is not kept: it is not of the user who runs process {}",
+                path.display(),
+                self.facts.pid
+            );
+            if !is_stale {
+                around.output.warn(message);
+            }
+            return;
         }
+        self.files.extend(Followed::new(path, file, is_stale.then_some(metadata.len())));
+    }
+
+    /// Returns whether any file has more to be copied.
+    fn each_file(
+        &mut self,
+        around: &mut Surroundings<'_>,
+        mut act: impl FnMut(&mut Followed, &mut Owner<'_, '_>) -> io::Result<Progress>,
+    ) -> bool {
+        if self.files.is_empty() {
+            return false;
+        }
+        let (shares_pid, mut is_behind) = (self.shares_pid(around), false);
+        let mut owner = Owner {
+            facts: self.facts,
+            life_ns: self.life_ns,
+            jobs: around.unwinds.then_some(&mut around.jobs),
+            source_paths: Vec::new(),
+            output: &mut around.output,
+        };
+        self.files.retain_mut(|file| {
+            let why = match act(file, &mut owner) {
+                Ok(Progress::Rewritten) if shares_pid => {
+                    "another process with its pid has written there. Give each its own folder"
+                        .into()
+                }
+                Ok(Progress::Rewritten) => {
+                    self.next_look_ns = 0;
+                    return false;
+                }
+                Ok(progress) => {
+                    is_behind |= progress == Progress::Behind;
+                    return true;
+                }
+                Err(error) => error.to_string(),
+            };
+            owner.output.warn(format!(
+                "the rest of {} is not kept for process {}: {why}",
+                file.path.display(),
+                self.facts.pid
+            ));
+            self.lost_paths.insert(file.path.clone());
+            false
+        });
+        for path in owner.source_paths {
+            let times_ns = (self.program_ns, self.life_ns);
+            around.sources.keep(
+                &path,
+                (self.facts.pid, &self.watched),
+                times_ns,
+                &mut around.output,
+            );
+        }
+        is_behind
     }
 }
 
-impl FileCopy {
-    fn of(file: File) -> io::Result<Self> {
-        let stamp = stamp_of(&file);
-        Ok(Self { stamp, contents: read_at_most(file, MAX_CONTENT_BYTES)?, ring_error: None })
-    }
-}
-
-fn stamp_of(file: &File) -> Stamp {
-    file.metadata().map(|it| (it.len(), it.modified().ok())).unwrap_or_default()
-}
-
-pub(super) fn is_jit_file(path: &Path) -> bool {
+fn is_jit_file(path: &Path) -> bool {
     path.file_name().is_some_and(|name| is_named_like_jit_file(&name.to_string_lossy()))
-}
-
-/// The agent's bytecode and IR listings, which a dump's lines can point at.
-fn listings_beside(dump: &Path, pid: u32) -> Vec<PathBuf> {
-    let (prefix, entries) =
-        (format!("jitproof-{pid}-"), dump.parent().and_then(|it| fs::read_dir(it).ok()));
-    let is_listing = |entry: &fs::DirEntry| {
-        let name = entry.file_name().to_string_lossy().into_owned();
-        name.starts_with(&prefix) && (name.ends_with(".bytecode") || name.ends_with(".ir"))
-    };
-    entries.into_iter().flatten().flatten().filter(is_listing).map(|entry| entry.path()).collect()
 }

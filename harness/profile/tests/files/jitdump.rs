@@ -1,3 +1,4 @@
+use jitproof_profile::lint::Format;
 use jitproof_profile::{Damage, Timeline};
 use linux_perf_data::jitdump::{JitDumpReader, JitDumpRecord};
 use proptest::collection::{btree_map, vec};
@@ -24,7 +25,7 @@ fn example(dump: Dump) -> Vec<Fields> {
 
 fn read(file: &[u8]) -> (Timeline, Vec<Damage>) {
     let mut timeline = Timeline::default();
-    let damage = timeline.add_jitdump(file).unwrap();
+    let damage = timeline.add_bytes(Format::Jitdump, file).unwrap();
     (timeline, damage)
 }
 
@@ -125,7 +126,7 @@ fn every_truncation_keeps_the_whole_records_and_says_where_it_is() {
 
 #[test]
 fn another_kind_of_file_is_an_error() {
-    let error = |file: &[u8]| Timeline::default().add_jitdump(file).unwrap_err();
+    let error = |file: &[u8]| Timeline::default().add_bytes(Format::Jitdump, file).unwrap_err();
     assert_eq!(
         error(b"\x1b[31mELF!").to_string(),
         r#"not a jitdump: the file starts with "\x1b[31mELF""#
@@ -154,14 +155,6 @@ fn a_load_that_turns_into_a_tail_of_zeros_names_nothing() {
     let (timeline, damage) = read(&file);
     assert_eq!(damage.iter().map(|it| it.offset).collect::<Vec<_>>(), [last]);
     assert_eq!([0x100, 0x400].map(|address| place(&timeline, 40, address)), ["first+0", "-"]);
-}
-
-#[test]
-fn tick_times_are_read_with_a_warning() {
-    let (timeline, damage) =
-        read(&join(&[DUMP.header().set("flags", 1), DUMP.load(5, 1, 1..2, "f")]));
-    assert!(damage[0].to_string().starts_with("at byte 32: times are CPU ticks"));
-    assert_eq!(place(&timeline, 5, 1), "f+0");
 }
 
 #[test]

@@ -1,6 +1,7 @@
 #![allow(clippy::single_range_in_vec_init, reason = "a code's ranges are a list, often of one")]
 
-use jitproof_profile::{Damage, ReadError, Timeline};
+use jitproof_profile::lint::Format;
+use jitproof_profile::{Damage, Timeline};
 
 use crate::assemble::journal::{NONE, freed, header, load, load_start, moved, record};
 use crate::assemble::{Fields, join, offset_of};
@@ -41,7 +42,7 @@ fn example() -> Vec<Fields> {
 
 fn read(file: &[u8]) -> (Timeline, Vec<Damage>) {
     let mut timeline = Timeline::default();
-    let damage = timeline.add_journal(file).unwrap();
+    let damage = timeline.add_bytes(Format::Journal, file).unwrap();
     (timeline, damage)
 }
 
@@ -160,8 +161,8 @@ fn no_damaged_byte_costs_an_earlier_record() {
 
 #[test]
 fn a_header_that_cannot_be_trusted_is_an_error() {
-    let error = |file: &[u8]| Timeline::default().add_journal(file).unwrap_err();
-    assert!(matches!(error(b"DTiJ\x01\0\0\0"), ReadError::WrongKind { format: "journal", .. }));
+    let error = |file: &[u8]| Timeline::default().add_bytes(Format::Journal, file).unwrap_err();
+    assert!(error(b"DTiJ\x01\0\0\0").to_string().starts_with("not a journal"));
     for (field, value, message) in [
         (
             "version",

@@ -34,3 +34,9 @@ fn source(timeline: &Timeline, time_ns: u64, address: u64) -> String {
     let line = code.line().map_or("?".into(), |line| line.to_string());
     format!("{}:{line}", code.source_file().unwrap_or(b"?").escape_ascii())
 }
+
+fn folded(profile: &jitproof_profile::Profile) -> String {
+    let mut lines = Vec::new();
+    jitproof_profile::view::folded(profile, &mut lines).unwrap();
+    String::from_utf8(lines).unwrap()
+}

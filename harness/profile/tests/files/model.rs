@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use jitproof_profile::Timeline;
+use jitproof_profile::lint::Format;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::Index;
@@ -105,8 +106,8 @@ proptest! {
             // This builds an index, which adding a file must not leave stale.
             prop_assert!(timeline.resolve(pid, u64::MAX, 20).is_none());
             let (file, snapshots) = play(steps, pid, *as_journal);
-            let damage = if *as_journal { timeline.add_journal(&file) } else { timeline.add_jitdump(&file) };
-            prop_assert_eq!(damage, Ok(vec![]));
+            let damage = if *as_journal { timeline.add_bytes(Format::Journal, &file) } else { timeline.add_bytes(Format::Jitdump, &file) };
+            prop_assert_eq!(damage?, []);
             models.push(snapshots);
         }
         for (pid, snapshots) in (1..).zip(&models) {
@@ -130,7 +131,7 @@ fn events_apply_by_time_whatever_the_order_of_records_and_files() {
     let mut timeline = Timeline::default();
     for loads in [[(30, "third"), (10, "first")], [(40, "fourth"), (20, "second")]] {
         let [a, b] = loads.map(|(time_ns, name)| DUMP.load(time_ns, time_ns, 0..8, name));
-        timeline.add_jitdump(&join(&[DUMP.header(), a, b])).unwrap();
+        timeline.add_bytes(Format::Jitdump, &join(&[DUMP.header(), a, b])).unwrap();
     }
     let names = [10, 20, 30, 40].map(|time_ns| place(&timeline, time_ns, 0));
     assert_eq!(names, ["first+0", "second+0", "third+0", "fourth+0"]);
@@ -144,7 +145,7 @@ fn every_generation_at_one_address_is_told_apart() {
         file.extend(DUMP.load(id, id, id % 7..16 + id % 5, &id.to_string()).bytes);
     }
     let mut timeline = Timeline::default();
-    timeline.add_jitdump(&file).unwrap();
+    timeline.add_bytes(Format::Jitdump, &file).unwrap();
     for id in 0..GENERATIONS {
         assert_eq!(timeline.resolve(PID, id, 8).unwrap().name(), id.to_string().as_bytes());
     }

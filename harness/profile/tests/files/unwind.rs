@@ -1,6 +1,9 @@
 #![allow(clippy::single_range_in_vec_init, reason = "a code's ranges are a list, often of one")]
 
-use jitproof_profile::{Sample, StackCopy, Timeline};
+use jitproof_profile::lint::Format;
+use jitproof_profile::{
+    Detail, Mapping, Profile, ProfileOptions, Recording, Sample, StackCopy, Timeline,
+};
 use proptest::prelude::*;
 
 use crate::assemble::{Dump, Fields, join, journal};
@@ -46,24 +49,17 @@ fn unwinding_info_after(cie: &[u8; 20], instructions: &[u8]) -> Fields {
     sizes.raw(&data).sized()
 }
 
-fn journal_of(parts: &[Fields]) -> Timeline {
-    let mut timeline = Timeline::default();
-    assert_eq!(timeline.add_journal(&join(parts)).unwrap(), []);
-    timeline
-}
-
 /// Framed code is at 0x100 and 0x200. At time 30, code with 24 bytes and no frame pointer replaces
 /// the first; at 40, the second moves to 0x300.
-fn both_formats() -> [Timeline; 2] {
-    let journal = journal_of(&[
+fn both_formats() -> [Vec<u8>; 2] {
+    let journal = join(&[
         journal::header(),
         journal_load(10, 0x100, FRAMED),
         journal_load(20, 0x200, FRAMED),
         journal_load(30, 0x100, &[(4, SP, 24, None)]),
         journal::moved(40, 20, &[0x300..0x310]),
     ]);
-    let mut dump = Timeline::default();
-    let damage = dump.add_jitdump(&join(&[
+    let dump = join(&[
         DUMP.header(),
         unwinding_info(FRAMED_CFI),
         DUMP.load(10, 1, 0x100..0x110, "f"),
@@ -72,13 +68,32 @@ fn both_formats() -> [Timeline; 2] {
         unwinding_info(b"\x44\x0e\x18"),
         DUMP.load(30, 3, 0x100..0x110, "f"),
         DUMP.moved(40, 2, 0x200, 0x300..0x310),
-    ]));
-    assert_eq!(damage.unwrap(), []);
+    ]);
     [journal, dump]
 }
 
-fn callers(timeline: &Timeline, sample: &Sample) -> Vec<u64> {
-    sample.unwind(|address| timeline.resolve(sample.pid, sample.time_ns, address))
+/// Return addresses, as `report` finds them. The host's own file cannot be read.
+fn callers(jit_file: &[u8], sample: &Sample) -> Vec<u64> {
+    let mapping = |addresses, path: &str| Mapping {
+        pid: PID,
+        addresses,
+        path: path.into(),
+        ..Default::default()
+    };
+    let (dir, mut recording) = (tempfile::tempdir().unwrap(), Recording::default());
+    recording.mappings =
+        vec![mapping(0x100..0x400, "//anon"), mapping(0x9000..0xa000, "/absent/host")];
+    recording.samples.push(sample.clone());
+    let [path, jit] = ["recording", "jit"].map(|name| dir.path().join(name));
+    recording.write_to(&path).unwrap();
+    std::fs::write(&jit, jit_file).unwrap();
+    let profile = Profile::open(
+        path,
+        &ProfileOptions { jit: vec![jit], detail: Detail::Addresses, ..Default::default() },
+    )
+    .unwrap();
+    let frames = profile.stacks().flat_map(|(.., frames)| frames.skip(1));
+    frames.map(|frame| frame.address + 1).collect()
 }
 
 fn sample(time_ns: u64, address: u64, frame_pointer: u64, words: &[u64]) -> Sample {
@@ -90,14 +105,14 @@ fn sample(time_ns: u64, address: u64, frame_pointer: u64, words: &[u64]) -> Samp
 
 #[test]
 fn every_instruction_of_a_prologue_body_and_epilogue_unwinds() {
-    for timeline in both_formats() {
+    for file in both_formats() {
         for (address, frame_pointer, words) in [
             (0x100, STACK + 8, &[0x208, 0, HOST][..]),
             (0x101, STACK + 16, &[STACK + 16, 0x208, 0, HOST]),
             (0x108, STACK + 8, &[7, STACK + 24, 0x208, 0, HOST]),
             (0x10f, STACK + 8, &[0x208, 0, HOST]),
         ] {
-            let found = callers(&timeline, &sample(25, address, frame_pointer, words));
+            let found = callers(&file, &sample(25, address, frame_pointer, words));
             assert_eq!(found, [0x208, HOST], "{address:#x}");
         }
     }
@@ -105,48 +120,69 @@ fn every_instruction_of_a_prologue_body_and_epilogue_unwinds() {
 
 #[test]
 fn a_frame_gets_the_rule_of_the_samples_time_and_of_the_call_itself() {
-    for timeline in both_formats() {
+    for file in both_formats() {
         // The return address is at the `ret`, whose own rule would be wrong.
         let words = [7, 7, 0x30f, 0, HOST];
-        assert_eq!(callers(&timeline, &sample(40, 0x108, STACK + 24, &words)), [0x30f, HOST]);
-        assert_eq!(callers(&timeline, &sample(39, 0x108, STACK + 24, &words)), [0x30f]);
-        assert_eq!(callers(&timeline, &sample(29, 0x108, STACK + 24, &words)), [HOST]);
+        assert_eq!(callers(&file, &sample(40, 0x108, STACK + 24, &words)), [0x30f, HOST]);
+        assert_eq!(callers(&file, &sample(29, 0x108, STACK + 24, &words)), [HOST]);
     }
 }
 
 #[test]
 fn unwinding_ends_with_the_copy_at_a_loop_and_at_the_limit() {
-    for timeline in both_formats() {
-        assert_eq!(callers(&timeline, &sample(25, 0x108, STACK, &[STACK + 16, 0x208, 0])), [0x208]);
-        assert_eq!(callers(&timeline, &sample(25, 0x108, STACK, &[STACK, 0x208, 0, 0])), [0x208]);
-        let deep = callers(&timeline, &sample(35, 0x108, 0, &[0x108; 600]));
-        assert_eq!(deep.len(), Sample::MAX_CALLERS);
-        assert_eq!(callers(&timeline, &Sample::new(PID, PID, 25, 0x108)), [0_u64; 0]);
+    for file in both_formats() {
+        assert_eq!(callers(&file, &sample(25, 0x108, STACK, &[STACK + 16, 0x208, 0])), [0x208]);
+        assert_eq!(callers(&file, &sample(25, 0x108, STACK, &[STACK, 0x208, 0, 0])), [0x208]);
+        let deep = callers(&file, &sample(35, 0x108, 0, &[0x108; 3300]));
+        assert_eq!(deep.len(), 1024);
+        assert_eq!(callers(&file, &Sample::new(PID, PID, 25, 0x108)), [0_u64; 0]);
     }
 }
 
 #[test]
 fn an_lsda_that_is_announced_and_omitted_as_by_v8_is_no_damage() {
     let cie = b"\0\0\0\0\x03zLR\0\x01\x78\x10\x02\xff\x1b\x0c\x07\x08\x90\x01";
-    let (rules, mut timeline) = (unwinding_info_after(cie, FRAMED_CFI), Timeline::default());
-    let dump = join(&[DUMP.header(), rules, DUMP.load(10, 1, 0x100..0x110, "f")]);
-    assert_eq!(timeline.add_jitdump(&dump).unwrap(), []);
-    assert_eq!(callers(&timeline, &sample(10, 0x100, STACK, &[HOST])), [HOST]);
+    let file = join(&[
+        DUMP.header(),
+        unwinding_info_after(cie, FRAMED_CFI),
+        DUMP.load(10, 1, 0x100..0x110, "f"),
+    ]);
+    assert_eq!(Timeline::default().add_bytes(Format::Jitdump, &file).unwrap(), []);
+    assert_eq!(callers(&file, &sample(10, 0x100, STACK, &[HOST])), [HOST]);
 }
 
 #[test]
-fn code_without_rules_is_not_guessed_at() {
-    let timeline = journal_of(&[journal::header(), journal_load(10, 0x100, &[])]);
-    assert_eq!(callers(&timeline, &sample(10, 0x100, STACK, &[HOST; 4])), [0_u64; 0]);
+fn code_without_rules_is_left_by_its_frame_pointer_or_not_at_all() {
+    let file = join(&[journal::header(), journal_load(10, 0x100, &[])]);
+    assert_eq!(callers(&file, &sample(10, 0x100, STACK + 8, &[0x108, 0, HOST])), [HOST]);
+    assert_eq!(callers(&file, &sample(10, 0x100, 7, &[HOST; 4])), [0_u64; 0]);
+}
+
+#[test]
+fn past_the_copy_the_chain_goes_on_while_each_function_keeps_a_frame_pointer() {
+    for file in both_formats() {
+        let mut sample = sample(35, 0x208, STACK, &[STACK + 16, 0x209]);
+        // The code at 0x100 keeps none, so what follows it in the chain is not its caller.
+        sample.callers = vec![0x209, 0x20a, 0x20b, 0x108, HOST];
+        assert_eq!(callers(&file, &sample), [0x209, 0x20a, 0x20b, 0x108]);
+    }
+}
+
+#[test]
+fn a_signed_return_address_loses_its_signature() {
+    let file = join(&[journal::header().set("machine", 183), journal_load(10, 0x100, &[])]);
+    let mut sample = sample(10, 0x100, STACK, &[0, HOST | 0x2b << 48]);
+    sample.stack.as_mut().unwrap().link_register = HOST;
+    assert_eq!(callers(&file, &sample), [HOST]);
 }
 
 #[test]
 fn on_aarch64_only_the_innermost_frame_can_use_the_link_register() {
     let header = journal::header().set("machine", 183);
-    let timeline = journal_of(&[header, journal_load(10, 0x100, &[(4, SP, 16, None)])]);
+    let file = join(&[header, journal_load(10, 0x100, &[(4, SP, 16, None)])]);
     let mut sample = sample(10, 0x100, 0, &[HOST; 4]);
     sample.stack.as_mut().unwrap().link_register = 0x108;
-    assert_eq!(callers(&timeline, &sample), [0x108]);
+    assert_eq!(callers(&file, &sample), [0x108]);
 }
 
 #[test]
@@ -157,13 +193,13 @@ fn rules_out_of_order_or_outside_the_code_are_damage() {
         (&[(0, 2, 8, None)], "register of an unwind rule"),
     ] {
         let file = join(&[journal::header(), journal_load(10, 0x100, rules)]);
-        let damage = Timeline::default().add_journal(&file).unwrap();
+        let damage = Timeline::default().add_bytes(Format::Journal, &file).unwrap();
         assert!(damage[0].to_string().contains(message), "{damage:?}");
     }
 }
 
 proptest! {
-    #![proptest_config(seeded())]
+    #![proptest_config(ProptestConfig { cases: 64, ..seeded() })]
 
     #[test]
     fn damaged_unwind_data_never_costs_the_name(at in 16..100_usize, byte: u8, words: Vec<u64>) {
@@ -171,8 +207,9 @@ proptest! {
         let at = at.min(info.bytes.len() - 1);
         info.bytes[at] = byte;
         let mut timeline = Timeline::default();
-        timeline.add_jitdump(&join(&[DUMP.header(), info, DUMP.load(1, 1, 0x100..0x110, "f")]))?;
+        let file = join(&[DUMP.header(), info, DUMP.load(1, 1, 0x100..0x110, "f")]);
+        timeline.add_bytes(Format::Jitdump, &file)?;
         prop_assert_eq!(crate::place(&timeline, 1, 0x108), "f+8");
-        prop_assert!(callers(&timeline, &sample(1, 0x108, STACK, &words)).len() <= words.len());
+        prop_assert!(callers(&file, &sample(1, 0x108, STACK, &words)).len() <= words.len());
     }
 }

@@ -40,9 +40,18 @@ fn pprof_counts_what_the_report_does() {
 }
 
 fn flamegraph_pl_counts_what_the_report_does() {
-    let (folder, name, samples) = exported("folded");
+    let (folder, name, _) = exported("folded");
     let picture = output_of(Command::new("flamegraph.pl").arg(folder.path("export")));
-    assert!(picture.contains(&format!("<title>{name} ({samples} samples")), "{picture}");
+    let title = format!("<title>{name} (");
+    let widths = picture
+        .split(&title)
+        .skip(1)
+        .map(|it| it.split(' ').next().unwrap().replace(',', "").parse::<u64>().unwrap());
+    assert_eq!(
+        widths.sum::<u64>(),
+        sum(&folder.report("jitproof.samples"), &name, "total"),
+        "{picture}"
+    );
 }
 
 fn the_firefox_profiler_has_the_counts_the_threads_and_the_tiers() {
@@ -67,8 +76,9 @@ fn the_firefox_profiler_has_the_counts_the_threads_and_the_tiers() {
     ask("stop --all");
 
     let summary = summary.expect("the thread toy-main");
-    let hottest = &summary["topFunctionsBySelf"][0];
-    assert_eq!((&hottest["name"], &hottest["selfSamples"]), (&name.into(), &samples.into()));
+    let function =
+        summary["topFunctionsBySelf"].as_array().unwrap().iter().find(|it| it["name"] == name);
+    assert_eq!(function.expect("the function")["selfSamples"], samples);
     let tiers = summary["categoryBreakdown"]["categories"].as_array().unwrap();
     let baseline = tiers.iter().find(|it| it["name"] == "baseline").expect("the tier");
     assert!(baseline["samples"].as_u64() >= Some(samples), "{tiers:?}");

@@ -1,15 +1,10 @@
-use std::io::{BufRead, BufReader};
 use std::os::unix::process::CommandExt;
-use std::process::{Child, Stdio};
 
 use jitproof_testkit::Need::{Mount, Perf as Sampling, PidNamespace, X86_64};
-use jitproof_testkit::{c_compiler, tests};
+use jitproof_testkit::tests;
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
 use super::*;
-
-const ENDLESS: &str = "fn spin(n) { while n > 0 { n = n - 1; } }
-                       fn main() { compile(spin); print(1); while true { spin(100000); } }";
 
 pub(super) fn add_to(suite: &mut Suite) {
     tests!(suite, &[Sampling];
@@ -129,15 +124,6 @@ fn native_code_has_symbols_and_each_event_a_column() {
     assert_eq!(folder.report("jitproof.samples --event page-faults")["samples"], faults["samples"]);
 }
 
-/// Returns once the toy program has printed.
-fn start_endless(folder: &Folder, before: &str) -> Child {
-    fs::write(folder.path("endless.toy"), ENDLESS).unwrap();
-    let mut command = folder.command(&format!("{before} run endless.toy --emit journal --out jit"));
-    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-    BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
-    child
-}
-
 fn a_running_process_is_recorded_and_left_running() {
     let folder = Folder::new();
     let mut vm = start_endless(&folder, "");
@@ -239,13 +225,17 @@ fn a_recording_is_private_and_replaces_only_a_recording_and_only_when_it_is_whol
     assert_eq!(fs::metadata(&recording).unwrap().mode() & 0o777, 0o600);
 
     let earlier = fs::read(&recording).unwrap();
+    fs::write(&table, "cpu-clock: 1 sample").unwrap();
     for args in ["record -- true", "report jitproof.samples --format json -o table"] {
         let mut no_room = Command::new("sh");
-        no_room.args(["-c", r#"trap '' XFSZ; ulimit -f 0; exec "$@""#, "-"]).current_dir(&folder.0);
+        no_room.args(["-c", r#"ulimit -f 0; exec "$@""#, "-"]).current_dir(&folder.0);
         let output = wrap(&mut no_room, &folder.command(args)).output().unwrap();
         assert!(String::from_utf8_lossy(&output.stderr).contains("cannot write to"), "{output:?}");
     }
-    assert_eq!([recording, table].map(|it| fs::read(it).unwrap()), [earlier, b"precious".into()]);
+    assert_eq!(
+        [recording, table].map(|it| fs::read(it).unwrap()),
+        [earlier, b"cpu-clock: 1 sample".into()]
+    );
     assert_eq!(fs::read_dir(&folder.0).unwrap().count(), 2);
 }
 

@@ -254,9 +254,10 @@ impl Profile for Answers {
     }
 }
 
-/// Without the byte-order mark and the carriage returns that a tool on Windows may write.
+/// In UTF-8, and without the carriage returns that a tool on Windows may write.
 fn as_on_unix(output: &[u8]) -> Vec<u8> {
-    let lines = output.strip_prefix(b"\xef\xbb\xbf").unwrap_or(output).split(|&byte| byte == b'\n');
+    let text = jitproof_profile::decoded(output);
+    let lines = text.split(|&byte| byte == b'\n');
     let lines: Vec<_> = lines.map(|line| line.strip_suffix(b"\r").unwrap_or(line)).collect();
     lines.join(&b'\n')
 }

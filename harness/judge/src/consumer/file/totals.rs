@@ -29,8 +29,8 @@ pub(super) fn folded(report: &[u8], interval: Duration) -> Result<Vec<Total>, St
         let count: u64 = count.parse().ok()?;
         Some(total(stack.rsplit(';').next()?, count as f64 * interval.as_secs_f64()))
     };
-    let text = String::from_utf8_lossy(report);
-    let lines = text.trim_start_matches('\u{feff}').lines().zip(1..);
+    let (text, ..) = encoding_rs::UTF_8.decode(report);
+    let lines = text.lines().zip(1..);
     let read = |(line, number): (&str, usize)| {
         line_total(line)
             .ok_or_else(|| format!("line {number} is not `STACK COUNT`: `{}`", excerpt(line)))

@@ -58,6 +58,7 @@ mod tests {
                 addresses: 100..400,
                 file_offset: 1000,
                 path: b"old".into(),
+                ..Default::default()
             },
             Mapping {
                 pid: 1,
@@ -65,6 +66,7 @@ mod tests {
                 addresses: 200..300,
                 file_offset: 0,
                 path: b"new".into(),
+                ..Default::default()
             },
         ];
         let forks = [Fork { pid: 2, parent_pid: 1, time_ns: 20 }];

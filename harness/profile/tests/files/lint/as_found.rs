@@ -34,7 +34,7 @@ fn zstd_frames_that_are_to_be_skipped_are() {
 fn the_timeline_too_reads_compressed_files_with_a_tail_of_zeros() {
     for (file, _) in compressed(&[join(&sound_dump(DUMP)), vec![0; 999]].concat()) {
         let mut timeline = Timeline::default();
-        assert_eq!(timeline.add_jitdump(&file), Ok(vec![]));
+        assert_eq!(timeline.add_bytes(Format::Jitdump, &file).unwrap(), []);
         assert_eq!(place(&timeline, 40, 0x401), "last+1");
     }
 }
@@ -78,8 +78,9 @@ fn a_window_over_the_limit_is_refused() {
 
 #[cfg(unix)]
 #[test]
-fn a_file_over_the_limit_is_refused() {
+fn a_compressed_file_over_the_limit_is_refused() {
     let sparse = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&sparse, b"\x1f\x8b").unwrap();
     sparse.as_file().set_len((1 << 30) + 1).unwrap();
     let refusal = lint::file(sparse.path()).unwrap_err().to_string();
     assert_eq!(refusal, "the contents are over the limit of 1073741824 bytes");
@@ -167,7 +168,7 @@ fn the_wrong_kind_of_file_is_told_what_it_seems_to_be() {
         (&b"PERFILE2h\0\0\0"[..], "it seems to be a perf.data recording"),
         (b"\x7fELF\x02\x01", "it seems to be an ELF file"),
         (b"{\"schema\": 1}\n", "it seems to be JSON"),
-        (b"\xff\xfe1\x000\0", "it seems to be UTF-16 text"),
+        (b"\xff\xfen\0o\0\n\0", "it seems to be UTF-16 text"),
         (&compressed(&gzip)[0].0, "it seems to be compressed twice"),
         (b"\x1b[2Jsome words\n", r#"the file starts with "\x1b[2Jsome""#),
     ] {

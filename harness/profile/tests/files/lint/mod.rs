@@ -2,7 +2,7 @@ mod as_found;
 mod mutation;
 mod rules;
 
-use jitproof_profile::lint::{self, Report};
+use jitproof_profile::lint::{self, Format, Report};
 
 use crate::assemble::{Dump, Fields, join, journal};
 

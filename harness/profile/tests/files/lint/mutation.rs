@@ -31,7 +31,7 @@ fn edited(mut file: Vec<u8>, edits: &[Edit]) -> Vec<u8> {
 /// What holds of any input at all. Returns the first count: loads or entries.
 fn read_safely(file: &[u8], name: &str) -> Option<u64> {
     let mut timeline = Timeline::default();
-    _ = (timeline.add_jitdump(file), timeline.add_journal(file));
+    _ = (timeline.add_bytes(Format::Jitdump, file), timeline.add_bytes(Format::Journal, file));
     timeline.resolve(crate::PID, 25, 0x200);
     let is_tame = |text: &str| !text.contains(char::is_control) && text.len() < 2000;
     let report = lint::contents(file, Some(name));

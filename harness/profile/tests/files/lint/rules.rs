@@ -113,6 +113,12 @@ fn map_cases() -> Vec<Case> {
         (vec![], MAP_NAME, "no-code", 1),
         (MAP.into(), "copy.txt", "map-file-name", 1),
         (format!("\u{feff}{MAP}").into(), MAP_NAME, "byte-order-mark", 1),
+        (
+            format!("\u{feff}{MAP}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
+            MAP_NAME,
+            "utf-16",
+            1,
+        ),
         second("split-line", b"half.js:1\n20 10 second\n"),
         second("split-line", b"20 10\n"),
         second("split-line", b"ffffffffffffffff 10 second\n"),

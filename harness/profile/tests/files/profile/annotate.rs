@@ -1,3 +1,5 @@
+use std::time::{Duration, SystemTime};
+
 use jitproof_profile::view::{AnnotateOptions, Annotation};
 
 use super::*;
@@ -38,8 +40,13 @@ fn a_loop_has_shares_an_arrow_a_named_call_and_its_source() {
         DUMP.lines(A.start, &lines),
         load(100, 2, A.start, "JS:*spin", &x86_loop(A.start)),
     ]);
+    set_modified(&folder.path("a.js"), SystemTime::UNIX_EPOCH);
     insta::assert_snapshot!(text(&folder));
     assert_eq!(annotation(&folder, None).warnings(), [""; 0]);
+
+    set_modified(&folder.path("a.js"), SystemTime::now() + Duration::from_secs(60));
+    assert!(text(&folder).contains("; a.js:2\n"), "{}", text(&folder));
+    assert!(annotation(&folder, None).warnings()[0].contains("may have been edited"));
 }
 
 #[test]

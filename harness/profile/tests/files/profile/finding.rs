@@ -102,7 +102,7 @@ fn two_builds_at_one_path_are_two_files() {
     let mut data = PerfData::new();
     data.map_file(A, "/absent/app", &[1; 20], false).samples(2, 100, A.start);
     data.of(CHILD).map_file(A, "/absent/app", &[0xab; 8], false).samples(1, 100, A.start);
-    Folder::of(&data).assert_warned("[app] 2, [app (build abababababababab)] 1", "no symbols");
+    Folder::of(&data).assert_warned("[app] 3", "nor for 1 other file");
 }
 
 #[test]
@@ -143,4 +143,37 @@ fn marks_of_lost_events_give_one_warning_and_name_nothing() {
         folder.assert_warned("first 2, [unnamed 0x0-0x0] 1", "the writer lost 7 events");
         assert_eq!(folder.outcome().1.len(), 1);
     }
+}
+
+#[test]
+fn a_map_that_is_older_than_its_process_is_used_only_if_it_is_named() {
+    let mut data = PerfData::new();
+    data.wall_clock(1_000_000).fork(150, CHILD).samples(2, 250, A.start);
+    let folder = Folder::of(&data).with("perf-4243.map", "1000 100 mapped\n");
+    let at_seconds = |seconds| std::time::UNIX_EPOCH + std::time::Duration::from_secs(seconds);
+    set_modified(&folder.path("perf-4243.map"), at_seconds(1_000_001));
+    folder.assert_rows("mapped 2");
+    set_modified(&folder.path("perf-4243.map"), at_seconds(999_990));
+    folder.assert_warned("[unnamed 0x1000-0x1000] 2", "it is older than the process");
+    folder.given("perf-4243.map").assert_rows("mapped 2");
+}
+
+#[test]
+fn of_an_address_with_very_many_names_only_some_are_listed() {
+    let lines = (0..500)
+        .map(|index| format!("{:x} 400 f{index}\n2000 {:x} same\n", 0xe00 + index, index + 1));
+    let json =
+        Folder::of(&reuse()).with(MAP_NAME, String::from_iter(lines)).json(&Default::default());
+    let rows = json["rows"].as_array().unwrap();
+    assert!(rows[0]["name"].as_str().unwrap().ends_with(" | over 26 more]"), "{json:#}");
+    assert_eq!(rows[0]["candidates"].as_array().unwrap().len(), 32);
+    assert_eq!((&json["ambiguous"], &rows.last().unwrap()["name"]), (&5.into(), &"same".into()));
+}
+
+#[test]
+fn a_copy_of_the_programs_code_in_huge_pages_is_still_the_program() {
+    let mut data = PerfData::new();
+    data.map(2, 0x40_0000..0x90_0000, "/absent/node").map(3, 0x60_0000..0x80_0000, "//anon");
+    data.map(3, 0xa0_0000..0xc0_0000, "//anon").samples(2, 9, 0x70_0000).samples(1, 9, 0xb0_0000);
+    Folder::of(&data).assert_warned("[node] 2, [unnamed 0xb00000-0xb00000] 1", "no symbols");
 }

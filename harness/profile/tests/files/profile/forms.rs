@@ -45,6 +45,7 @@ fn every_form_of_a_map_gives_the_same_rows() {
     ]
     .map(Vec::from)
     .to_vec();
+    forms.push(utf_16("1000 a0 one two\r\n2000 a0 other\r\n"));
     forms.extend(compressed(&forms[0]).map(|(file, _)| file));
     for form in forms {
         Folder::of(&reuse()).with(MAP_NAME, form).assert_rows("one two 5, other 1");
@@ -69,7 +70,7 @@ fn every_form_of_a_perf_data_gives_the_same_rows() {
 
 #[test]
 fn a_perf_data_that_is_cut_short_or_unfinished_gives_what_it_has() {
-    let (whole, sample_bytes) = (reuse().file(), 72);
+    let (whole, sample_bytes) = (reuse().file(), 56);
     let cut = Folder::of_bytes(&whole[..whole.len() - 1]).with_dump(&reuse_loads(DUMP));
     cut.assert_warned("first 3, second 2", &format!("at byte {}", whole.len() - sample_bytes));
 
@@ -112,18 +113,19 @@ proptest! {
             prop_assert!(samples <= Some(7), "{samples:?}");
             Annotation::new(&profile, &AnnotateOptions::default()).unwrap();
             view::pprof(&profile, Vec::new()).unwrap();
-            view::firefox(&profile, true, Vec::new()).unwrap();
+            view::firefox(&profile, Vec::new()).unwrap();
         }
     }
 }
 
 #[test]
-fn a_dump_that_is_large_enough_to_be_mapped_gives_the_same_rows_with_or_without_its_lines() {
-    let mut records = vec![DUMP.record(99, 1).raw(&vec![1; 16 << 20]).sized()];
+fn a_dump_with_a_record_larger_than_the_readers_window_gives_the_same_rows_with_or_without_its_lines()
+ {
+    let mut records = vec![DUMP.record(99, 1).raw(&vec![1; 1 << 20]).sized()];
     records.push(DUMP.lines(A.start, &[(A.start, 5, b"a.js")]));
     records.extend(reuse_loads(DUMP));
     let mut folder = Folder::of(&reuse()).with_dump(&records);
     folder.assert_rows(REUSE_ROWS);
-    folder.options.skip_lines = true;
+    folder.options.detail = Detail::Functions;
     folder.given(DUMP_NAME).assert_rows(REUSE_ROWS);
 }

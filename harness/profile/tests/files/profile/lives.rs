@@ -82,3 +82,43 @@ fn each_program_of_one_pid_is_named_by_its_own_part_of_the_file() {
         folder.assert_rows("old 4, gone 3, new 2, [unnamed 0x2000-0x2000] 1");
     }
 }
+
+#[test]
+fn a_map_that_a_later_program_may_have_written_names_nothing_of_the_earlier_one() {
+    let mut data = PerfData::new();
+    data.samples(3, 150, A.start)
+        .name(200, "new", true)
+        .map(210, A, "//anon")
+        .samples(2, 350, A.start);
+    Folder::of(&data)
+        .with(MAP_NAME, "1000 100 new\n")
+        .assert_rows("[unnamed 0x1000-0x1000] 3, new 2");
+}
+
+#[test]
+fn in_shared_memory_a_worker_runs_what_another_has_announced() {
+    for (memory, rows) in
+        [("/dev/zero (deleted)", "handler 3"), ("//anon", "[unnamed 0x1000-0x1000] 2, handler 1")]
+    {
+        let mut data = PerfData::new();
+        data.map(2, A, memory).fork(50, CHILD).samples(1, 150, A.start);
+        data.of(PID).fork(60, GRANDCHILD).samples(2, 150, A.start);
+        for (name, file) in files_of(CHILD, &[(100, A, "handler")]) {
+            assert_eq!(Folder::of(&data).with(&name, file).outcome().0, rows);
+        }
+    }
+}
+
+#[test]
+fn a_thread_has_the_name_that_its_maker_had_then() {
+    let mut data = PerfData::new();
+    data.name(1, "main", false)
+        .thread(2, 7)
+        .name(3, "compiler", false)
+        .thread(4, 8)
+        .samples(1, 9, A.start);
+    data.tid = 7;
+    data.name(5, "renamed", false);
+    let options = ReportOptions { by: jitproof_profile::view::By::Thread, ..Default::default() };
+    assert_eq!(rows_of(&Folder::of(&data).json(&options)), "compiler 4242/8 1");
+}

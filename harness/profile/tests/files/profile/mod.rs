@@ -10,13 +10,14 @@ mod names;
 mod perf_data;
 mod report;
 mod rings;
+mod stacks;
 
 use std::fs;
 use std::ops::Range;
 use std::path::PathBuf;
 
 use jitproof_profile::view::{Report, ReportOptions};
-use jitproof_profile::{Profile, ProfileOptions};
+use jitproof_profile::{Detail, Profile, ProfileOptions};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -43,7 +44,7 @@ impl Folder {
     }
 
     fn of_bytes(recording: &[u8]) -> Self {
-        let options = ProfileOptions { keep_code: true, ..Default::default() };
+        let options = ProfileOptions { detail: Detail::Code, ..Default::default() };
         Self { dir: tempfile::tempdir().unwrap(), options }.with("perf.data", recording)
     }
 
@@ -71,13 +72,18 @@ impl Folder {
     }
 
     fn json(&self, options: &ReportOptions) -> Value {
-        json_of(&self.open(), options)
+        let opening = ProfileOptions { detail: options.by.detail(), ..self.options.clone() };
+        json_of(&Profile::open(self.path("perf.data"), &opening).unwrap(), options)
+    }
+
+    fn folded(&self) -> String {
+        crate::folded(&self.open())
     }
 
     /// `name self` for each function, the hottest first; and the warnings.
     fn outcome(&self) -> (String, Vec<String>) {
         let profile = self.open();
-        (rows_of(&json_of(&profile, &ReportOptions::default())), profile.warnings())
+        (rows_of(&json_of(&profile, &ReportOptions::default())), profile.warnings().into())
     }
 
     #[track_caller]
@@ -134,4 +140,13 @@ const REUSE_ROWS: &str = "first 3, second 2, other 1";
 /// Without its styles.
 fn plain(text: &str) -> String {
     anstream::adapter::strip_str(text).to_string()
+}
+
+/// As PowerShell saves it.
+fn utf_16(text: &str) -> Vec<u8> {
+    format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect()
+}
+
+fn set_modified(path: &std::path::Path, time: std::time::SystemTime) {
+    fs::File::options().write(true).open(path).unwrap().set_modified(time).unwrap();
 }

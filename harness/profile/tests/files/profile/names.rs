@@ -39,16 +39,36 @@ fn a_terminal_gets_it_escaped() {
 #[test]
 fn it_is_one_frame_of_a_folded_stack() {
     let expected = "_#_12;\\u{1b}[2Ja:b\\n<script>\"&'\\u{202e}]]>_7 1\n";
-    assert_eq!(view::folded(&hostile().open(), false), expected);
+    assert_eq!(hostile().folded(), expected);
 }
 
 #[test]
 fn it_adds_no_markup() {
     let profile = hostile().open();
     let page = Annotation::new(&profile, &AnnotateOptions::default()).unwrap().html();
-    let picture = String::from_utf8(view::flame_graph(&profile, false).unwrap()).unwrap();
+    let picture = String::from_utf8(view::flame_graph(&profile).unwrap()).unwrap();
     for markup in [page, picture] {
         assert!(markup.contains("&lt;script&gt;") && !markup.contains("<script>"), "{markup}");
         assert!(!markup.contains('\x1b'));
     }
+}
+
+#[test]
+fn people_get_a_mangled_one_demangled_and_json_keeps_it() {
+    let mangled = "_ZN5query4Scan7advanceEm";
+    let folder = Folder::of(PerfData::new().samples(1, 150, A.start))
+        .with_dump(&[DUMP.load(100, 1, A, mangled)]);
+    let profile = folder.open();
+    let mut firefox = Vec::new();
+    view::firefox(&profile, &mut firefox).unwrap();
+    for text in [
+        folder.folded(),
+        Report::new(&profile, &Default::default()).table(9),
+        Annotation::new(&profile, &Default::default()).unwrap().text(),
+        Diff::new(&profile, &profile, Measure::Share).unwrap().table(9),
+        String::from_utf8(firefox).unwrap(),
+    ] {
+        assert!(text.contains("query::Scan::advance") && !text.contains(mangled), "{text}");
+    }
+    folder.assert_rows(&format!("{mangled} 1"));
 }

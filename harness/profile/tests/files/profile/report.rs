@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use jitproof_profile::view::{self, By, Report, ReportOptions, Windows};
+use jitproof_profile::view::{By, Report, ReportOptions, Windows};
 use serde_json::json;
 
 use super::perf_data::{CPU_CLOCK, PAGE_FAULTS, PerfData};
@@ -55,7 +55,7 @@ fn a_recursive_caller_counts_once_and_a_return_address_belongs_to_its_call() {
     let rows = &folder.json(&by(By::Function))["rows"];
     let totals = [0, 1].map(|row| (rows[row]["name"].clone(), rows[row]["total"].clone()));
     assert_eq!(totals, [(json!("other"), json!(2)), (json!("first"), json!(1))]);
-    assert_eq!(view::folded(&folder.open(), false), "other 1\nother;other;first 1\n");
+    assert_eq!(folder.folded(), "[cut];other 1\nother;other;first 1\n");
 }
 
 #[test]
@@ -119,7 +119,7 @@ fn each_event_has_a_column_and_counts_by_its_periods() {
 
     folder.options.event = Some("page-faults".into());
     folder.assert_rows("other 1, first 2, second 0");
-    assert_eq!(view::folded(&folder.open(), false), "first 2\nother 98\n");
+    assert_eq!(folder.folded(), "first 2\nother 98\n");
     folder.options.event = Some("cycles".into());
     let error = Profile::open(folder.path("perf.data"), &folder.options).unwrap_err().to_string();
     assert!(error.ends_with("it has no event `cycles`, only cpu-clock, page-faults"), "{error}");
@@ -151,4 +151,25 @@ fn a_bad_line_of_windows_is_named() {
         let error = Windows::parse(text.as_bytes()).unwrap_err().to_string();
         assert!(error.contains(message), "{error}");
     }
+}
+
+#[test]
+fn a_window_is_scored_however_it_is_spelled_or_else_named_in_a_warning() {
+    let mut data = PerfData::new();
+    data.samples(2, 150, A.start).samples(1, 250, B.start);
+    let folder = Folder::of(&data)
+        .with_dump(&[DUMP.load(100, 1, A, "JS:*#priv a.js"), DUMP.load(100, 2, B, "g")]);
+    let score = |text: &[u8]| {
+        let options =
+            ReportOptions { windows: Some(Windows::parse(text).unwrap()), ..Default::default() };
+        (
+            folder.json(&options)["windows"]["right"].take(),
+            Report::new(&folder.open(), &options).warnings().concat(),
+        )
+    };
+    let plain = "# g 100 199\n#priv 100 199\ng 200 299\n";
+    for text in [plain.into(), utf_16(plain), "\"#priv\",100,199\r\n,,\r\n'g';200;299".into()] {
+        assert_eq!(score(&text), (json!(3), String::new()));
+    }
+    assert!(score(b"#priv 100 199\nh 200 299").1.contains("window of `h` are not scored"));
 }

@@ -1,0 +1,15 @@
+//! One resolved profile, and the views over it.
+
+mod build;
+mod frames;
+pub(crate) mod lint;
+mod names;
+mod open;
+mod options;
+mod roots;
+mod tables;
+mod tier;
+pub mod view;
+
+pub use self::open::{Profile, StackFrame};
+pub use self::options::{Detail, ProfileOptions};

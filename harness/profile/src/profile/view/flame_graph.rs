@@ -1,0 +1,116 @@
+//! Folded stacks, and the flame graph that is drawn from them.
+
+use std::io;
+
+use foldhash::HashMap;
+use inferno::flamegraph::color::{Color, PaletteMap};
+use inferno::flamegraph::{self, Options};
+
+use crate::profile::Profile;
+use crate::profile::tables::Kind;
+use crate::text::printable;
+
+/// Writes a line of `OUTER;INNER WEIGHT` for each stack. A caller's precedes those of what it calls,
+/// and those are in the order of their names.
+pub fn folded(profile: &Profile, mut out: impl io::Write) -> io::Result<()> {
+    let tables = &profile.tables;
+    let names: Vec<_> = tables.functions.iter().map(|it| frame_name(&it.shown_name())).collect();
+    let mut sorted_names: Vec<_> = names.iter().collect();
+    sorted_names.sort_unstable();
+    sorted_names.dedup();
+    let ranks: Vec<_> =
+        names.iter().map(|name| sorted_names.partition_point(|it| *it < name) as u32).collect();
+
+    // Stacks that have the same names are one line. Node 0 is the root, and the others are numbered from 1.
+    let (mut nodes, mut node_of_stack) =
+        (HashMap::default(), Vec::<u32>::with_capacity(tables.stacks.len()));
+    for stack in &tables.stacks {
+        let (parent, next) =
+            (stack.parent.map_or(0, |it| node_of_stack[it.index()]), nodes.len() as u32 + 1);
+        node_of_stack.push(
+            *nodes.entry((parent, ranks[tables[stack.frame].function.index()])).or_insert(next),
+        );
+    }
+    let mut weights = vec![0_u64; nodes.len() + 1];
+    for sample in profile.lead_samples() {
+        let weight = &mut weights[node_of_stack[sample.stack.index()] as usize];
+        *weight = weight.saturating_add(profile.weight_of(sample));
+    }
+    // Readers add the weights up in 64 bits, and a file can give any period.
+    let max_weight = u64::MAX / weights.len() as u64;
+
+    let mut edges = Vec::from_iter(nodes);
+    edges.sort_unstable();
+    let mut first_edges = vec![edges.len(); weights.len()];
+    edges
+        .iter()
+        .enumerate()
+        .rev()
+        .for_each(|(index, ((parent, _), _))| first_edges[*parent as usize] = index);
+    let children = |node: u32| {
+        edges[first_edges[node as usize]..]
+            .iter()
+            .take_while(move |((parent, _), _)| *parent == node)
+    };
+    let (mut line, mut open) = (String::new(), vec![(children(0), 0)]);
+    while let Some((siblings, caller_bytes)) = open.last_mut() {
+        let Some(&((_, rank), node)) = siblings.next() else {
+            open.pop();
+            continue;
+        };
+        line.truncate(*caller_bytes);
+        line += sorted_names[rank as usize];
+        if let weight @ 1.. = weights[node as usize] {
+            writeln!(out, "{line} {}", weight.min(max_weight))?;
+        }
+        line.push(';');
+        open.push((children(node), line.len()));
+    }
+    Ok(())
+}
+
+/// An SVG picture with a script for zooming and searching. It is an error if there are no samples.
+pub fn flame_graph(profile: &Profile) -> io::Result<Vec<u8>> {
+    let mut lines = Vec::new();
+    folded(profile, &mut lines)?;
+    if lines.is_empty() {
+        return Err(io::Error::other("there are no samples to draw"));
+    }
+    let mut colours = PaletteMap::default();
+    for (function, number) in profile.tables.functions.iter().zip(0_u32..) {
+        colours.insert(frame_name(&function.shown_name()), colour(function.kind, number));
+    }
+    let (mut options, event) = (Options::default(), printable(&profile.lead().name));
+    options.palette_map = Some(&mut colours);
+    options.subtitle =
+        Some("green: generated; yellow: ambiguous; grey: unnamed; orange: native".into());
+    options.count_name = if profile.lead().is_clock { "samples" } else { "events" }.into();
+    options.title = event;
+    let mut svg = Vec::new();
+    flamegraph::from_lines(&mut options, String::from_utf8_lossy(&lines).lines(), &mut svg)?;
+    Ok(svg)
+}
+
+/// The format has no escapes, so what its readers would take for more than a name is replaced.
+fn frame_name(name: &str) -> String {
+    let mut name = printable(name).trim().replace(';', ":");
+    // A second number on a line makes it a comparison of two profiles.
+    if let Some((rest, last_word)) = name.rsplit_once(char::is_whitespace)
+        && last_word.chars().all(|c| c.is_ascii_digit() || c == '.')
+    {
+        name = format!("{rest}_{last_word}");
+    }
+    if name.is_empty() || name.starts_with('#') { format!("_{name}") } else { name }
+}
+
+/// Neighbours get different shades.
+fn colour(kind: Kind, number: u32) -> Color {
+    let shade = (number.wrapping_mul(37) % 50) as u8;
+    let (r, g, b) = match kind {
+        Kind::Named => (70 + shade, 190 + shade, 90 + shade),
+        Kind::Ambiguous => (235, 200 + shade / 2, 60),
+        Kind::Unnamed | Kind::Cut => (170 + shade, 170 + shade, 170 + shade),
+        Kind::Native | Kind::Kernel => (240, 130 + shade, 70),
+    };
+    Color { r, g, b }
+}

@@ -1,0 +1,201 @@
+//! Records a command or a running process, from start to end.
+
+use std::io::{self, Write};
+use std::process::{Command, ExitStatus};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use super::end::{POLL, end_all};
+use super::sampler::PerfSampler;
+use super::sampler::config::SamplerConfig;
+use super::sampler::error::SamplerError;
+use super::stream::Stream;
+use super::sys;
+use crate::formats::event::Event;
+use crate::formats::recording::Recording;
+
+/// What to record.
+#[derive(Debug)]
+pub enum Target {
+    /// A command, from its first instruction until it exits.
+    Command(Box<Command>),
+    /// A process that is running, with its descendants, until it exits.
+    Process(u32),
+}
+
+/// How a sample's callers are found.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stacks {
+    /// They are not.
+    None,
+    /// It costs least, and fails in code that keeps none.
+    FramePointers,
+    /// By unwind rules, in a copy of the stack that is then dropped.
+    Unwound,
+}
+
+/// How to record.
+#[derive(Clone, Debug)]
+pub struct RecordOptions {
+    /// Each is sampled on its own. The default is `cpu-clock` alone.
+    pub events: Vec<Event>,
+    /// Samples per second of a running thread, for each event. The default is 4,000.
+    pub frequency_hz: u32,
+    /// By default, none.
+    pub stacks: Stacks,
+    /// Stops after this long, as if told to.
+    pub duration: Option<Duration>,
+}
+
+impl Default for RecordOptions {
+    fn default() -> Self {
+        let SamplerConfig { event, frequency_hz, .. } = SamplerConfig::default();
+        Self { events: vec![event], frequency_hz, stacks: Stacks::None, duration: None }
+    }
+}
+
+/// What [`record`] did.
+#[derive(Debug)]
+pub struct Recorded {
+    /// How many samples were written.
+    pub samples: u64,
+    /// The paths of the jitdumps, maps and journals that were copied.
+    pub jit_files: Vec<String>,
+    /// How the command ended, if it did so before recording was stopped.
+    pub exit_status: Option<ExitStatus>,
+    /// What could not be kept, and what was left running.
+    pub warnings: Vec<String>,
+    /// Why writing stopped early. What was written before can be read.
+    pub write_error: Option<io::Error>,
+}
+
+/// Samples `target`, its threads and its children until it exits or `stop` is set, and writes the
+/// recording to `out` as it goes. A command that is running then is asked to end, with its
+/// descendants. A process that was running already is left alone.
+pub fn record(
+    target: Target,
+    options: &RecordOptions,
+    out: &mut dyn Write,
+    stop: &AtomicBool,
+) -> Result<Recorded, SamplerError> {
+    let mut events = Vec::new();
+    for event in &options.events {
+        events.extend(Some(*event).filter(|event| !events.contains(event)));
+    }
+    if events.is_empty() {
+        return Err(SamplerError::Unsupported("there is no event to sample".into()));
+    }
+    let stream = Stream::new(out, &events, options.stacks == Stacks::Unwound);
+    let mut stream = stream
+        .map_err(|error| SamplerError::Io { action: "write to the recording".into(), error })?;
+    let attach = |pids: &[u32]| {
+        // The command has been forked by now, and keeps the limit that it was given.
+        sys::raise_open_file_limit();
+        let attach_one = |(index, &event)| {
+            PerfSampler::attach_all(pids, &sampler_config(options, event, index == 0))
+        };
+        events.iter().enumerate().map(attach_one).collect::<Result<Vec<_>, _>>()
+    };
+    let (pid, mut child, mut samplers) = match target {
+        Target::Command(mut command) => {
+            let (child, samplers) = sys::spawn_sampled(&mut command, |pid| {
+                stream.follow_command(pid);
+                attach(&[pid])
+            })?;
+            (child.id(), Some(child), samplers)
+        }
+        Target::Process(pid) => {
+            // A JIT file that is large already would hold up the first samples.
+            sys::raise_open_file_limit();
+            stream.follow_running(&sys::with_descendants(pid));
+            let pids = sys::with_descendants(pid);
+            let (samplers, mut present) = (attach(&pids)?, Recording::default());
+            pids.iter().for_each(|&pid| sys::describe_running(pid, &mut present));
+            stream.add_present(present);
+            (pid, None, samplers)
+        }
+    };
+    let without_kernel = events
+        .iter()
+        .zip(&samplers)
+        .filter(|(event, it)| event.is_hardware() && !it.samples_kernel());
+    let mut warnings = Vec::from_iter(without_kernel.map(|(event, _)| {
+        format!("`{event}` leaves out the kernel, which only root may sample here, unless you run `sudo sysctl kernel.perf_event_paranoid=1`")
+    }));
+
+    let (started, mut exit_status) = (Instant::now(), None);
+    while !stop.load(Ordering::Relaxed)
+        && options.duration.is_none_or(|limit| started.elapsed() < limit)
+    {
+        exit_status = child.as_mut().and_then(|child| child.try_wait().ok().flatten());
+        if exit_status.is_some()
+            || child.is_none() && (stream.has_failed() || !sys::is_running(pid))
+        {
+            break;
+        }
+        // With a full disk the command runs on, though nothing more is sampled.
+        if stream.has_failed() {
+            samplers.clear();
+        }
+        let taken = samplers.iter().zip(0..).map(|(sampler, event)| {
+            let (recording, until_ns) = sampler.take();
+            stream.add(recording, event);
+            until_ns
+        });
+        if !taken.min().is_some_and(|until_ns| stream.advance(until_ns)) {
+            sleep(POLL);
+        }
+    }
+    for (sampler, event) in samplers.into_iter().zip(0..) {
+        match sampler.finish() {
+            Ok(recording) => stream.add(recording, event),
+            Err(error) => warnings.push(format!("the samples end early: {error}")),
+        }
+    }
+    stream.advance(sys::now_ns());
+
+    let was_stopped = stop.load(Ordering::Relaxed);
+    warnings.extend(match &mut child {
+        Some(child) if exit_status.is_none() => {
+            let left = end_all(child, was_stopped, || stream.running_pids());
+            Vec::from_iter(left.iter().map(|pid| {
+                format!(
+                    "process {pid} is still running, though it was asked to end; end it yourself"
+                )
+            }))
+        }
+        Some(_) => Vec::from_iter(
+            stream
+                .running_pids()
+                .iter()
+                .map(|pid| format!("process {pid} is still running, though the command has ended")),
+        ),
+        None => Vec::new(),
+    });
+    let mut written = stream.finish();
+    written.warnings.extend(warnings);
+    Ok(Recorded {
+        samples: written.samples,
+        jit_files: written.jit_files,
+        exit_status: exit_status.filter(|_| !was_stopped),
+        warnings: written.warnings,
+        write_error: written.error,
+    })
+}
+
+fn sampler_config(options: &RecordOptions, event: Event, is_first: bool) -> SamplerConfig {
+    SamplerConfig {
+        event,
+        frequency_hz: options.frequency_hz,
+        capture_callers: options.stacks != Stacks::None,
+        stack_bytes: if options.stacks == Stacks::Unwound {
+            sys::stack_bytes_to_unwind()
+        } else {
+            0
+        },
+        capture_mappings: is_first,
+        counts_kernel: true,
+        ..Default::default()
+    }
+}

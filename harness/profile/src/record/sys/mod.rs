@@ -1,0 +1,43 @@
+//! The one place that chooses an operating system. Each choice has the items of `unsupported.rs`.
+
+#[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+#[path = "linux/mod.rs"]
+mod chosen;
+#[cfg(all(windows, target_arch = "x86_64"))]
+#[path = "windows/mod.rs"]
+mod chosen;
+#[cfg(all(target_os = "macos", target_arch = "aarch64"))]
+#[path = "macos/mod.rs"]
+mod chosen;
+#[cfg(not(any(
+    all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")),
+    all(windows, target_arch = "x86_64"),
+    all(target_os = "macos", target_arch = "aarch64"),
+)))]
+#[path = "unsupported.rs"]
+mod chosen;
+
+#[cfg(any(windows, target_os = "macos", test))]
+#[cfg_attr(test, allow(dead_code, unused_imports, reason = "Linux only tests it"))]
+mod suspending;
+
+mod watch;
+
+pub(crate) use self::chosen::*;
+pub(crate) use self::watch::Watch;
+
+/// Only Linux opens a file for each thread, and only there are stacks unwound from copies.
+#[cfg(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
+mod without_perf_events {
+    pub(crate) fn raise_open_file_limit() {}
+
+    pub(crate) fn read_memory(_pid: u32, _address: u64, _into: &mut [u8]) -> usize {
+        0
+    }
+
+    pub(crate) fn stack_bytes_to_unwind() -> u32 {
+        0
+    }
+}
+#[cfg(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
+pub(crate) use self::without_perf_events::*;
