@@ -53,7 +53,7 @@ enum Format {
 
 pub(crate) fn main(args: Args) -> Result<Status> {
     let destination =
-        args.destination.prepare(args.selection.jit.iter().chain([&args.recording]))?;
+        args.destination.prepare(args.selection.jit.iter().chain([&args.recording]), false)?;
     let mut options = AnnotateOptions {
         function: args.function,
         max_regions: max_rows(args.top),

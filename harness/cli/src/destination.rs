@@ -21,6 +21,7 @@ impl Args {
     pub(crate) fn prepare<'a>(
         &self,
         inputs: impl IntoIterator<Item = &'a PathBuf>,
+        is_folded: bool,
     ) -> Result<Destination> {
         let Some(path) = self.output.as_deref().filter(|path| *path != "-") else {
             return Ok(Destination(None));
@@ -32,7 +33,7 @@ impl Args {
             )
             .into());
         }
-        Ok(Destination(Some(ResultFile::reserve(path)?)))
+        Ok(Destination(Some(ResultFile::reserve_for(path, is_folded)?)))
     }
 }
 

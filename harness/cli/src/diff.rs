@@ -40,7 +40,7 @@ enum Format {
 
 pub(crate) fn main(args: Args) -> Result<Status> {
     let inputs = args.selection.jit.iter().chain([&args.before, &args.after]);
-    let destination = args.destination.prepare(inputs)?;
+    let destination = args.destination.prepare(inputs, false)?;
     let open = |recording| selection::open(recording, &args.selection.options());
     let profiles = [open(&args.before)?, open(&args.after)?];
     let measure = if args.absolute { Measure::Amount } else { Measure::Share };

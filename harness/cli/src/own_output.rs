@@ -21,8 +21,9 @@ const SIGNS: &[(&str, &str)] = &[
 /// The header that a pprof file has from us: no name, no time and no system.
 const OWN_GZIP: &[u8] = b"\x1f\x8b\x08\0\0\0\0\0\x04\xff";
 
-/// An empty file counts, as `mktemp` makes it.
-pub(crate) fn is_own_output(path: &Path) -> bool {
+/// An empty file counts, as `mktemp` makes it. Folded samples with no callers look like any list of
+/// names and numbers, so they count only if the new result `is_folded` too.
+pub(crate) fn is_own_output(path: &Path, is_folded: bool) -> bool {
     let mut start = Vec::new();
     if File::open(path).and_then(|file| file.take(START_BYTES).read_to_end(&mut start)).is_err() {
         return false;
@@ -35,10 +36,10 @@ pub(crate) fn is_own_output(path: &Path) -> bool {
         text.split_inclusive('\n')
             .filter(|it| it.ends_with('\n') || (start.len() as u64) < START_BYTES)
     };
-    let is_folded = (start.is_empty() || text.contains('\n')) && whole_lines().all(is_folded_line);
+    let was_folded = text.contains('\n') && (is_folded || text.contains(';')) && whole_lines().all(is_folded_line);
     has_sign
         || start.starts_with(OWN_GZIP)
-        || is_folded
+        || start.is_empty() || was_folded
         || text.lines().next().is_some_and(is_table_heading)
 }
 

@@ -84,7 +84,10 @@ impl RecordingFile {
 impl Drop for RecordingFile {
     fn drop(&mut self) {
         self.file = None;
-        self.draft_and_target.iter().for_each(|(draft, _)| _ = fs::remove_file(draft));
+        // What a crash leaves can be read.
+        if let Some((draft, _)) = self.draft_and_target.as_ref().filter(|_| !std::thread::panicking()) {
+            _ = fs::remove_file(draft);
+        }
     }
 }
 

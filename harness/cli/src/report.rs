@@ -70,7 +70,7 @@ pub(crate) fn main(args: Args) -> Result<Status> {
         return Err("--by and --windows go with --format table or json".into());
     }
     let inputs = [&args.recording].into_iter().chain(&args.selection.jit).chain(&args.windows);
-    let destination = args.destination.prepare(inputs)?;
+    let destination = args.destination.prepare(inputs, args.format == Format::Folded)?;
     if args.format == Format::Pprof && destination.is_terminal() {
         return Err("pprof is a binary format; name a file with -o".into());
     }

@@ -16,8 +16,12 @@ pub(crate) struct ResultFile {
 
 impl ResultFile {
     pub(crate) fn reserve(path: &Path) -> Result<Self> {
+        Self::reserve_for(path, false)
+    }
+
+    pub(crate) fn reserve_for(path: &Path, is_folded: bool) -> Result<Self> {
         let file = Self { path: path.to_owned() };
-        if path.is_file() && !is_own_output(path) {
+        if path.is_file() && !is_own_output(path, is_folded) {
             return Err(format!(
                 "{} is not a result that jitproof would put there, so it is not replaced; choose another name",
                 path.display()

@@ -72,7 +72,7 @@ fn a_reader_that_has_left_is_no_error() {
 #[test]
 fn bad_usage_is_refused_with_its_cause_and_nothing_is_lost() {
     let sandbox = with_recording();
-    sandbox.write("old", "kept 1\n");
+    sandbox.write("old", "was;kept 1\n");
     sandbox.write("jit-1.dump", "DTiJ");
     fs::hard_link(sandbox.path("run"), sandbox.path("link")).unwrap();
     for (args, cause) in [
@@ -102,6 +102,6 @@ fn bad_usage_is_refused_with_its_cause_and_nothing_is_lost() {
     ] {
         sandbox.refuses(args, cause);
     }
-    assert_eq!(fs::read_to_string(sandbox.path("old")).unwrap(), "kept 1\n");
+    assert_eq!(fs::read_to_string(sandbox.path("old")).unwrap(), "was;kept 1\n");
     assert_has(&sandbox.exits(0, "annotate run").stderr, "too few samples");
 }

@@ -81,6 +81,8 @@ fn the_vm_is_named_with_its_stacks_and_annotated() {
         assert!(sum(&report, ":drive", "total") > first.max(second), "{report:#}");
         assert!(sum(&report, "jitproof_vm::", "total") > first.max(second), "{report:#}");
 
+        assert!(sum(&report, "[cut]", "total") < first.min(second), "{report:#}");
+
         let listing = folder.run("annotate jitproof.samples --function second");
         assert!(listing.contains("; a.toy:2  fn second(n)"), "{listing}");
     }

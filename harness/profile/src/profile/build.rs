@@ -26,11 +26,13 @@ pub(super) fn build(
     times_ns: &RangeInclusive<u64>,
 ) -> Built {
     let run = &resolver.run;
+    // macOS has those functions in a cache of libraries, whose symbols are not read.
+    let is_of_windows = run.processes.modules.iter().any(|it| it.location.path.ends_with(b"ntdll.dll"));
     let mut builder = Builder {
         resolver,
         frames: Frames::new(resolver, options),
         knows_starts: !run.processes.modules.is_empty()
-            && run.recording.context.suspended_pids.is_empty(),
+            && (run.recording.context.suspended_pids.is_empty() || is_of_windows),
         tables: Tables::default(),
         thread_ids: HashMap::default(),
         trails: Vec::new(),
@@ -86,7 +88,11 @@ impl Builder<'_> {
         let &Sample { pid, time_ns, address, period, event, .. } = sample;
         let thread = self.thread(pid, sample.tid);
         let mut trail = std::mem::take(&mut self.trails[thread.index()]);
-        let root = Root::of(sample, self.knows_starts);
+        let mut root = Root::of(sample, self.knows_starts);
+        if root == Root::LikelyStart && pid == sample.tid {
+            let second = sample.callers.iter().nth_back(1).map_or(address, |it| it.wrapping_sub(1));
+            root = Root::of_first_thread(self.frames.locate(pid, time_ns, second).start);
+        }
         let is_same = |(call, address): &(&Call, &u64)| {
             call.return_address == **address && call.span.contains(time_ns)
         };

@@ -20,6 +20,8 @@ const FIRST_FUNCTIONS: &[&[u8]] = &[
     b"__clone3",
     b"__start_context",
     b"runtime.goexit.abi0",
+    b"RtlUserThreadStart",
+    b"BaseThreadInitThunk",
 ];
 
 /// Whether a thread starts at an address.
@@ -28,6 +30,8 @@ pub(super) enum Start {
     Yes,
     /// It is in the C library, whose symbols for those functions are usually stripped.
     Perhaps,
+    /// It is in `main`, or in native code with no symbol, which may be that.
+    InMain,
     No,
 }
 
@@ -45,6 +49,7 @@ impl Start {
             Site::Native { module, symbol: None, .. } if is_c_library(&module.location.path) => {
                 Self::Perhaps
             }
+            Site::Native { symbol, .. } if symbol.is_none_or(|it| it.name == b"main") => Self::InMain,
             _ => Self::No,
         }
     }
@@ -72,6 +77,11 @@ impl Root {
             _ if sample.callers.len() == usize::from(sample.is_in_kernel) => Self::CertainStart,
             _ => Self::LikelyStart,
         }
+    }
+
+    /// The C library also calls back, as `qsort` does. A process's first thread has `main` next to its start.
+    pub(super) fn of_first_thread(second_outermost: Start) -> Self {
+        if second_outermost == Start::No { Self::CertainStart } else { Self::LikelyStart }
     }
 
     pub(super) fn accepts(self, start: Start) -> bool {

@@ -13,7 +13,7 @@ use super::unwinder::Job;
 use crate::formats::file::modified_ns;
 use crate::formats::kind::START_BYTES;
 use crate::formats::recording::{KeptFile, ProcessFacts, USUAL_BLOCK_BYTES};
-use crate::formats::recover;
+use crate::formats::{perf_map, recover};
 use crate::resolve::container::under;
 
 const PIECE_BYTES: u64 = USUAL_BLOCK_BYTES as u64;
@@ -23,6 +23,8 @@ const CHECKED_BYTES: usize = 64;
 const PREFIX_BYTES: u64 = 24;
 /// A file's time can be so much earlier than its last write.
 const CLOCK_TICK_NS: u64 = 10_000_000;
+/// So much of what a map got around an `exec` is sorted by address.
+const MAX_DOUBTFUL_BYTES: u64 = 16 << 20;
 
 /// The process whose file it is, and where what is read goes.
 pub(super) struct Owner<'a, 'b> {
@@ -52,6 +54,8 @@ pub(super) struct Followed {
     contents: Option<u32>,
     copied_bytes: u64,
     last_bytes: Vec<u8>,
+    /// Whether the present program has been given any of it.
+    is_of_this_life: bool,
     format: Format,
 }
 
@@ -66,14 +70,26 @@ enum Format {
     Lines(VecDeque<(u64, u64)>),
 }
 
+impl Format {
+    fn of(path: &Path) -> Self {
+        match is_map(path) {
+            true => Self::Lines(VecDeque::new()),
+            false => Self::Records { announcements: None, doubtful_end: 0 },
+        }
+    }
+}
+
+pub(super) fn is_map(path: &Path) -> bool {
+    path.extension().is_some_and(|it| it == "map")
+}
+
 impl Followed {
     /// `stale_bytes` is its size, if it is older than the process. A runtime may add to such a map.
     pub(super) fn new(path: &Path, file: Handle, stale_bytes: Option<u64>) -> Option<Self> {
-        let format = match path.extension().is_some_and(|it| it == "map") {
-            true => Format::Lines(VecDeque::new()),
-            false if stale_bytes.is_some() => return None,
-            false => Format::Records { announcements: None, doubtful_end: 0 },
-        };
+        if stale_bytes.is_some() && !is_map(path) {
+            return None;
+        }
+        let format = Format::of(path);
         let copied_bytes = stale_bytes.unwrap_or(0);
         let mut followed = Self {
             path: path.into(),
@@ -81,11 +97,18 @@ impl Followed {
             contents: None,
             copied_bytes,
             last_bytes: Vec::new(),
+            is_of_this_life: false,
             format,
         };
         let checked_bytes = copied_bytes.min(CHECKED_BYTES as u64);
         followed.last_bytes = followed.read(copied_bytes - checked_bytes, checked_bytes).ok()?;
         Some(followed)
+    }
+
+    /// Begins a new copy, of a file that has been rewritten.
+    pub(super) fn restart(&mut self) {
+        (self.contents, self.copied_bytes, self.last_bytes) = Default::default();
+        self.format = Format::of(&self.path);
     }
 
     pub(super) fn is(&self, file: &Handle) -> bool {
@@ -184,18 +207,36 @@ impl Followed {
     }
 
     /// The process has run a new program. A map has no times, so each program gets a copy of its own.
+    /// `was_code` tells the addresses of the old program's generated code.
     pub(super) fn end_life(
         &mut self,
         exec_ns: u64,
+        was_code: impl Fn(u64) -> bool,
         owner: &mut Owner<'_, '_>,
     ) -> io::Result<Progress> {
-        let is_untouched_since = modified_ns(&self.file.as_file().metadata()?) + CLOCK_TICK_NS
-            < owner.output.wall_ns(exec_ns);
+        let (written_ns, exec_wall_ns) =
+            (modified_ns(&self.file.as_file().metadata()?), owner.output.wall_ns(exec_ns));
+        let is_untouched_since = written_ns + CLOCK_TICK_NS < exec_wall_ns;
         let progress =
             self.copy_lines(if is_untouched_since { u64::MAX } else { exec_ns }, owner)?;
-        if let Format::Lines(_) = self.format {
-            self.contents = None;
+        if progress == Progress::Rewritten || !is_map(&self.path) {
+            return Ok(progress);
         }
+        // The old program may have flushed its buffer last of all. Those lines are told by their addresses.
+        let (rest, pid) = (self.read(self.copied_bytes, MAX_DOUBTFUL_BYTES)?, owner.facts.pid);
+        let is_mapped_now = |address| sys::read_memory(pid, address, &mut [0]) > 0;
+        let old = first_lines(&rest, |address| was_code(address) && !is_mapped_now(address));
+        self.copy(old, owner);
+        let of_either = first_lines(&rest[old.len()..], was_code);
+        if !self.is_of_this_life && written_ns <= exec_wall_ns && !of_either.is_empty() {
+            self.pass(of_either);
+            owner.output.warn(format!(
+                "some lines of {} are not kept: they were written as process {pid} ran a new program, \
+                 and both programs have code at their addresses",
+                self.path.display()
+            ));
+        }
+        (self.contents, self.is_of_this_life) = (None, false);
         Ok(progress)
     }
 
@@ -235,8 +276,7 @@ impl Followed {
     fn new_bytes(&self) -> io::Result<Option<u64>> {
         let new_bytes = self.file.as_file().metadata()?.len().checked_sub(self.copied_bytes);
         let checked_bytes = self.last_bytes.len() as u64;
-        let is_same = new_bytes == Some(0)
-            || self.read(self.copied_bytes - checked_bytes, checked_bytes)? == self.last_bytes;
+        let is_same = self.read(self.copied_bytes - checked_bytes, checked_bytes)? == self.last_bytes;
         Ok(new_bytes.filter(|_| is_same))
     }
 
@@ -257,8 +297,7 @@ impl Followed {
             let (contents, path) =
                 (owner.output.new_contents(), self.path.as_os_str().as_encoded_bytes().into());
             // Records have their own times, and can be of several programs.
-            let life_ns =
-                self.path.extension().is_some_and(|it| it == "map").then_some(owner.life_ns);
+            let life_ns = is_map(&self.path).then_some(owner.life_ns);
             owner.output.part.context.files.push(KeptFile {
                 pid: owner.facts.pid,
                 life_ns,
@@ -270,8 +309,27 @@ impl Followed {
             contents
         });
         owner.output.add_contents(contents, bytes);
+        self.is_of_this_life = true;
+        self.pass(bytes);
+    }
+
+    fn pass(&mut self, bytes: &[u8]) {
         self.copied_bytes += bytes.len() as u64;
         self.last_bytes.extend_from_slice(&bytes[bytes.len().saturating_sub(CHECKED_BYTES)..]);
         self.last_bytes.drain(..self.last_bytes.len().saturating_sub(CHECKED_BYTES));
     }
+}
+
+/// The start of a map, up to the first entry whose address is not wanted.
+fn first_lines(text: &[u8], is_wanted: impl Fn(u64) -> bool) -> &[u8] {
+    let (mut read_bytes, mut wanted_bytes) = (0, 0);
+    for line in text.split_inclusive(|&byte| byte == b'\n') {
+        read_bytes += line.len();
+        match perf_map::lines(line).find_map(|it| it.entry().ok()) {
+            Some(entry) if is_wanted(entry.range.start) => wanted_bytes = read_bytes,
+            Some(_) => break,
+            None => {}
+        }
+    }
+    &text[..wanted_bytes]
 }

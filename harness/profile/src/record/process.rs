@@ -10,7 +10,7 @@ use foldhash::HashMap;
 use rangemap::RangeSet;
 use same_file::Handle;
 
-use super::follow::{Followed, Owner, Progress};
+use super::follow::{Followed, Owner, Progress, is_map};
 use super::mapped_files::MappedFiles;
 use super::output::Output;
 use super::sources::Sources;
@@ -108,7 +108,9 @@ impl Process {
 
     pub(super) fn exec(&mut self, time_ns: u64, around: &mut Surroundings<'_>) {
         self.follow_map(around);
-        self.each_file(around, |file, owner| file.end_life(time_ns, owner));
+        let (memory, ran_code) = (self.memory.clone(), self.runs_generated_code);
+        let was_code = |address| ran_code && memory.generated.contains(&address);
+        self.each_file(around, |file, owner| file.end_life(time_ns, was_code, owner));
         around.jobs.push(Job::Exec(self.facts.pid, time_ns));
         (self.memory, self.runs_generated_code) = Default::default();
         (self.program_ns, self.life_ns) = (time_ns, time_ns);
@@ -252,7 +254,10 @@ impl Process {
         };
         let started_ns =
             around.output.wall_ns(self.facts.started_ns).saturating_sub(FILE_TIME_SLACK_NS);
-        let is_stale = self.facts.started_ns > 0 && modified_ns(&metadata) < started_ns;
+        // Records have times of their own, which are better than a file system's.
+        let is_stale = self.facts.started_ns > 0
+            && modified_ns(&metadata) < started_ns
+            && (!is_in_use || is_map(path));
         // Anyone can put a file in /tmp.
         if !is_in_use && !self.watched.may_own(owner_and_inode(&metadata).0) {
             let message = format!(
@@ -286,14 +291,15 @@ impl Process {
             output: &mut around.output,
         };
         self.files.retain_mut(|file| {
-            let why = match act(file, &mut owner) {
+            let mut progress = act(file, &mut owner);
+            if !shares_pid && matches!(progress, Ok(Progress::Rewritten)) {
+                file.restart();
+                progress = act(file, &mut owner);
+            }
+            let why = match progress {
                 Ok(Progress::Rewritten) if shares_pid => {
                     "another process with its pid has written there. Give each its own folder"
                         .into()
-                }
-                Ok(Progress::Rewritten) => {
-                    self.next_look_ns = 0;
-                    return false;
                 }
                 Ok(progress) => {
                     is_behind |= progress == Progress::Behind;

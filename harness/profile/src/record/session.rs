@@ -11,7 +11,7 @@ use super::sampler::PerfSampler;
 use super::sampler::config::SamplerConfig;
 use super::sampler::error::SamplerError;
 use super::stream::Stream;
-use super::sys;
+use super::sys::{self, Watch, Watched};
 use crate::formats::event::Event;
 use crate::formats::recording::Recording;
 
@@ -97,6 +97,7 @@ pub fn record(
         };
         events.iter().enumerate().map(attach_one).collect::<Result<Vec<_>, _>>()
     };
+    let mut warnings = Vec::new();
     let (pid, mut child, mut samplers) = match target {
         Target::Command(mut command) => {
             let (child, samplers) = sys::spawn_sampled(&mut command, |pid| {
@@ -113,6 +114,8 @@ pub fn record(
             let (samplers, mut present) = (attach(&pids)?, Recording::default());
             pids.iter().for_each(|&pid| sys::describe_running(pid, &mut present));
             stream.add_present(present);
+            let out_of_reach = pids.iter().filter(|&&pid| Watched::new(pid).is_out_of_reach());
+            warnings.extend(out_of_reach.map(|pid| format!("process {pid} is left out, as this user may not sample it")));
             (pid, None, samplers)
         }
     };
@@ -120,7 +123,7 @@ pub fn record(
         .iter()
         .zip(&samplers)
         .filter(|(event, it)| event.is_hardware() && !it.samples_kernel());
-    let mut warnings = Vec::from_iter(without_kernel.map(|(event, _)| {
+    warnings.extend(without_kernel.map(|(event, _)| {
         format!("`{event}` leaves out the kernel, which only root may sample here, unless you run `sudo sysctl kernel.perf_event_paranoid=1`")
     }));
 

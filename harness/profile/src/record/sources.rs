@@ -26,6 +26,8 @@ pub(super) struct Sources {
     /// The numbers of the copies, by the path and the file's time.
     copies: HashMap<(PathBuf, u64), u32>,
     total_bytes: u64,
+    /// It starts in the recorder's working folder.
+    pub(super) command_pid: Option<u32>,
 }
 
 impl Sources {
@@ -52,7 +54,9 @@ impl Sources {
         let place = if path.is_absolute() {
             under(&process.root(), &path)
         } else {
-            process.working_folder().join(path)
+            let ours = || (self.command_pid == Some(pid)).then(PathBuf::new);
+            let Some(folder) = process.working_folder().or_else(ours) else { return };
+            folder.join(path)
         };
         let contents = if is_listing {
             copy(&place, is_fit, output)

@@ -61,7 +61,8 @@ impl<'a> Stream<'a> {
     pub(super) fn follow_command(&mut self, pid: u32) {
         (self.launcher_pid, self.earliest_start_ns) =
             (cfg!(target_os = "linux").then_some(pid), self.around.played_ns);
-        self.with_process(pid, |process, around| process.look(around));
+        self.around.sources.command_pid = Some(pid);
+        self.with_process(pid, Process::look);
     }
 
     /// Copies what their JIT files have so far.

@@ -112,8 +112,8 @@ struct Memory {
     /// A forked child shares them until either maps more.
     mappings: Rc<RangeMap<u64, Option<(usize, u64)>>>,
     rules: JitRules,
-    /// By the address of an instruction: its frame, and when that was found.
-    epilogues: HashMap<u64, (Option<Frame>, u64)>,
+    /// By the address of an instruction, and whether a call returns to it: its frame, and when that was found.
+    epilogues: HashMap<(u64, bool), (Option<Frame>, u64)>,
 }
 
 impl State {
@@ -190,21 +190,21 @@ impl Memory {
         };
         self.rules.frame_at(address).map(Step::Rule).or_else(by_module).unwrap_or_else(|| {
             Step::Rule(
-                self.frame_by_code(address + u64::from(is_call), moment).unwrap_or(Frame::CHAINED),
+                self.frame_by_code(address + u64::from(is_call), is_call, moment).unwrap_or(Frame::CHAINED),
             )
         })
     }
 
-    fn frame_by_code(&mut self, address: u64, (pid, time_ns): (u32, u64)) -> Option<Frame> {
+    fn frame_by_code(&mut self, address: u64, is_past_call: bool, (pid, time_ns): (u32, u64)) -> Option<Frame> {
         if self.epilogues.len() == MAX_EPILOGUES {
             self.epilogues.clear();
         }
-        let (frame, found_ns) = self.epilogues.entry(address).or_default();
+        let (frame, found_ns) = self.epilogues.entry((address, is_past_call)).or_default();
         if cfg!(target_arch = "x86_64") && time_ns > *found_ns + EPILOGUE_TRUST_NS {
             let mut code = [0; EPILOGUE_BYTES];
             // Once the process has gone, what was found before is all there is.
             if let size_bytes @ 1.. = sys::read_memory(pid, address, &mut code) {
-                *frame = frame_by_epilogue(&code[..size_bytes]);
+                *frame = frame_by_epilogue(&code[..size_bytes], is_past_call);
             }
             *found_ns = time_ns;
         }

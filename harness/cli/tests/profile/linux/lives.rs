@@ -9,6 +9,7 @@ pub(super) fn add_to(suite: &mut Suite) {
     tests!(suite, &[Sampling, X86_64];
         each_program_of_a_process_has_its_own_lines_of_the_map,
         a_stale_map_lends_no_names_even_if_it_is_added_to,
+        a_map_that_is_written_last_of_all_names_its_own_program,
     );
     tests!(suite, &[Sampling, X86_64, Root]; another_users_map_is_not_used);
     tests!(suite, &[Sampling, X86_64, PidNamespace]; perfs_recording_of_a_running_container_finds_its_map);
@@ -36,6 +37,12 @@ fn mapped(before: &str, names: &str) -> Vec<String> {
 
 fn each_program_of_a_process_has_its_own_lines_of_the_map() {
     assert_eq!(mapped("", "first second - !third"), ["first", "second", "third", "unnamed"]);
+}
+
+fn a_map_that_is_written_last_of_all_names_its_own_program() {
+    assert_eq!(mapped("", "late -"), ["late", "unnamed"]);
+    assert_eq!(mapped("", "first !late"), ["first", "late"]);
+    assert_eq!(mapped("", "first !other"), ["first", "other"]);
 }
 
 fn a_stale_map_lends_no_names_even_if_it_is_added_to() {

@@ -95,7 +95,7 @@ fn an_orphan_is_ended_at_the_duration_and_named_when_the_command_ends() {
 }
 
 fn a_result_replaces_any_earlier_result_and_no_other_file() {
-    let folder = Folder::recorded("", &turns("--emit jitdump"));
+    let folder = Folder::recorded("--frame-pointers", &turns("--emit jitdump"));
     fs::write(folder.path("empty.toy"), "fn main() {}").unwrap();
     let formats = ["table", "json", "folded", "svg", "pprof", "firefox"]
         .map(|it| format!("report jitproof.samples --format {it} -o"));
@@ -111,7 +111,7 @@ fn a_result_replaces_any_earlier_result_and_no_other_file() {
         .chain(["report jitproof.samples -o"])
         .for_each(|it| _ = folder.run(&format!("{it} result")));
     let texts =
-        ["notes\n", "gen_1 100 200\n", r#"{"schema":2}"#, "<!DOCTYPE html><title>Mine</title>"];
+        ["apples 3\n", "gen_1 100 200\n", r#"{"schema":2}"#, "<!DOCTYPE html><title>Mine</title>"];
     for (command, text) in commands().zip(texts.iter().cycle()) {
         fs::write(folder.path("theirs"), text).unwrap();
         let refusal = folder.command(&format!("{command} theirs")).output().unwrap();

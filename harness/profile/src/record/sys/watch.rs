@@ -21,8 +21,13 @@ pub(crate) trait Watch {
         PathBuf::new()
     }
 
-    fn working_folder(&self) -> PathBuf {
-        PathBuf::new()
+    fn working_folder(&self) -> Option<PathBuf> {
+        None
+    }
+
+    /// Whether it runs, with rights that keep it from being sampled.
+    fn is_out_of_reach(&self) -> bool {
+        false
     }
 
     /// Whether it has all the rights of this user.
@@ -39,4 +44,11 @@ pub(crate) trait Watch {
     fn ways_to_mapped_file(&mut self, _: &Mapping) -> Vec<PathBuf> {
         Vec::new()
     }
+}
+
+/// The time on the clock of samples at which the wall clock showed `wall_ns`.
+#[cfg(any(all(windows, target_arch = "x86_64"), all(target_os = "macos", target_arch = "aarch64")))]
+pub(super) fn time_of_wall_ns(wall_ns: u64) -> u64 {
+    let wall_now_ns = std::time::UNIX_EPOCH.elapsed().map_or(0, |it| it.as_nanos() as u64);
+    super::now_ns().saturating_sub(wall_now_ns.saturating_sub(wall_ns))
 }

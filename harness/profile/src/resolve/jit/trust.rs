@@ -12,10 +12,12 @@ const ROUGH_SLACK_NS: u64 = 2_000_000_000;
 
 /// Why `candidate` is not that of process `pid`, if it seems not to be.
 pub(super) fn doubt(candidate: &Candidate, pid: u32, run: &Run) -> Option<&'static str> {
-    let is_temporary = candidate.origin == Origin::Temporary;
-    if candidate.format != Format::PerfMap || !is_temporary && candidate.origin != Origin::Beside {
+    if candidate.format != Format::PerfMap || ![Origin::Temporary, Origin::Beside].contains(&candidate.origin) {
         return None;
     }
+    // The recording may be there too.
+    let is_temporary = candidate.origin == Origin::Temporary
+        || candidate.path.canonicalize().is_ok_and(|it| it.parent() == Some("/tmp".as_ref()));
     let (file, process) = (candidate.path.metadata().ok()?, run.processes.get(pid)?);
     let (written_ns, (owner, _)) = (modified_ns(&file), owner_and_inode(&file));
     let wall_ns = |time_ns| match run.wall_ns(time_ns) {
@@ -36,9 +38,7 @@ pub(super) fn doubt(candidate: &Candidate, pid: u32, run: &Run) -> Option<&'stat
     } else if ended.is_some_and(|(time_ns, _)| written_ns > time_ns.saturating_add(ROUGH_SLACK_NS))
     {
         Some("it was written after the process had ended")
-    } else if !is_known_user
-        && (is_temporary
-            || candidate.path.canonicalize().is_ok_and(|it| it.parent() == Some("/tmp".as_ref())))
+    } else if !is_known_user && is_temporary
     {
         Some("it is another user's")
     } else {

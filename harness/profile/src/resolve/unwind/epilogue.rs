@@ -10,7 +10,7 @@ use crate::formats::unwind::{Base, Frame};
 pub(crate) const EPILOGUE_BYTES: usize = 96;
 
 /// `code` starts with the next instruction to run. `None` if it does not tell, or uses the frame pointer.
-pub(crate) fn frame_by_epilogue(code: &[u8]) -> Option<Frame> {
+pub(crate) fn frame_by_epilogue(code: &[u8], mut is_past_call: bool) -> Option<Frame> {
     // From the stack pointer as it is at the start.
     let (mut top, mut saved_frame_pointer, mut has_pushed_frame_pointer) = (0_i64, None, false);
     let frame = |cfa_offset: i64, saved: Option<i64>| {
@@ -28,6 +28,8 @@ pub(crate) fn frame_by_epilogue(code: &[u8]) -> Option<Frame> {
         let immediate = || Some(instruction.try_immediate(1).ok()?.cast_signed());
         match (instruction.mnemonic(), operands) {
             (Mnemonic::Ret, _) => return frame(top + 8, saved_frame_pointer),
+            // The call may never return, and then this is padding or the next function.
+            (Mnemonic::Nop | Mnemonic::Endbr64, _) | (Mnemonic::Mov | Mnemonic::Push, (Register::RBP, _)) if is_past_call => return None,
             // A prologue, which has just pushed the frame pointer.
             (Mnemonic::Mov, (Register::RBP, Register::RSP)) => {
                 return frame(top + 16, (!has_pushed_frame_pointer).then_some(top));
@@ -44,7 +46,7 @@ pub(crate) fn frame_by_epilogue(code: &[u8]) -> Option<Frame> {
                 }
                 top += 8;
             }
-            (Mnemonic::Call, _) => {}
+            (Mnemonic::Call, _) => is_past_call = true,
             (_, (Register::RSP | Register::RBP, _)) => return None,
             _ if instruction.is_stack_instruction() => return None,
             _ if matches!(
@@ -62,7 +64,7 @@ mod tests {
     use super::*;
 
     fn offsets(code: &[u8]) -> Option<(i64, Option<i64>)> {
-        frame_by_epilogue(code).map(|frame| (frame.cfa_offset, frame.saved_frame_pointer))
+        frame_by_epilogue(code, false).map(|frame| (frame.cfa_offset, frame.saved_frame_pointer))
     }
 
     #[test]
@@ -81,6 +83,14 @@ mod tests {
         let code = b"\x55\x48\x89\xe5\x48\xff\xcf\x75\xfb\x5d\xc3";
         let (whole, none) = (Some((16, Some(-16))), Some((8, None)));
         assert_eq!([0, 1, 4, 10].map(|at| offsets(&code[at..])), [none, whole, whole, none]);
+    }
+
+    #[test]
+    fn what_follows_a_call_that_never_returns_says_nothing() {
+        for next in [&b"\x55\x48\x89\xe5\x5d\xc3"[..], b"\x90\x90\xc3"] {
+            assert!(frame_by_epilogue(next, true).is_none());
+            assert_eq!(offsets(&[b"\xff\xd7", next].concat()), None);
+        }
     }
 
     #[test]

@@ -14,10 +14,10 @@ use mach2::traps::mach_task_self;
 
 use self::task::Task;
 use super::suspending;
-use super::watch::Watch;
+use super::watch::{Watch, time_of_wall_ns};
 use crate::formats::event::Event;
 use crate::formats::file::path_from_bytes;
-use crate::formats::recording::Recording;
+use crate::formats::recording::{ProcessFacts, Recording};
 use crate::record::sampler::error::SamplerError;
 
 pub(crate) type PerfSampler = suspending::Outside<Task>;
@@ -82,6 +82,10 @@ impl Watch for Watched {
 
     fn is_running(&self) -> bool {
         is_running(self.0)
+    }
+
+    fn describe(&self, facts: &mut ProcessFacts) {
+        facts.started_ns = task::start_time_us(self.0).map_or(0, |it| time_of_wall_ns(it * 1000));
     }
 
     fn open_files(&mut self) -> Vec<(PathBuf, PathBuf)> {

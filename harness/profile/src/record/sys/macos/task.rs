@@ -49,7 +49,7 @@ impl Task {
     }
 }
 
-fn start_time_us(pid: u32) -> Option<u64> {
+pub(super) fn start_time_us(pid: u32) -> Option<u64> {
     process_info::status(pid).map(|it| it.pbi_start_tvsec * 1_000_000 + it.pbi_start_tvusec)
 }
 

@@ -12,16 +12,23 @@ use windows_sys::Win32::System::Threading::{
     GetCurrentProcess, OpenProcess, PROCESS_DUP_HANDLE, PROCESS_SYNCHRONIZE,
 };
 
+use super::process::Process;
 use super::{has_exited, own, text_from};
-use crate::record::sys::watch::Watch;
+use crate::formats::recording::ProcessFacts;
+use crate::record::sys::suspending::Process as _;
+use crate::record::sys::watch::{Watch, time_of_wall_ns};
 
 /// Handles are multiples of this, given out from the lowest, and nothing documented lists them.
 const HANDLE_STEP: usize = 4;
 /// The search ends after so many values in a row that are no handles.
 const LONGEST_GAP: usize = 128;
 const MOST_HANDLES: usize = 4096;
+/// A `FILETIME` counts these from 1601.
+const TICK_NS: u64 = 100;
+const TICKS_BEFORE_1970: u64 = 116_444_736_000_000_000;
 
 pub(crate) struct Watched {
+    pid: u32,
     process: Option<OwnedHandle>,
 }
 
@@ -29,11 +36,20 @@ impl Watch for Watched {
     fn new(pid: u32) -> Self {
         // SAFETY: the handle is new.
         let process = unsafe { own(OpenProcess(PROCESS_DUP_HANDLE | PROCESS_SYNCHRONIZE, 0, pid)) };
-        Self { process: process.ok() }
+        Self { pid, process: process.ok() }
     }
 
     fn is_running(&self) -> bool {
         self.process.as_ref().is_some_and(|it| !has_exited(it))
+    }
+
+    fn describe(&self, facts: &mut ProcessFacts) {
+        let ticks = Process::open(self.pid).ok().and_then(|it| it.start_time().checked_sub(TICKS_BEFORE_1970));
+        facts.started_ns = ticks.map_or(0, |ticks| time_of_wall_ns(ticks * TICK_NS));
+    }
+
+    fn is_out_of_reach(&self) -> bool {
+        Process::open(self.pid).is_err() && (self.process.is_none() || self.is_running())
     }
 
     fn open_files(&mut self) -> Vec<(PathBuf, PathBuf)> {

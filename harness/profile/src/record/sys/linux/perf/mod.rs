@@ -220,10 +220,8 @@ fn open_processes(
         Err(error) => Err(error),
         Ok(mut threads) => {
             // A descendant that may not be traced, such as `sudo`, does not cost the others.
-            let is_ours = |pid: &&u32| std::fs::read_link(format!("/proc/{pid}/cwd")).is_ok();
-            threads.extend(
-                pids[1..].iter().filter(is_ours).flat_map(|&pid| host::threads_of(pid)).flatten(),
-            );
+            let is_ours = |tid: &i32| std::fs::read_link(format!("/proc/{tid}/cwd")).is_ok();
+            threads.extend(pids[1..].iter().flat_map(|&pid| host::threads_of(pid)).flatten().filter(is_ours));
             Ok(threads)
         }
     };

@@ -13,7 +13,7 @@ use crate::formats::file::path_from_bytes;
 use crate::formats::recording::{Mapping, ProcessFacts};
 use crate::record::sys::chosen::clocks::namespace_offset_ns;
 use crate::record::sys::watch::Watch;
-use crate::resolve::container::inner_pid;
+use crate::resolve::container::{inner_pid, under};
 
 pub(crate) struct Watched {
     pid: u32,
@@ -23,6 +23,8 @@ pub(crate) struct Watched {
     users: Vec<u32>,
     /// Unless it sees the files that this process does.
     own_root: Option<Arc<OwnRoot>>,
+    /// Only who may trace it may read this.
+    last_working_folder: Option<PathBuf>,
 }
 
 impl Watch for Watched {
@@ -32,6 +34,7 @@ impl Watch for Watched {
             start_ticks: Stat::of(pid).and_then(|it| it.start_ticks()),
             users: Vec::new(),
             own_root: None,
+            last_working_folder: None,
         };
         watched.refresh();
         watched
@@ -68,8 +71,13 @@ impl Watch for Watched {
         })
     }
 
-    fn working_folder(&self) -> PathBuf {
-        self.folder().map_or_else(PathBuf::new, |folder| folder.join("cwd"))
+    fn working_folder(&self) -> Option<PathBuf> {
+        let last = || Some(under(&self.root(), self.last_working_folder.as_ref()?));
+        self.folder().map(|folder| folder.join("cwd")).or_else(last)
+    }
+
+    fn is_out_of_reach(&self) -> bool {
+        self.last_working_folder.is_none() && self.is_running()
     }
 
     fn runs_as(&self, user: u32) -> bool {
@@ -113,6 +121,7 @@ impl Watched {
         static OUR_VIEW: LazyLock<Option<View>> =
             LazyLock::new(|| View::of(Path::new("/proc/self")));
         let folder = self.folder()?;
+        self.last_working_folder = fs::read_link(folder.join("cwd")).ok().or(self.last_working_folder.take());
         self.users.extend(user_of(&folder).filter(|it| self.users.last() != Some(it)));
         if let Some(view) =
             View::of(&folder).filter(|view| OUR_VIEW.as_ref().is_some_and(|ours| ours != view))
