@@ -36,10 +36,13 @@ pub(crate) fn is_own_output(path: &Path, is_folded: bool) -> bool {
         text.split_inclusive('\n')
             .filter(|it| it.ends_with('\n') || (start.len() as u64) < START_BYTES)
     };
-    let was_folded = text.contains('\n') && (is_folded || text.contains(';')) && whole_lines().all(is_folded_line);
+    let was_folded = text.contains('\n')
+        && (is_folded || text.contains(';'))
+        && whole_lines().all(is_folded_line);
     has_sign
         || start.starts_with(OWN_GZIP)
-        || start.is_empty() || was_folded
+        || start.is_empty()
+        || was_folded
         || text.lines().next().is_some_and(is_table_heading)
 }
 

@@ -85,7 +85,9 @@ impl Drop for RecordingFile {
     fn drop(&mut self) {
         self.file = None;
         // What a crash leaves can be read.
-        if let Some((draft, _)) = self.draft_and_target.as_ref().filter(|_| !std::thread::panicking()) {
+        if let Some((draft, _)) =
+            self.draft_and_target.as_ref().filter(|_| !std::thread::panicking())
+        {
             _ = fs::remove_file(draft);
         }
     }

@@ -4,6 +4,7 @@ use std::ops::RangeInclusive;
 
 use foldhash::HashMap;
 
+use super::children::Children;
 use super::frames::{Frames, Sighting};
 use super::options::ProfileOptions;
 use super::roots::{Root, Start};
@@ -27,7 +28,8 @@ pub(super) fn build(
 ) -> Built {
     let run = &resolver.run;
     // macOS has those functions in a cache of libraries, whose symbols are not read.
-    let is_of_windows = run.processes.modules.iter().any(|it| it.location.path.ends_with(b"ntdll.dll"));
+    let is_of_windows =
+        run.processes.modules.iter().any(|it| it.location.path.ends_with(b"ntdll.dll"));
     let mut builder = Builder {
         resolver,
         frames: Frames::new(resolver, options),
@@ -36,7 +38,7 @@ pub(super) fn build(
         tables: Tables::default(),
         thread_ids: HashMap::default(),
         trails: Vec::new(),
-        stack_ids: HashMap::default(),
+        callees: Children::default(),
         root_ids: Vec::new(),
     };
     builder.tables.samples.reserve(run.events.iter().map(|it| it.samples as usize).sum());
@@ -62,7 +64,7 @@ struct Builder<'a> {
     thread_ids: HashMap<(u32, u32), ThreadId>,
     /// By thread.
     trails: Vec<Trail>,
-    stack_ids: HashMap<Stack, StackId>,
+    callees: Children,
     /// By frame. Samples with no callers need no hashing.
     root_ids: Vec<Option<StackId>>,
 }
@@ -149,9 +151,9 @@ impl Builder<'_> {
     }
 
     fn intern(&mut self, stack: Stack) -> StackId {
-        let add = || StackId::push(&mut self.tables.stacks, stack);
-        if stack.parent.is_some() {
-            return *self.stack_ids.entry(stack).or_insert_with(add);
+        let mut add = || StackId::push(&mut self.tables.stacks, stack);
+        if let Some(parent) = stack.parent {
+            return StackId(self.callees.find_or_add(parent.0, stack.frame.0, || add().0));
         }
         self.root_ids.resize(self.frames.frames.len(), None);
         *self.root_ids[stack.frame.index()].get_or_insert_with(add)

@@ -1,6 +1,7 @@
 //! One resolved profile, and the views over it.
 
 mod build;
+mod children;
 mod frames;
 pub(crate) mod lint;
 mod names;

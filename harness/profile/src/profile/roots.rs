@@ -49,7 +49,9 @@ impl Start {
             Site::Native { module, symbol: None, .. } if is_c_library(&module.location.path) => {
                 Self::Perhaps
             }
-            Site::Native { symbol, .. } if symbol.is_none_or(|it| it.name == b"main") => Self::InMain,
+            Site::Native { symbol, .. } if symbol.is_none_or(|it| it.name == b"main") => {
+                Self::InMain
+            }
             _ => Self::No,
         }
     }

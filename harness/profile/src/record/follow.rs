@@ -276,7 +276,8 @@ impl Followed {
     fn new_bytes(&self) -> io::Result<Option<u64>> {
         let new_bytes = self.file.as_file().metadata()?.len().checked_sub(self.copied_bytes);
         let checked_bytes = self.last_bytes.len() as u64;
-        let is_same = self.read(self.copied_bytes - checked_bytes, checked_bytes)? == self.last_bytes;
+        let is_same =
+            self.read(self.copied_bytes - checked_bytes, checked_bytes)? == self.last_bytes;
         Ok(new_bytes.filter(|_| is_same))
     }
 

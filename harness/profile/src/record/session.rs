@@ -98,27 +98,30 @@ pub fn record(
         events.iter().enumerate().map(attach_one).collect::<Result<Vec<_>, _>>()
     };
     let mut warnings = Vec::new();
-    let (pid, mut child, mut samplers) = match target {
-        Target::Command(mut command) => {
-            let (child, samplers) = sys::spawn_sampled(&mut command, |pid| {
-                stream.follow_command(pid);
-                attach(&[pid])
-            })?;
-            (child.id(), Some(child), samplers)
-        }
-        Target::Process(pid) => {
-            // A JIT file that is large already would hold up the first samples.
-            sys::raise_open_file_limit();
-            stream.follow_running(&sys::with_descendants(pid));
-            let pids = sys::with_descendants(pid);
-            let (samplers, mut present) = (attach(&pids)?, Recording::default());
-            pids.iter().for_each(|&pid| sys::describe_running(pid, &mut present));
-            stream.add_present(present);
-            let out_of_reach = pids.iter().filter(|&&pid| Watched::new(pid).is_out_of_reach());
-            warnings.extend(out_of_reach.map(|pid| format!("process {pid} is left out, as this user may not sample it")));
-            (pid, None, samplers)
-        }
-    };
+    let (pid, mut child, mut samplers) =
+        match target {
+            Target::Command(mut command) => {
+                let (child, samplers) = sys::spawn_sampled(&mut command, |pid| {
+                    stream.follow_command(pid);
+                    attach(&[pid])
+                })?;
+                (child.id(), Some(child), samplers)
+            }
+            Target::Process(pid) => {
+                // A JIT file that is large already would hold up the first samples.
+                sys::raise_open_file_limit();
+                stream.follow_running(&sys::with_descendants(pid));
+                let pids = sys::with_descendants(pid);
+                let (samplers, mut present) = (attach(&pids)?, Recording::default());
+                pids.iter().for_each(|&pid| sys::describe_running(pid, &mut present));
+                stream.add_present(present);
+                let out_of_reach = pids.iter().filter(|&&pid| Watched::new(pid).is_out_of_reach());
+                warnings.extend(out_of_reach.map(|pid| {
+                    format!("process {pid} is left out, as this user may not sample it")
+                }));
+                (pid, None, samplers)
+            }
+        };
     let without_kernel = events
         .iter()
         .zip(&samplers)

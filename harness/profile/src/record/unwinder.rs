@@ -190,12 +190,18 @@ impl Memory {
         };
         self.rules.frame_at(address).map(Step::Rule).or_else(by_module).unwrap_or_else(|| {
             Step::Rule(
-                self.frame_by_code(address + u64::from(is_call), is_call, moment).unwrap_or(Frame::CHAINED),
+                self.frame_by_code(address + u64::from(is_call), is_call, moment)
+                    .unwrap_or(Frame::CHAINED),
             )
         })
     }
 
-    fn frame_by_code(&mut self, address: u64, is_past_call: bool, (pid, time_ns): (u32, u64)) -> Option<Frame> {
+    fn frame_by_code(
+        &mut self,
+        address: u64,
+        is_past_call: bool,
+        (pid, time_ns): (u32, u64),
+    ) -> Option<Frame> {
         if self.epilogues.len() == MAX_EPILOGUES {
             self.epilogues.clear();
         }

@@ -11,6 +11,7 @@ use fxprof_processed_profile::{
 };
 
 use crate::profile::Profile;
+use crate::profile::children::Children;
 use crate::profile::tables::{FrameId, Kind, StackId, Tables, Thread, ThreadId};
 use crate::text::printable;
 
@@ -43,13 +44,14 @@ pub fn firefox(profile: &Profile, out: impl io::Write) -> io::Result<()> {
         threads: HashMap::default(),
         categories: HashMap::default(),
         frames: HashMap::default(),
-        stacks: HashMap::default(),
+        stacks: Vec::new(),
+        stack_indexes: Children::default(),
     };
     let mut samples: Vec<_> = profile.lead_samples().collect();
     samples.sort_by_key(|sample| sample.time_ns);
     for sample in samples {
         let thread = builder.thread(sample.thread);
-        let stack = builder.stack(thread, sample.stack);
+        let stack = builder.stack((sample.thread, thread), sample.stack);
         let time_ns = sample.time_ns.saturating_sub(*profile.resolver.run.times_ns.start());
         let cpu = CpuDelta::from_nanos(if event.is_clock { sample.period } else { 0 });
         let weight = profile.weight_of(sample).try_into().unwrap_or(i32::MAX);
@@ -72,7 +74,9 @@ struct Builder<'a> {
     threads: HashMap<ThreadId, ThreadHandle>,
     categories: HashMap<Cow<'a, str>, CategoryHandle>,
     frames: HashMap<(ThreadHandle, FrameId), FrameHandle>,
-    stacks: HashMap<(ThreadHandle, StackId), StackHandle>,
+    /// Each thread has tables of its own, so a stack's "children" are its threads.
+    stack_indexes: Children,
+    stacks: Vec<Option<StackHandle>>,
 }
 
 impl<'a> Builder<'a> {
@@ -90,22 +94,26 @@ impl<'a> Builder<'a> {
         })
     }
 
-    /// Each thread has tables of its own.
-    fn stack(&mut self, thread: ThreadHandle, id: StackId) -> Option<StackHandle> {
-        let (mut new, mut next) = (Vec::new(), Some(id));
-        while let Some(id) = next.filter(|&it| !self.stacks.contains_key(&(thread, it))) {
-            new.push(id);
-            next = self.tables[id].parent;
+    fn stack(
+        &mut self,
+        (thread_id, thread): (ThreadId, ThreadHandle),
+        id: StackId,
+    ) -> Option<StackHandle> {
+        let (mut new, mut next, mut stack) = (Vec::new(), Some(id), None);
+        while let Some(id) = next.filter(|_| stack.is_none()) {
+            let index = self.stack_indexes.find_or_add(id.0, thread_id.0, || {
+                self.stacks.push(None);
+                new.push((id, self.stacks.len() - 1));
+                self.stacks.len() as u32 - 1
+            });
+            (stack, next) = (self.stacks[index as usize], self.tables[id].parent);
         }
-        new.into_iter().rev().fold(next.map(|known| self.stacks[&(thread, known)]), |caller, id| {
+        for (id, index) in new.into_iter().rev() {
             let frame = self.frame(thread, self.tables[id].frame);
-            Some(
-                *self
-                    .stacks
-                    .entry((thread, id))
-                    .or_insert(self.output.intern_stack(thread, caller, frame)),
-            )
-        })
+            stack = Some(self.output.intern_stack(thread, stack, frame));
+            self.stacks[index] = stack;
+        }
+        stack
     }
 
     fn frame(&mut self, thread: ThreadHandle, id: FrameId) -> FrameHandle {

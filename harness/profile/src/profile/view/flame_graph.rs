@@ -2,11 +2,11 @@
 
 use std::io;
 
-use foldhash::HashMap;
 use inferno::flamegraph::color::{Color, PaletteMap};
 use inferno::flamegraph::{self, Options};
 
 use crate::profile::Profile;
+use crate::profile::children::Children;
 use crate::profile::tables::Kind;
 use crate::text::printable;
 
@@ -22,16 +22,17 @@ pub fn folded(profile: &Profile, mut out: impl io::Write) -> io::Result<()> {
         names.iter().map(|name| sorted_names.partition_point(|it| *it < name) as u32).collect();
 
     // Stacks that have the same names are one line. Node 0 is the root, and the others are numbered from 1.
-    let (mut nodes, mut node_of_stack) =
-        (HashMap::default(), Vec::<u32>::with_capacity(tables.stacks.len()));
+    let (mut nodes, mut edges) = (Children::default(), Vec::new());
+    let mut node_of_stack = Vec::<u32>::with_capacity(tables.stacks.len());
     for stack in &tables.stacks {
-        let (parent, next) =
-            (stack.parent.map_or(0, |it| node_of_stack[it.index()]), nodes.len() as u32 + 1);
-        node_of_stack.push(
-            *nodes.entry((parent, ranks[tables[stack.frame].function.index()])).or_insert(next),
-        );
+        let parent = stack.parent.map_or(0, |it| node_of_stack[it.index()]);
+        let rank = ranks[tables[stack.frame].function.index()];
+        node_of_stack.push(nodes.find_or_add(parent, rank, || {
+            edges.push(((parent, rank), edges.len() as u32 + 1));
+            edges.len() as u32
+        }));
     }
-    let mut weights = vec![0_u64; nodes.len() + 1];
+    let mut weights = vec![0_u64; edges.len() + 1];
     for sample in profile.lead_samples() {
         let weight = &mut weights[node_of_stack[sample.stack.index()] as usize];
         *weight = weight.saturating_add(profile.weight_of(sample));
@@ -39,8 +40,7 @@ pub fn folded(profile: &Profile, mut out: impl io::Write) -> io::Result<()> {
     // Readers add the weights up in 64 bits, and a file can give any period.
     let max_weight = u64::MAX / weights.len() as u64;
 
-    let mut edges = Vec::from_iter(nodes);
-    edges.sort_unstable();
+    edges.sort_unstable_by_key(|&((parent, rank), _)| u64::from(parent) << 32 | u64::from(rank));
     let mut first_edges = vec![edges.len(); weights.len()];
     edges
         .iter()

@@ -47,7 +47,10 @@ pub(crate) trait Watch {
 }
 
 /// The time on the clock of samples at which the wall clock showed `wall_ns`.
-#[cfg(any(all(windows, target_arch = "x86_64"), all(target_os = "macos", target_arch = "aarch64")))]
+#[cfg(any(
+    all(windows, target_arch = "x86_64"),
+    all(target_os = "macos", target_arch = "aarch64")
+))]
 pub(super) fn time_of_wall_ns(wall_ns: u64) -> u64 {
     let wall_now_ns = std::time::UNIX_EPOCH.elapsed().map_or(0, |it| it.as_nanos() as u64);
     super::now_ns().saturating_sub(wall_now_ns.saturating_sub(wall_ns))

@@ -12,7 +12,9 @@ const ROUGH_SLACK_NS: u64 = 2_000_000_000;
 
 /// Why `candidate` is not that of process `pid`, if it seems not to be.
 pub(super) fn doubt(candidate: &Candidate, pid: u32, run: &Run) -> Option<&'static str> {
-    if candidate.format != Format::PerfMap || ![Origin::Temporary, Origin::Beside].contains(&candidate.origin) {
+    if candidate.format != Format::PerfMap
+        || ![Origin::Temporary, Origin::Beside].contains(&candidate.origin)
+    {
         return None;
     }
     // The recording may be there too.
@@ -38,8 +40,7 @@ pub(super) fn doubt(candidate: &Candidate, pid: u32, run: &Run) -> Option<&'stat
     } else if ended.is_some_and(|(time_ns, _)| written_ns > time_ns.saturating_add(ROUGH_SLACK_NS))
     {
         Some("it was written after the process had ended")
-    } else if !is_known_user && is_temporary
-    {
+    } else if !is_known_user && is_temporary {
         Some("it is another user's")
     } else {
         None

@@ -5,6 +5,7 @@
 //! time, and one binary search finds the only candidate. Each tenancy is stored once, however
 //! often its addresses are reused.
 
+use std::cell::Cell;
 use std::ops::Range;
 
 use super::replay::Tenancy;
@@ -26,6 +27,8 @@ struct Node {
     covering: Range<usize>,
     /// All that they cover. Most queries are outside it, and need not look at them.
     addresses: Range<u64>,
+    /// How many had begun at the last query. Samples mostly come in the order of time.
+    begun: Cell<usize>,
     below: Option<usize>,
     above: Option<usize>,
 }
@@ -57,7 +60,7 @@ impl Index {
         let covering = run.start + below_len..run.start + below_len + covering_len;
         let below = self.build(run.start..covering.start);
         let above = self.build(covering.end..run.end);
-        self.nodes.push(Node { centre, covering, addresses, below, above });
+        self.nodes.push(Node { centre, covering, addresses, begun: Cell::new(0), below, above });
         Some(self.nodes.len() - 1)
     }
 
@@ -67,7 +70,12 @@ impl Index {
         while let Some(node) = next.map(|index| &self.nodes[index]) {
             if node.addresses.contains(&address) {
                 let times_ns = &self.first_times_ns[node.covering.clone()];
-                let begun = times_ns.partition_point(|&first_ns| first_ns <= time_ns);
+                let has_begun = |&first_ns: &u64| first_ns <= time_ns;
+                let (before, after) = times_ns.split_at(node.begun.get());
+                if !before.last().is_none_or(has_begun) || after.first().is_some_and(has_begun) {
+                    node.begun.set(times_ns.partition_point(has_begun));
+                }
+                let begun = node.begun.get();
                 let latest = self.tenancies[node.covering.start..][..begun].last();
                 if let Some(it) = latest
                     .filter(|it| time_ns <= it.last_ns && (it.start..it.end).contains(&address))

@@ -29,7 +29,12 @@ pub(crate) fn frame_by_epilogue(code: &[u8], mut is_past_call: bool) -> Option<F
         match (instruction.mnemonic(), operands) {
             (Mnemonic::Ret, _) => return frame(top + 8, saved_frame_pointer),
             // The call may never return, and then this is padding or the next function.
-            (Mnemonic::Nop | Mnemonic::Endbr64, _) | (Mnemonic::Mov | Mnemonic::Push, (Register::RBP, _)) if is_past_call => return None,
+            (Mnemonic::Nop | Mnemonic::Endbr64, _)
+            | (Mnemonic::Mov | Mnemonic::Push, (Register::RBP, _))
+                if is_past_call =>
+            {
+                return None;
+            }
             // A prologue, which has just pushed the frame pointer.
             (Mnemonic::Mov, (Register::RBP, Register::RSP)) => {
                 return frame(top + 16, (!has_pushed_frame_pointer).then_some(top));

@@ -71,9 +71,12 @@ fn a_chain_that_ends_at_the_limit_or_before_its_threads_start_is_marked() {
     let mut data = PerfData::new();
     data.map(2, 0x20_0000..0x30_0000, "/absent/libc.so.6").stack(9, &[A.start, B.end]);
     data.stack(9, &[A.start, B.end, 0x20_0010]).stack(9, &[0x20_0010]);
+    // Only this can be in `main`.
+    data.map(2, 0x30_0000..0x40_0000, "/absent/app").stack(9, &[A.start, 0x30_0010, 0x20_0010]);
     assert_eq!(
         named(&data).folded(),
-        "[cut];[libc.so.6] 1\n[cut];middle;inner 1\n[libc.so.6];middle;inner 1\n"
+        "[cut];[libc.so.6] 1\n[cut];[libc.so.6];middle;inner 1\n[cut];middle;inner 1\n\
+         [libc.so.6];[app];inner 1\n"
     );
 }
 

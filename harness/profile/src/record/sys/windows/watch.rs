@@ -44,7 +44,9 @@ impl Watch for Watched {
     }
 
     fn describe(&self, facts: &mut ProcessFacts) {
-        let ticks = Process::open(self.pid).ok().and_then(|it| it.start_time().checked_sub(TICKS_BEFORE_1970));
+        let ticks = Process::open(self.pid)
+            .ok()
+            .and_then(|it| it.start_time().checked_sub(TICKS_BEFORE_1970));
         facts.started_ns = ticks.map_or(0, |ticks| time_of_wall_ns(ticks * TICK_NS));
     }
 

@@ -221,7 +221,9 @@ fn open_processes(
         Ok(mut threads) => {
             // A descendant that may not be traced, such as `sudo`, does not cost the others.
             let is_ours = |tid: &i32| std::fs::read_link(format!("/proc/{tid}/cwd")).is_ok();
-            threads.extend(pids[1..].iter().flat_map(|&pid| host::threads_of(pid)).flatten().filter(is_ours));
+            threads.extend(
+                pids[1..].iter().flat_map(|&pid| host::threads_of(pid)).flatten().filter(is_ours),
+            );
             Ok(threads)
         }
     };

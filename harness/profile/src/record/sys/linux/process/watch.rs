@@ -121,7 +121,8 @@ impl Watched {
         static OUR_VIEW: LazyLock<Option<View>> =
             LazyLock::new(|| View::of(Path::new("/proc/self")));
         let folder = self.folder()?;
-        self.last_working_folder = fs::read_link(folder.join("cwd")).ok().or(self.last_working_folder.take());
+        self.last_working_folder =
+            fs::read_link(folder.join("cwd")).ok().or(self.last_working_folder.take());
         self.users.extend(user_of(&folder).filter(|it| self.users.last() != Some(it)));
         if let Some(view) =
             View::of(&folder).filter(|view| OUR_VIEW.as_ref().is_some_and(|ours| ours != view))
