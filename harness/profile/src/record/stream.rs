@@ -124,7 +124,7 @@ impl<'a> Stream<'a> {
         let gone = self.processes.extract_if(.., |_, process| !process.watch(&mut self.around));
         Vec::from_iter(gone)
             .into_iter()
-            .for_each(|(_, process)| drop(process.finish(&mut self.around)));
+            .for_each(|(_, process)| _ = process.finish(&mut self.around));
         self.hand_over();
         self.around.output.write_if_due();
         is_behind
