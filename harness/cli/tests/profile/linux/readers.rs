@@ -70,8 +70,9 @@ fn the_firefox_profiler_has_the_counts_the_threads_and_the_tiers() {
     };
     let threads = (0..120).find_map(patiently).unwrap_or_default();
     let mut threads = threads["threads"].as_array().into_iter().flatten();
-    let main =
-        threads.find(|it| it["name"] == "toy-main").and_then(|it| it["threadHandle"].as_str());
+    // The forked process has the name of the thread that made it.
+    let main = threads.find(|it| it["name"] == "toy-main" && it["processName"] == "jitproof");
+    let main = main.and_then(|it| it["threadHandle"].as_str());
     let summary = main.and_then(|main| ask(&format!("thread samples --json --thread {main}")));
     ask("stop --all");
 
