@@ -134,3 +134,11 @@ fn a_file_that_cannot_be_used_is_named() {
         assert!(error.to_string().contains("absent/run.samples"), "{error}");
     }
 }
+
+#[test]
+fn a_mapping_that_ends_before_it_starts_is_damage() {
+    let (mut recording, addresses) = (Recording::default(), std::ops::Range { start: 2, end: 1 });
+    recording.mappings.push(jitproof_profile::Mapping { addresses, ..Default::default() });
+    let error = read(&written(&recording)).unwrap_err().to_string();
+    assert!(error.contains("a range that ends before it starts"), "{error}");
+}

@@ -136,6 +136,9 @@ impl Index {
                 PART => {
                     let part = postcard::from_bytes::<Recording>(&block.body(input)?);
                     let mut part = part.or(Err("a block's fields cannot be read"))?;
+                    if has_backward_range(&part) {
+                        return Err("a block has a range that ends before it starts");
+                    }
                     std::mem::take(&mut part.samples).iter_mut().for_each(&mut visit);
                     recording.append(part);
                     index.parts.push(block);
@@ -194,4 +197,9 @@ impl Read for Pieces<'_> {
         }
         self.piece.read(buffer)
     }
+}
+
+fn has_backward_range(part: &Recording) -> bool {
+    let symbols = part.context.modules.iter().flat_map(|it| &it.symbols).map(|(range, _)| range);
+    part.mappings.iter().map(|it| &it.addresses).chain(symbols).any(|it| it.end < it.start)
 }
