@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use std::{fs, io};
 
 use jitproof_profile::view::{self, Annotation, By, Diff, Measure, Report, ReportOptions, Windows};
-use jitproof_profile::{Detail, Profile, ProfileOptions, Recording, lint};
+use jitproof_profile::{Detail, Inlined, Profile, ProfileOptions, Recording, Sample, lint};
 use tempfile::TempDir;
 
 /// The run that the seeds are from.
@@ -38,10 +38,33 @@ pub fn recording(file: &[u8]) {
 
 /// The body of one block of ours. A fuzzer would never get past its checksum.
 pub fn recording_part(body: &[u8]) {
+    recording(&[&b"JITPSAMP\x04\0\0\0"[..], &block(1, body)].concat());
+}
+
+/// The bytes of a page that nothing announced, and those that replaced them, with samples all over it.
+pub fn kept_code(bytes: &[u8]) {
+    static SAMPLES: LazyLock<Vec<u8>> = LazyLock::new(|| {
+        let (mut samples, path) = (Recording::default(), SCRATCH.path().join("samples"));
+        samples.samples = (0..120).map(|time_ns| Sample::new(1, 1, time_ns, time_ns * 7 % 256)).collect();
+        samples.write_to(&path).expect("a temporary file");
+        fs::read(path).expect("a temporary file")
+    });
+    let is_aarch64 = bytes.len() % 2;
+    let mut body = vec![2];
+    for (index, times_ns) in [[0, 10], [40, 80]].into_iter().enumerate() {
+        // Pid 1, the times, address 0 and 256 bytes, as postcard has them.
+        body.extend([1, is_aarch64 as u8, times_ns[0], times_ns[1], 0, 0x80, 2]);
+        body.extend(bytes.iter().skip(256 * index).copied().chain([0; 256]).take(256));
+    }
+    let (header, blocks) = SAMPLES.split_at(12);
+    show(&write("recording", &[header, &block(4, &body), blocks].concat()), Vec::new(), bytes);
+}
+
+fn block(kind: u32, body: &[u8]) -> Vec<u8> {
     let packed = lz4_flex::block::compress(body);
-    let fields = [1, 0, body.len() as u32, packed.len() as u32].map(u32::to_le_bytes).concat();
+    let fields = [kind, 0, body.len() as u32, packed.len() as u32].map(u32::to_le_bytes).concat();
     let checksum = crc32fast::hash(&[&fields[..], &packed].concat()).to_le_bytes();
-    recording(&[&b"JITPSAMP\x04\0\0\0"[..], &fields, &checksum, &packed].concat());
+    [&fields[..], &checksum, &packed].concat()
 }
 
 /// A deferred agent's, beside a jitdump.
@@ -77,7 +100,7 @@ fn show(recording: &Path, jit: Vec<PathBuf>, input: &[u8]) {
     }
     let annotation = Annotation::new(&profile, &Default::default()).expect("no function is named");
     assert_is_only_styled(&annotation.text());
-    let options = ProfileOptions { detail: Detail::LinesAndAddresses, inlined: true, ..options };
+    let options = ProfileOptions { detail: Detail::LinesAndAddresses, inlined: Inlined::All, is_by_source: true, ..options };
     let profile = Profile::open(recording, &options).expect("it opened just now");
     for by in [By::Line, By::Address, By::Tier, By::Thread] {
         let options = ReportOptions { by, ..Default::default() };

@@ -12,3 +12,4 @@ mod method;
 mod options;
 mod scopes;
 mod session;
+mod tier;

@@ -12,11 +12,13 @@ use crate::jvmti::{Env, MachineCode, MethodId};
 use crate::method::{Method, decode};
 use crate::options::Options;
 use crate::scopes::{Methods, Scope, Tables};
+use crate::tier::Tiers;
 
 pub(crate) struct Session {
     agent: Agent,
     /// Never held during a call to the JVM, which can wait for a safepoint or send another event.
     cache: Mutex<CodeCache>,
+    tiers: Option<Mutex<Tiers>>,
     refused_events: AtomicU64,
     backdate: Duration,
     /// Until then, a load that was dated back could cover code that we have not heard of.
@@ -32,7 +34,8 @@ impl Session {
         let agent =
             builder.deferred(options.deferred).build().map_err(|error| error.to_string())?;
         let (cache, refused_events, knows_all_code) = Default::default();
-        Ok(Self { agent, cache, refused_events, backdate: options.backdate, knows_all_code })
+        let tiers = Tiers::new().map(Mutex::new);
+        Ok(Self { agent, cache, tiers, refused_events, backdate: options.backdate, knows_all_code })
     }
 
     /// Call it once no code exists that is neither announced nor about to be.
@@ -60,7 +63,8 @@ impl Session {
         let tables = Tables::new(address, bytes.len() as u32, scopes, &methods);
         let (ranges, inlines) = ([CodeRange::new(address, &bytes)], tables.inlines(&methods));
         let Method { name, source_file, .. } = &methods[&id];
-        let code = Code::new(name, &ranges).source_file(source_file);
+        let tier = self.tiers.as_ref().and_then(|it| it.lock().ok()?.of(address));
+        let code = Code::new(name, &ranges).source_file(source_file).tier(tier.unwrap_or_default());
         self.announce(blob, &code.lines(&tables.lines).inlines(&inlines));
     }
 

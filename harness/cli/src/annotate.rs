@@ -7,17 +7,18 @@ use jitproof_judge::Status;
 use jitproof_profile::Detail;
 use jitproof_profile::view::{AnnotateOptions, Annotation, Interleaved};
 
+use crate::own_output::Kind;
 use crate::report::max_rows;
 use crate::{Result, destination, output, selection};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
-  jitproof annotate jitproof.samples
+  jitproof annotate
   jitproof annotate perf.data --function fib --format html -o fib.html")]
 pub(crate) struct Args {
     /// From `jitproof record` or `perf record -k mono`; - is stdin
-    #[arg(value_name = "RECORDING")]
+    #[arg(value_name = "RECORDING", default_value = selection::DEFAULT_RECORDING)]
     recording: PathBuf,
     #[command(flatten)]
     selection: selection::Args,
@@ -52,8 +53,9 @@ enum Format {
 }
 
 pub(crate) fn main(args: Args) -> Result<Status> {
-    let destination =
-        args.destination.prepare(args.selection.jit.iter().chain([&args.recording]), false)?;
+    let destination = args
+        .destination
+        .prepare(args.selection.jit.iter().chain([&args.recording]), Kind::Marked)?;
     let mut options = AnnotateOptions {
         function: args.function,
         max_regions: max_rows(args.top),

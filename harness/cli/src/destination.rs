@@ -3,6 +3,7 @@
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 
+use crate::own_output::Kind;
 use crate::result_file::{ResultFile, is_same_file};
 use crate::{Result, output};
 
@@ -21,7 +22,7 @@ impl Args {
     pub(crate) fn prepare<'a>(
         &self,
         inputs: impl IntoIterator<Item = &'a PathBuf>,
-        is_folded: bool,
+        kind: Kind,
     ) -> Result<Destination> {
         let Some(path) = self.output.as_deref().filter(|path| *path != "-") else {
             return Ok(Destination(None));
@@ -33,7 +34,7 @@ impl Args {
             )
             .into());
         }
-        Ok(Destination(Some(ResultFile::reserve_for(path, is_folded)?)))
+        Ok(Destination(Some(ResultFile::reserve_for(path, kind)?)))
     }
 }
 

@@ -4,7 +4,9 @@ use std::path::PathBuf;
 
 use jitproof_judge::Status;
 use jitproof_profile::view::{Diff, Measure};
+use jitproof_profile::{Inlined, ProfileOptions};
 
+use crate::own_output::Kind;
 use crate::report::max_rows;
 use crate::{Result, destination, selection};
 
@@ -40,8 +42,10 @@ enum Format {
 
 pub(crate) fn main(args: Args) -> Result<Status> {
     let inputs = args.selection.jit.iter().chain([&args.before, &args.after]);
-    let destination = args.destination.prepare(inputs, false)?;
-    let open = |recording| selection::open(recording, &args.selection.options());
+    let destination = args.destination.prepare(inputs, Kind::Marked)?;
+    let options =
+        ProfileOptions { inlined: Inlined::Usual, is_by_source: true, ..args.selection.options() };
+    let open = |recording| selection::open(recording, &options);
     let profiles = [open(&args.before)?, open(&args.after)?];
     let measure = if args.absolute { Measure::Amount } else { Measure::Share };
     let diff = Diff::new(&profiles[0], &profiles[1], measure)?;

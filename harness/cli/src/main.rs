@@ -63,7 +63,7 @@ enum Command {
     Report(report::Args),
     /// Show the hottest code of a recording as disassembly, with a share for each instruction
     Annotate(annotate::Args),
-    /// Compare two recordings by function, and mark the changes that exceed sampling noise
+    /// Compare two recordings by source function, and mark the changes that exceed sampling noise
     Diff(diff::Args),
     /// Measure what announcing code costs on this machine, in the default and the deferred mode
     Overhead(overhead::Args),

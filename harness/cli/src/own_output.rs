@@ -21,9 +21,17 @@ const SIGNS: &[(&str, &str)] = &[
 /// The header that a pprof file has from us: no name, no time and no system.
 const OWN_GZIP: &[u8] = b"\x1f\x8b\x08\0\0\0\0\0\x04\xff";
 
-/// An empty file counts, as `mktemp` makes it. Folded samples with no callers look like any list of
-/// names and numbers, so they count only if the new result `is_folded` too.
-pub(crate) fn is_own_output(path: &Path, is_folded: bool) -> bool {
+/// What a new result is.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Kind {
+    /// Its start shows that it is ours.
+    Marked,
+    /// With no callers, that looks like any list of names and numbers. Only this replaces one.
+    Folded,
+}
+
+/// An empty file counts, as `mktemp` makes it.
+pub(crate) fn is_own_output(path: &Path, new: Kind) -> bool {
     let mut start = Vec::new();
     if File::open(path).and_then(|file| file.take(START_BYTES).read_to_end(&mut start)).is_err() {
         return false;
@@ -37,7 +45,7 @@ pub(crate) fn is_own_output(path: &Path, is_folded: bool) -> bool {
             .filter(|it| it.ends_with('\n') || (start.len() as u64) < START_BYTES)
     };
     let was_folded = text.contains('\n')
-        && (is_folded || text.contains(';'))
+        && (new == Kind::Folded || text.contains(';'))
         && whole_lines().all(is_folded_line);
     has_sign
         || start.starts_with(OWN_GZIP)

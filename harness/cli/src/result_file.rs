@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
 
 use crate::Result;
-use crate::own_output::is_own_output;
+use crate::own_output::{Kind, is_own_output};
 
 /// A bad path is refused before the work starts, and an old result is kept until a new one is whole.
 pub(crate) struct ResultFile {
@@ -16,12 +16,12 @@ pub(crate) struct ResultFile {
 
 impl ResultFile {
     pub(crate) fn reserve(path: &Path) -> Result<Self> {
-        Self::reserve_for(path, false)
+        Self::reserve_for(path, Kind::Marked)
     }
 
-    pub(crate) fn reserve_for(path: &Path, is_folded: bool) -> Result<Self> {
+    pub(crate) fn reserve_for(path: &Path, kind: Kind) -> Result<Self> {
         let file = Self { path: path.to_owned() };
-        if path.is_file() && !is_own_output(path, is_folded) {
+        if path.is_file() && !is_own_output(path, kind) {
             return Err(format!(
                 "{} is not a result that jitproof would put there, so it is not replaced; choose another name",
                 path.display()

@@ -8,6 +8,8 @@ use jitproof_profile::{Profile, ProfileOptions};
 
 use crate::{Result, output};
 
+pub(crate) const DEFAULT_RECORDING: &str = "jitproof.samples";
+
 #[derive(clap::Args)]
 #[group(skip)]
 pub(crate) struct Args {
@@ -33,6 +35,9 @@ impl Args {
 
 /// Shows its warnings too.
 pub(crate) fn open(recording: &Path, options: &ProfileOptions) -> Result<ManuallyDrop<Profile>> {
+    if recording == Path::new(DEFAULT_RECORDING) && !recording.exists() {
+        return Err(format!("there is no {DEFAULT_RECORDING} here; make one with `jitproof record`, or name a recording").into());
+    }
     let profile = Profile::open(recording, options)?;
     profile.warnings().iter().for_each(|warning| output::warning(warning));
     // To free it piece by piece would only delay the exit.

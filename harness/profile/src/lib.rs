@@ -4,7 +4,7 @@
 //!
 //! Data flows one way, and each of these modules uses only those before it:
 //!
-//! 1. `formats` turns bytes into records.
+//! 1. `formats` turns bytes into records, and `runtime` has what is known of each runtime.
 //! 2. `resolve` says what stood at an address of a process at a time, and unwinds stacks.
 //! 3. `record` samples a program and streams a recording to disk. See [`record()`].
 //! 4. `profile` resolves a recording once into a [`Profile`], which the [views](view) show.
@@ -13,6 +13,7 @@ mod formats;
 mod profile;
 mod record;
 mod resolve;
+mod runtime;
 mod text;
 
 pub use formats::error::{Damage, ReadError};
@@ -22,10 +23,10 @@ pub use formats::recording::{
     Fork, MAGIC as RECORDING_MAGIC, MappedFile, Mapping, Recording, Sample, StackCopy,
 };
 pub use formats::recover::{Recovery, recover};
-pub use profile::{Detail, Profile, ProfileOptions, StackFrame, view};
+pub use profile::{Detail, Inlined, Profile, ProfileOptions, StackFrame, view};
 pub use record::{
-    PerfSampler, RecordOptions, Recorded, SamplerConfig, SamplerError, Stacks, Target, ThreadGuard,
-    TimerSampler, record,
+    PerfSampler, RecordOptions, Recorded, SamplerConfig, SamplerError, Stacks, Switches, Target,
+    ThreadGuard, TimerSampler, record,
 };
 pub use resolve::timeline::{InlineFrame, Resolved, Timeline};
 pub use text::{decoded, grouped, printable};

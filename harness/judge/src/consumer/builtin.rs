@@ -91,7 +91,7 @@ impl Opened {
         let options = ProfileOptions {
             jit: self.files.clone(),
             detail: Detail::Lines,
-            inlined: true,
+            inlined: jitproof_profile::Inlined::All,
             ignores_stack_copies: !unwinds,
             // The folder has the files of other back ends too.
             is_isolated: true,

@@ -64,9 +64,19 @@ pub(crate) fn base_name(path: &[u8]) -> &[u8] {
     path.rsplit(|byte| b"/\\".contains(byte)).next().unwrap_or(path)
 }
 
+/// Linux adds that to the path of an open or mapped file that has been removed.
+pub(crate) const DELETED: &[u8] = b" (deleted)";
+
+pub(crate) fn without_deleted(path: &[u8]) -> &[u8] {
+    path.strip_suffix(DELETED).unwrap_or(path)
+}
+
+pub(crate) fn perf_map_folder() -> PathBuf {
+    if cfg!(unix) { "/tmp".into() } else { std::env::temp_dir() }
+}
+
 pub(crate) fn perf_map_path(pid: u32) -> PathBuf {
-    let folder = if cfg!(unix) { "/tmp".into() } else { std::env::temp_dir() };
-    folder.join(format!("perf-{pid}.map"))
+    perf_map_folder().join(format!("perf-{pid}.map"))
 }
 
 /// Nanoseconds since 1970.

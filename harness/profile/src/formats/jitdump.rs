@@ -173,7 +173,12 @@ pub(crate) fn open(contents: &dyn Contents) -> Result<(Header, Frames<'_>, bool)
 /// Whether it is a load of code that is all zeros, as that of the agent's marks can rightly be.
 fn is_blank(frame: &Frame<'_>) -> bool {
     matches!(parse(frame), Ok(Record { body: Body::Load { name, range, bytes: bytes @ [_, ..], .. }, .. })
-        if name != TOMBSTONE && lost_events(&range, name).is_none() && bytes.iter().all(|&byte| byte == 0))
+        if name != TOMBSTONE && lost_events(&range, name).is_none() && are_blank(bytes))
+}
+
+/// Whether these stand for code whose writer did not give its bytes.
+pub(crate) fn are_blank(bytes: &[u8]) -> bool {
+    bytes.iter().all(|&byte| byte == 0)
 }
 
 /// The record's type, which is known even if its fields cannot be read.
@@ -187,7 +192,7 @@ pub(crate) fn parse<'a>(frame: &Frame<'a>) -> Result<Record<'a>, Malformed> {
     let body = match kind {
         JIT_CODE_LOAD => parse_load(fields)?,
         JIT_CODE_MOVE => parse_move(fields)?,
-        JIT_CODE_DEBUG_INFO => parse_debug_info(fields)?,
+        JIT_CODE_DEBUG_INFO => parse_debug_info(fields, None)?,
         JIT_CODE_UNWINDING_INFO => parse_unwinding_info(fields)?,
         _ => Body::Other,
     };
@@ -225,20 +230,54 @@ fn parse_unwinding_info(mut fields: Cursor<'_>) -> Result<Body<'_>, Malformed> {
     Ok(Body::UnwindingInfo { eh_frame, header_bytes, mapped_bytes })
 }
 
-fn parse_debug_info(mut fields: Cursor<'_>) -> Result<Body<'_>, Malformed> {
+/// The address and the entries of a DEBUG_INFO, for code that its name puts in `own_file`.
+///
+/// V8 writes that file's name from memory that it has freed. It has the right length, and any
+/// bytes, also NULs.
+pub(crate) fn lines_for<'a>(
+    frame: &Frame<'a>,
+    own_file: Option<&'a [u8]>,
+) -> Result<(u64, Vec<DebugEntry<'a>>), Malformed> {
+    let parse = |garbled_file| {
+        let mut fields = frame.bytes.clone();
+        fields.bytes(PREFIX_BYTES.into(), "prefix")?;
+        match parse_debug_info(fields, garbled_file)? {
+            Body::DebugInfo { code_address, entries, .. } => Ok((code_address, entries)),
+            _ => Err(Malformed::Invalid("type")),
+        }
+    };
+    let is_name = |file: &[u8]| {
+        Some(file) == own_file
+            || str::from_utf8(file).is_ok_and(|it| !it.is_empty() && !it.contains(char::is_control))
+    };
+    match parse(None) {
+        Ok(lines) if own_file.is_none() || lines.1.iter().all(|it| is_name(it.file)) => Ok(lines),
+        as_written => parse(own_file).or(as_written),
+    }
+}
+
+fn parse_debug_info<'a>(
+    mut fields: Cursor<'a>,
+    garbled_file: Option<&'a [u8]>,
+) -> Result<Body<'a>, Malformed> {
     let (code_address, count) = (fields.u64("code address")?, fields.u64("line count")?);
     let (mut file, mut uses_same_file_mark) = (&[][..], false);
     let entries = fields.list(count, |entry| {
         let (address, line) = (entry.u64("line table")?, entry.u32("line table")?);
         entry.u32("line table")?;
-        match entry.until_nul("line table")? {
-            SAME_FILE => uses_same_file_mark = true,
-            name => file = name,
+        match garbled_file.filter(|_| !entry.rest().starts_with(b"\xff\0")) {
+            Some(name) if entry.bytes(name.len() as u64 + 1, "line table")?.ends_with(&[0]) => {
+                file = name
+            }
+            Some(_) => return Err(Malformed::Invalid("file name")),
+            None => match entry.until_nul("line table")? {
+                SAME_FILE => uses_same_file_mark = true,
+                name => file = name,
+            },
         }
         Ok(DebugEntry { address, line, file })
     })?;
-    // Node 20 writes some file names as garbage with NULs in it, and the entries after them then
-    // parse as nonsense. This is how that shows.
+    // The entries after a garbled name parse as nonsense. This is how that shows.
     if !entries.is_sorted_by_key(|entry| entry.address) {
         return Err(Malformed::Invalid("order of the line table"));
     }

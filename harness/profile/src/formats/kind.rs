@@ -72,10 +72,12 @@ pub(crate) fn is_named_like_jit_file(name: &str) -> bool {
         || pid_in(name, "jitproof-", ".journal").is_some()
 }
 
-/// Whether it is the path of a listing that the agent wrote for a line table. None is ever changed.
+/// Whether it is the path of a listing that the agent or SpiderMonkey wrote for a line table. None
+/// is ever changed.
 pub(crate) fn is_named_like_listing(path: &[u8]) -> bool {
-    base_name(path).starts_with(b"jitproof-")
-        && (path.ends_with(b".bytecode") || path.ends_with(b".ir"))
+    let name = base_name(path);
+    name.starts_with(b"jitproof-") && (name.ends_with(b".bytecode") || name.ends_with(b".ir"))
+        || name.starts_with(b"jitdump-") && name.ends_with(b".txt")
 }
 
 /// For a file that a line table names.

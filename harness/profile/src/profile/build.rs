@@ -9,6 +9,7 @@ use super::frames::{Frames, Sighting};
 use super::options::ProfileOptions;
 use super::roots::{Root, Start};
 use super::tables::{self, FrameId, Stack, StackId, Tables, Thread, ThreadId};
+use super::unnamed::FoundCode;
 use crate::formats::recording::Sample;
 use crate::resolve::resolver::Resolver;
 use crate::resolve::timeline::Span;
@@ -18,6 +19,7 @@ pub(super) struct Built {
     pub(super) tables: Tables,
     /// By frame, if the code was asked for.
     pub(super) sightings: Vec<Sighting>,
+    pub(super) found_code: FoundCode,
     pub(super) pids_with_unnamed_code: Vec<u32>,
 }
 
@@ -52,8 +54,8 @@ pub(super) fn build(
         }
     });
     let mut tables = builder.tables;
-    let (sightings, pids_with_unnamed_code) = builder.frames.finish(&mut tables);
-    Built { tables, sightings, pids_with_unnamed_code }
+    let (sightings, found_code, pids_with_unnamed_code) = builder.frames.finish(&mut tables);
+    Built { tables, sightings, found_code, pids_with_unnamed_code }
 }
 
 struct Builder<'a> {
@@ -117,7 +119,9 @@ impl Builder<'_> {
         } else {
             let location = self.frames.locate(pid, time_ns, address);
             (
-                location.frame.unwrap_or_else(|| self.frames.unnamed((pid, time_ns), address)),
+                location.frame.unwrap_or_else(|| {
+                    self.frames.unnamed((pid, time_ns), address, &mut Span::default())
+                }),
                 location.start,
             )
         };

@@ -3,17 +3,17 @@
 use foldhash::HashMap;
 
 use super::names::Names;
-use super::options::{Detail, ProfileOptions};
+use super::options::{Detail, Inlined, ProfileOptions};
 use super::roots::Start;
-use super::tables::{Frame, FrameId, Function, FunctionId, Kind, Tables};
+use super::tables::{Frame, FrameId, FunctionId, Kind, Tables};
+use super::unnamed::{FoundCode, Unnamed};
 use crate::resolve::native::Module;
 use crate::resolve::resolver::{Resolver, Site};
 use crate::resolve::timeline::{Resolved, Span};
+use crate::runtime::Name;
 
 /// A power of two. It is far more than most programs have hot, and fits in the processor's cache.
 const CACHE_ENTRIES: usize = 1 << 14;
-/// Unnamed addresses that are further apart than this are in different regions.
-const MAX_GAP_BYTES: u64 = 256;
 
 /// What an address stands for, during `span`.
 #[derive(Clone, Copy)]
@@ -34,12 +34,12 @@ pub(super) struct Frames<'a> {
     options: &'a ProfileOptions,
     names: Names<'a>,
     pub(super) frames: Vec<Frame>,
-    /// Also by what tells apart frames that look alike: a version of code, or an unnamed one's process.
+    /// Also by what tells apart frames that look alike: a version of code, or a module.
     ids: HashMap<(Frame, usize), FrameId>,
     /// By function. The usual frame has nothing else, and needs no hashing.
     bare_ids: Vec<Option<FrameId>>,
     sightings: Vec<Sighting>,
-    unnamed: Vec<(u32, u64, FrameId)>,
+    unnamed: Unnamed,
     cache: Box<[Location]>,
 }
 
@@ -63,12 +63,12 @@ impl<'a> Frames<'a> {
         self.cache[slot]
     }
 
-    pub(super) fn unnamed(&mut self, sighting @ (pid, _): Sighting, address: u64) -> FrameId {
-        let (frame, known_count) =
-            (Frame { address, ..self.only(Kind::Unnamed) }, self.frames.len());
-        let id = self.intern(frame, pid as usize + 1, sighting);
-        self.unnamed.extend((id.index() == known_count).then_some((pid, address, id)));
-        id
+    pub(super) fn unnamed(&mut self, sighting: Sighting, address: u64, span: &mut Span) -> FrameId {
+        let frame = Frame { address, ..self.only(Kind::Unnamed) };
+        self.unnamed.frame_at(self.resolver, sighting, address, span, || {
+            self.sightings.extend((self.options.detail == Detail::Code).then_some(sighting));
+            FrameId::push(&mut self.frames, frame)
+        })
     }
 
     pub(super) fn kernel(&mut self, sighting: Sighting, address: u64) -> FrameId {
@@ -83,17 +83,13 @@ impl<'a> Frames<'a> {
     }
 
     /// Also gives the frames' sightings, and the processes that ran code with no name.
-    pub(super) fn finish(mut self, into: &mut Tables) -> (Vec<Sighting>, Vec<u32>) {
-        self.unnamed.sort_unstable();
-        for region in self.unnamed.chunk_by(|a, b| a.0 == b.0 && b.1 - a.1 <= MAX_GAP_BYTES) {
-            let name = format!("[unnamed {:#x}-{:#x}]", region[0].1, region[region.len() - 1].1);
-            let function =
-                FunctionId::push(&mut self.names.functions, Function::new(name, Kind::Unnamed));
-            region.iter().for_each(|(.., frame)| self.frames[frame.index()].function = function);
-        }
+    pub(super) fn finish(mut self, into: &mut Tables) -> (Vec<Sighting>, FoundCode, Vec<u32>) {
+        let pids = self.unnamed.pids();
+        let found_code =
+            self.unnamed.finish(self.resolver, &mut self.frames, &mut self.names.functions);
         (into.strings, into.functions, into.frames) =
             (self.names.strings, self.names.functions, self.frames);
-        (self.sightings, self.unnamed.chunk_by(|a, b| a.0 == b.0).map(|it| it[0].0).collect())
+        (self.sightings, found_code, pids)
     }
 
     fn resolve(&mut self, pid: u32, time_ns: u64, address: u64) -> Location {
@@ -125,8 +121,9 @@ impl<'a> Frames<'a> {
                     _ => self.intern(frame, identity, sighting),
                 }
             });
-        let frame = frame
-            .or_else(|| matches!(site, Site::Unannounced).then(|| self.unnamed(sighting, address)));
+        let frame = frame.or_else(|| {
+            matches!(site, Site::Unannounced).then(|| self.unnamed(sighting, address, &mut span))
+        });
         Location { pid, address, span, frame, start: Start::of(site) }
     }
 
@@ -138,7 +135,15 @@ impl<'a> Frames<'a> {
         sighting: Sighting,
     ) -> FrameId {
         frame.tier = code.tier().map(|it| self.names.string(it));
-        for call in self.options.inlined.then(|| code.inline_chain()).into_iter().flatten() {
+        let mut calls =
+            if self.options.inlined == Inlined::None { Vec::new() } else { code.inline_chain() };
+        if !calls.is_empty()
+            && self.options.inlined == Inlined::Usual
+            && !Name::of_bytes(code.name()).shows_inlined
+        {
+            calls.clear();
+        }
+        for call in calls {
             let caller = self.with_line(frame, call.call_file.unwrap_or_default(), call.call_line);
             (frame.function, frame.inlined_in) =
                 (self.names.generated(call.name), Some(self.intern(caller, identity, sighting)));
@@ -155,9 +160,10 @@ impl<'a> Frames<'a> {
         identity: usize,
         sighting: Sighting,
     ) -> FrameId {
-        let is_wanted = self.options.inlined || self.options.detail.has_lines();
+        let shows_inlined = self.options.inlined == Inlined::All;
+        let is_wanted = shows_inlined || self.options.detail.has_lines();
         let places = if is_wanted { module.source_at(offset) } else { Vec::new() };
-        for [callee, caller] in places.array_windows().rev().filter(|_| self.options.inlined) {
+        for [callee, caller] in places.array_windows().rev().filter(|_| shows_inlined) {
             let caller = self.with_line(frame, &caller.file, caller.line);
             let function = self.names.native(module, Some(&callee.inlined_name));
             (frame.function, frame.inlined_in) =

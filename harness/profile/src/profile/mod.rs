@@ -1,16 +1,18 @@
 //! One resolved profile, and the views over it.
 
 mod build;
+mod by_source;
 mod children;
 mod frames;
+mod lacks;
 pub(crate) mod lint;
 mod names;
 mod open;
 mod options;
 mod roots;
 mod tables;
-mod tier;
+mod unnamed;
 pub mod view;
 
 pub use self::open::{Profile, StackFrame};
-pub use self::options::{Detail, ProfileOptions};
+pub use self::options::{Detail, Inlined, ProfileOptions};

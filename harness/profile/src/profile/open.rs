@@ -1,24 +1,26 @@
 //! A recording together with all that names its samples.
 
+use std::collections::BTreeMap;
 use std::io;
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::build::{Built, build};
 use super::frames::Sighting;
+use super::lacks::{cut_stacks, missing_files, missing_records, missing_symbols};
 use super::options::{Detail, ProfileOptions};
 use super::tables::{Kind, Sample, Tables};
+use super::unnamed::FoundCode;
 use crate::formats::file::FileError;
+use crate::formats::kind::Format;
 use crate::formats::perf_data::without_kind_of_core;
 use crate::resolve::jit::{Announced, Search};
 use crate::resolve::native::Module;
 use crate::resolve::resolver::Resolver;
 use crate::resolve::run::{EventTotals, Run};
-use crate::resolve::timeline;
-use crate::text::{counted, of_bytes};
-
-/// A few are cut in any recording, as where a process starts and ends.
-const MIN_CUT_PERCENT_FOR_WARNING: usize = 5;
+use crate::resolve::timeline::{self, Event, Resolved};
+use crate::text::counted;
 
 /// A recording or a perf.data, resolved by the files that its JITs wrote. The [views](super::view) show it.
 pub struct Profile {
@@ -30,6 +32,9 @@ pub struct Profile {
     /// For code that is to be disassembled.
     pub(super) resolver: Resolver,
     pub(super) sightings: Vec<Sighting>,
+    pub(super) found_code: FoundCode,
+    /// Those that were asked for.
+    pub(super) times_ns: RangeInclusive<u64>,
     /// The folder that the recording is in.
     pub(super) folder: PathBuf,
     warnings: Vec<String>,
@@ -100,21 +105,42 @@ impl Profile {
                 Duration::from_nanos(run.times_ns.end() - run.times_ns.start()).as_secs_f64();
             warnings.push(format!("the samples span only {seconds:.3} s; choose an earlier time"));
         }
-        let times_ns = time_ns(options.from)
-            ..=options.until.map_or(u64::MAX, |until| time_ns(until).saturating_sub(1));
+        let from_ns = if options.from.is_zero() { 0 } else { time_ns(options.from) };
+        let times_ns =
+            from_ns..=options.until.map_or(u64::MAX, |until| time_ns(until).saturating_sub(1));
         let (events, resolver) =
             (run.events.clone(), Resolver { run, announced: Announced::new(files) });
-        let Built { tables, sightings, pids_with_unnamed_code } =
+        let Built { mut tables, sightings, found_code, pids_with_unnamed_code } =
             build(&resolver, options, &times_ns);
         warnings.extend(missing_symbols(&resolver.run.processes.modules));
         warnings.extend(missing_files(&resolver, &pids_with_unnamed_code));
         warnings.extend(cut_stacks(&tables));
-        Ok(Self { tables, events, lead_event, resolver, sightings, folder, warnings })
+        warnings.extend(missing_records(&tables, &resolver));
+        if options.is_by_source {
+            super::by_source::regroup(&mut tables, &resolver.run);
+        }
+        Ok(Self {
+            tables,
+            events,
+            lead_event,
+            resolver,
+            sightings,
+            found_code,
+            times_ns,
+            folder,
+            warnings,
+        })
     }
 
     /// What the user should know. They hold names of files: show them through [`printable`](crate::printable).
     pub fn warnings(&self) -> &[String] {
         &self.warnings
+    }
+
+    /// What to tell the user of a view that needs callers, if there are none.
+    pub fn lack_of_callers(&self) -> Option<&'static str> {
+        (!self.tables.samples.is_empty() && !self.tables.has_callers())
+            .then_some(super::lacks::NO_CALLERS)
     }
 
     /// Where its JIT files are damaged.
@@ -140,6 +166,28 @@ impl Profile {
                 });
             (tables[sample.thread].tid, sample.time_ns, frames)
         })
+    }
+
+    /// Each load, move and free in its time, with its pid and its time, in the order of time.
+    pub(super) fn code_events(&self) -> Vec<(u32, u64, Event, Resolved<'_>)> {
+        let (run, mut by_pid) = (&self.resolver.run, BTreeMap::<_, Vec<_>>::new());
+        for file in self.resolver.announced.files.iter().filter(|it| it.timing.is_usable()) {
+            file.owners
+                .iter()
+                .for_each(|&(pid, own_pid)| by_pid.entry(pid).or_default().push((file, own_pid)));
+        }
+        let mut events = Vec::new();
+        for (pid, mut files) in by_pid {
+            // A journal says all that a jitdump does.
+            let has_journal = files.iter().any(|(it, _)| it.format == Format::Journal);
+            files.retain(|(it, _)| (it.format == Format::Journal) == has_journal);
+            let since_ns = run.processes.birth(pid).map_or(*run.times_ns.start(), |it| it.time_ns);
+            let all = files.into_iter().flat_map(|(file, own_pid)| file.timeline.events(own_pid));
+            let in_time = all.filter(|it| it.0 >= since_ns && self.times_ns.contains(&it.0));
+            events.extend(in_time.map(|(time_ns, event, code)| (pid, time_ns, event, code)));
+        }
+        events.sort_by_key(|it| it.1);
+        events
     }
 
     pub(super) fn samples_of(&self, event: usize) -> impl Iterator<Item = &Sample> {
@@ -184,47 +232,4 @@ fn lead_event(events: &[EventTotals], wanted: Option<&str>) -> io::Result<usize>
             io::Error::other(format!("it has no event `{wanted}`, only {names}"))
         },
     )
-}
-
-fn missing_symbols(modules: &[Module]) -> Option<String> {
-    let mut unread = modules
-        .iter()
-        .filter_map(|module| Some((of_bytes(&module.location.path), module.problem()?)));
-    let (path, why) = unread.next()?;
-    let others = match unread.count() as u64 {
-        0 => String::new(),
-        count => format!("; nor for {}", counted(count, "other file")),
-    };
-    Some(format!("there are no symbols for {path}: {why}{others}"))
-}
-
-fn missing_files(resolver: &Resolver, pids: &[u32]) -> Option<String> {
-    let has_file = |pid| {
-        resolver
-            .run
-            .processes
-            .ancestry(pid, u64::MAX)
-            .any(|it| resolver.announced.has_files_of(it.pid))
-    };
-    let pid = pids.iter().find(|&&pid| !has_file(pid))?;
-    Some(format!(
-        "process {pid} ran generated code, but no jitdump, perf map or journal of it was found. \
-         Have the runtime write one, or name it with --jit"
-    ))
-}
-
-fn cut_stacks(tables: &Tables) -> Option<String> {
-    let mut is_cut = Vec::<bool>::with_capacity(tables.stacks.len());
-    for stack in &tables.stacks {
-        let is_mark = || tables[tables[stack.frame].function].kind == Kind::Cut;
-        is_cut.push(stack.parent.map_or_else(is_mark, |parent| is_cut[parent.index()]));
-    }
-    let percent = 100 * tables.samples.iter().filter(|it| is_cut[it.stack.index()]).count()
-        / tables.samples.len().max(1);
-    (percent >= MIN_CUT_PERCENT_FOR_WARNING).then(|| {
-        format!(
-            "{percent}% of the stacks lack their outer callers, and stand under `[cut]`: they are too \
-             deep, or pass through code that has neither unwind rules nor a frame pointer"
-        )
-    })
 }

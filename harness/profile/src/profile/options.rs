@@ -16,12 +16,26 @@ pub struct ProfileOptions {
     pub event: Option<String>,
     /// What a frame has besides its function.
     pub detail: Detail,
-    /// Whether inlined functions are frames of their own.
-    pub inlined: bool,
+    /// Which inlined functions are frames of their own.
+    pub inlined: Inlined,
+    /// Whether all the code of one source function is one function.
+    pub is_by_source: bool,
     /// Takes the callers that frame pointers gave, though a sample has a copy of its stack too.
     pub ignores_stack_copies: bool,
     /// Reads no file but the recording and those of `jit`.
     pub is_isolated: bool,
+}
+
+/// Which inlined functions are frames of their own.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Inlined {
+    /// Their time is their callers'.
+    #[default]
+    None,
+    /// Those of a runtime whose users expect it, as Java's do.
+    Usual,
+    /// Every one that is known.
+    All,
 }
 
 /// What a frame has besides its function. Less is faster.

@@ -5,6 +5,8 @@ use std::iter;
 use std::ops::Index;
 use std::rc::Rc;
 
+use crate::formats::file::base_name;
+use crate::runtime::Name;
 use crate::text::of_bytes;
 
 #[derive(Default)]
@@ -59,7 +61,7 @@ pub(crate) enum Kind {
     /// Generated code with one name.
     Named,
     Ambiguous,
-    /// A region of generated code that has no name.
+    /// A function or a region of generated code that has no name.
     Unnamed,
     Native,
     Kernel,
@@ -94,16 +96,51 @@ pub(crate) struct Function {
     pub(crate) module: Option<StringId>,
     /// The names that an ambiguous address has, sorted.
     pub(crate) candidates: Box<[StringId]>,
+    pub(crate) definition: Option<Box<Definition>>,
+}
+
+/// Where a function starts.
+#[derive(Debug)]
+pub(crate) enum Definition {
+    /// The address of an unnamed one. Without it, that is a region.
+    Entry(u64),
+    /// `line` is 0 if it is not known. `mark` stands for the text of that line, if the recording has it.
+    Source { file: Box<str>, line: u32, mark: Option<u64> },
 }
 
 impl Function {
     pub(crate) fn new(name: impl Into<Box<str>>, kind: Kind) -> Self {
-        Self { name: name.into(), kind, module: None, candidates: Box::default() }
+        Self { name: name.into(), kind, module: None, candidates: Box::default(), definition: None }
+    }
+
+    pub(crate) fn unnamed(name: String, entry: Option<u64>) -> Self {
+        Self {
+            definition: entry.map(|it| Box::new(Definition::Entry(it))),
+            ..Self::new(name, Kind::Unnamed)
+        }
+    }
+
+    pub(crate) fn is_region(&self) -> bool {
+        self.kind == Kind::Unnamed && self.definition.is_none()
+    }
+
+    /// Its file and line, in a profile by source.
+    pub(crate) fn source(&self) -> Option<(&str, u32)> {
+        match self.definition.as_deref()? {
+            Definition::Source { file, line, .. } => Some((file, *line)),
+            Definition::Entry(_) => None,
+        }
     }
 
     /// For people.
     pub(crate) fn shown_name(&self) -> Cow<'_, str> {
-        crate::text::demangled(self.name.as_bytes()).map_or(Cow::from(&*self.name), Cow::from)
+        let name =
+            crate::text::demangled(self.name.as_bytes()).map_or(Cow::from(&*self.name), Cow::from);
+        match self.source().map(|(file, line)| (of_bytes(base_name(file.as_bytes())), line)) {
+            Some((file, 0)) => format!("{name}  {file}").into(),
+            Some((file, line)) => format!("{name}  {file}:{line}").into(),
+            None => name,
+        }
     }
 }
 
@@ -156,6 +193,10 @@ impl Tables {
         iter::successors(Some(&self[frame]), |it| Some(&self[it.inlined_in?]))
     }
 
+    pub(crate) fn has_callers(&self) -> bool {
+        self.stacks.iter().any(|it| it.parent.is_some() && self[it.frame].inlined_in.is_none())
+    }
+
     /// The function whose machine code a sample was in.
     pub(crate) fn sampled_function(&self, sample: &Sample) -> FunctionId {
         self.frames_at(self[sample.stack].frame).last().expect("it has the first").function
@@ -168,7 +209,9 @@ impl Tables {
     pub(crate) fn tier(&self, frame: &Frame) -> Cow<'_, str> {
         match (frame.tier, &self[frame.function]) {
             (Some(stated), _) => self.text(stated),
-            (None, Function { kind: Kind::Named, name, .. }) => super::tier::of(name).into(),
+            (None, Function { kind: Kind::Named, name, .. }) => {
+                Name::of(name).tier_or_default().into()
+            }
             (None, function) => function.kind.name().into(),
         }
     }

@@ -32,7 +32,7 @@ pub(super) fn end_all(
     pids
 }
 
-fn holds_within(limit: Duration, mut condition: impl FnMut() -> bool) -> bool {
+pub(super) fn holds_within(limit: Duration, mut condition: impl FnMut() -> bool) -> bool {
     let started = Instant::now();
     while !condition() {
         if started.elapsed() >= limit {

@@ -8,10 +8,14 @@ use std::time::{Duration, Instant, SystemTime};
 use super::sys;
 use super::unwinder::Results;
 use crate::formats::file::wall_ns;
-use crate::formats::recording::{Clock, Recording, Sample, TickClock, USUAL_BLOCK_BYTES, Writer};
+use crate::formats::recording::{
+    Clock, KeptCode, Recording, Sample, TickClock, USUAL_BLOCK_BYTES, Writer,
+};
 
 /// So much is lost if the recorder is killed.
 const WRITE_INTERVAL: Duration = Duration::from_millis(250);
+
+const MAX_CODE_BYTES: usize = 128 << 20;
 
 pub(super) struct Output<'a> {
     writer: Writer<&'a mut dyn Write>,
@@ -19,6 +23,7 @@ pub(super) struct Output<'a> {
     pub(super) part: Recording,
     contents: BTreeMap<u32, Vec<u8>>,
     waiting_bytes: usize,
+    code_bytes: usize,
     last_write: Instant,
     first_ticks: Option<(u64, u64)>,
     pub(super) wall_offset_ns: u64,
@@ -47,6 +52,7 @@ impl<'a> Output<'a> {
             part,
             contents,
             waiting_bytes,
+            code_bytes: 0,
             last_write,
             first_ticks: read_ticks(),
             wall_offset_ns,
@@ -78,6 +84,20 @@ impl<'a> Output<'a> {
     pub(super) fn add_contents(&mut self, number: u32, bytes: &[u8]) {
         self.contents.entry(number).or_default().extend_from_slice(bytes);
         self.waiting_bytes += bytes.len();
+        self.write_if_large();
+    }
+
+    pub(super) fn has_room_for_code(&self) -> bool {
+        self.code_bytes < MAX_CODE_BYTES
+    }
+
+    pub(super) fn add_code(&mut self, code: KeptCode) {
+        self.code_bytes += code.bytes.len();
+        self.waiting_bytes += code.bytes.len();
+        if !self.has_room_for_code() {
+            self.warn("unannounced code beyond the first 128 MiB is not kept, so later rows can be of code that was replaced".into());
+        }
+        self.part.context.code.push(code);
         self.write_if_large();
     }
 

@@ -10,19 +10,23 @@ use foldhash::HashMap;
 use rangemap::RangeSet;
 use same_file::Handle;
 
+use super::announcements::{Covered, Learned};
+use super::code_bytes::CodeBytes;
 use super::follow::{Followed, Owner, Progress, is_map};
 use super::mapped_files::MappedFiles;
 use super::output::Output;
 use super::sources::Sources;
+use super::switches::{Switches, remove_stray};
 use super::sys::{self, Watch, Watched};
 use super::unwinder::Job;
 use crate::formats::file::{
-    modified_ns, open_regular, owner_and_inode, path_from_bytes, perf_map_path,
+    modified_ns, open_regular, owner_and_inode, path_from_bytes, perf_map_path, without_deleted,
 };
 use crate::formats::kind::is_named_like_jit_file;
-use crate::formats::recording::{Fork, Mapping, ProcessFacts};
+use crate::formats::recording::{Fork, Mapping, ProcessFacts, Sample};
 use crate::resolve::container::under;
 use crate::resolve::memory::ProgramText;
+use crate::text::counted;
 
 /// A new program is looked at often, and then ever less.
 const FIRST_WAIT_NS: u64 = 10_000_000;
@@ -39,6 +43,7 @@ pub(super) struct Surroundings<'a> {
     pub(super) jobs: Vec<Job>,
     /// Where a process that was gone before it was looked at may have put its files.
     pub(super) usual_folders: Vec<PathBuf>,
+    pub(super) switches: Option<&'a Switches>,
     pub(super) unwinds: bool,
     /// Nothing that is yet to be played is earlier.
     pub(super) played_ns: u64,
@@ -65,6 +70,12 @@ pub(super) struct Process {
     /// Files that another process with its pid has written over.
     lost_paths: BTreeSet<PathBuf>,
     runs_generated_code: bool,
+    covered: Covered,
+    code_bytes: CodeBytes,
+    /// Why it is not known what it holds back of a jitdump.
+    buffer_error: Option<io::ErrorKind>,
+    /// Those in generated code that is not covered, since its files last grew.
+    uncovered_samples: u64,
     next_look_ns: u64,
     wait_ns: u64,
     gone_ns: Option<u64>,
@@ -91,6 +102,10 @@ impl Process {
             files: Vec::new(),
             lost_paths: BTreeSet::new(),
             runs_generated_code: false,
+            covered: Covered::default(),
+            code_bytes: CodeBytes::default(),
+            buffer_error: None,
+            uncovered_samples: 0,
             next_look_ns: 0,
             wait_ns: FIRST_WAIT_NS,
             gone_ns: None,
@@ -102,6 +117,7 @@ impl Process {
         around.jobs.push(Job::Fork(fork.clone()));
         let mut child = Self::new(fork.pid, fork.time_ns, around);
         (child.memory, child.life_ns) = (self.memory.clone(), fork.time_ns);
+        child.covered = self.covered.inherited();
         child.family.extend(self.family.iter().cloned());
         child
     }
@@ -112,7 +128,7 @@ impl Process {
         let was_code = |address| ran_code && memory.generated.contains(&address);
         self.each_file(around, |file, owner| file.end_life(time_ns, was_code, owner));
         around.jobs.push(Job::Exec(self.facts.pid, time_ns));
-        (self.memory, self.runs_generated_code) = Default::default();
+        (self.memory, self.runs_generated_code, self.covered, self.code_bytes) = Default::default();
         (self.program_ns, self.life_ns) = (time_ns, time_ns);
         self.family.truncate(1);
         self.look_soon();
@@ -124,8 +140,7 @@ impl Process {
     }
 
     pub(super) fn map(&mut self, mut mapping: Mapping, around: &mut Surroundings<'_>) {
-        let path =
-            path_from_bytes(mapping.path.strip_suffix(b" (deleted)").unwrap_or(&mapping.path));
+        let path = path_from_bytes(without_deleted(&mapping.path));
         if is_jit_file(&path) {
             self.look(around);
             self.follow(&path, &under(&self.watched.root(), &path), true, around);
@@ -149,13 +164,39 @@ impl Process {
         output.part.mappings.push(mapping);
     }
 
-    /// By the time that it runs generated code, it has opened its files.
-    pub(super) fn note_sample(&mut self, address: u64, around: &mut Surroundings<'_>) {
-        if !self.runs_generated_code && self.memory.generated.contains(&address) {
+    pub(super) fn note_sample(
+        &mut self,
+        &Sample { address, time_ns, .. }: &Sample,
+        around: &mut Surroundings<'_>,
+    ) {
+        if !self.memory.generated.contains(&address) {
+            return;
+        }
+        // By the time that it runs generated code, it has opened its files.
+        if !self.runs_generated_code {
             (self.runs_generated_code, self.wait_ns) = (true, FIRST_WAIT_NS);
             self.look(around);
             self.read_records(around);
         }
+        if !self.covered.contains(address) {
+            self.uncovered_samples += 1;
+            // Where files name the code, its bytes do not decide whose a sample is.
+            self.code_bytes.note(address, time_ns, self.files.is_empty());
+        }
+    }
+
+    /// For a sample that has been unwound.
+    pub(super) fn note_callers(&mut self, sample: &Sample) {
+        for call in sample.callers.iter().map(|address| address.wrapping_sub(1)) {
+            if self.memory.generated.contains(&call) && !self.covered.contains(call) {
+                self.code_bytes.note(call, sample.time_ns, false);
+            }
+        }
+    }
+
+    /// Returns whether it should be called again very soon.
+    pub(super) fn read_code(&mut self, output: &mut Output<'_>) -> bool {
+        self.code_bytes.read((self.facts.pid, &self.watched), &self.memory.generated, output)
     }
 
     pub(super) fn is_running(&self) -> bool {
@@ -190,10 +231,44 @@ impl Process {
     pub(super) fn finish(mut self, around: &mut Surroundings<'_>) -> Watched {
         let root = self.watched.root();
         self.each_file(around, |file, owner| file.finish(&root, owner));
+        self.warn_of_buffer(&mut around.output);
+        for file in &self.files {
+            let cause = around.switches.zip(file.own_start());
+            let cause = cause
+                .and_then(|(switches, start)| switches.cause_of(&start, file.settings.as_deref()));
+            let path = under(&root, file.path());
+            if let Some(runtime) =
+                cause.filter(|_| Handle::from_path(&path).is_ok_and(|it| file.is(&it)))
+            {
+                remove_stray(&path, self.facts.inner_pid, runtime);
+            }
+        }
         around.jobs.push(Job::Gone(self.facts.pid));
         around.counts_by_inner_pid.entry(self.facts.inner_pid).and_modify(|count| *count -= 1);
         around.counts_by_inner_pid.retain(|_, count| *count > 0);
         self.watched
+    }
+
+    fn warn_of_buffer(&self, output: &mut Output<'_>) {
+        let cure = match self.buffer_error {
+            // A map is written at once.
+            _ if self.uncovered_samples == 0 || self.files.iter().any(|it| is_map(it.path())) => {
+                return;
+            }
+            Some(io::ErrorKind::PermissionDenied) => {
+                "Record as root, or after `sudo sysctl kernel.yama.ptrace_scope=0`"
+            }
+            Some(io::ErrorKind::Unsupported) => {
+                "Record until it exits, or have it write a perf map too"
+            }
+            _ => return,
+        };
+        output.warn(format!(
+            "{} of process {} may have no name: its runtime may still have had the records in a \
+             buffer, which cannot be read. {cure}",
+            counted(self.uncovered_samples, "sample"),
+            self.facts.pid
+        ));
     }
 
     /// Finds its JIT files.
@@ -208,6 +283,14 @@ impl Process {
                 && path.file_name().is_some_and(|it| is_own(&it.to_string_lossy()))
             {
                 self.follow(&path, &opener, true, around);
+                // Our agent writes journals, and holds nothing back.
+                let may_be_buffered = path.extension().is_some_and(|it| it != "journal");
+                let file = self.files.iter_mut().rfind(|it| may_be_buffered && it.path() == path);
+                if let Some(buffer) = file.map(Followed::buffer).filter(|it| it.is_none()) {
+                    let found = self.watched.buffer_of(&opener);
+                    self.buffer_error = found.as_ref().err().map(io::Error::kind);
+                    *buffer = found.ok().flatten();
+                }
             }
         }
         self.follow_map(around);
@@ -270,7 +353,10 @@ impl Process {
             }
             return;
         }
-        self.files.extend(Followed::new(path, file, is_stale.then_some(metadata.len())));
+        if let Some(mut followed) = Followed::new(path, file, metadata.len(), is_stale) {
+            followed.settings = around.switches.and_then(|_| self.watched.settings());
+            self.files.push(followed);
+        }
     }
 
     /// Returns whether any file has more to be copied.
@@ -286,12 +372,18 @@ impl Process {
         let mut owner = Owner {
             facts: self.facts,
             life_ns: self.life_ns,
-            jobs: around.unwinds.then_some(&mut around.jobs),
-            source_paths: Vec::new(),
+            learned: Learned {
+                jobs: around.unwinds.then_some(&mut around.jobs),
+                covered: &mut self.covered,
+                source_paths: Vec::new(),
+            },
             output: &mut around.output,
         };
         self.files.retain_mut(|file| {
-            let mut progress = act(file, &mut owner);
+            let (copied_bytes, mut progress) = (file.copied_bytes(), act(file, &mut owner));
+            if file.copied_bytes() != copied_bytes {
+                self.uncovered_samples = 0;
+            }
             if !shares_pid && matches!(progress, Ok(Progress::Rewritten)) {
                 file.restart();
                 progress = act(file, &mut owner);
@@ -309,13 +401,13 @@ impl Process {
             };
             owner.output.warn(format!(
                 "the rest of {} is not kept for process {}: {why}",
-                file.path.display(),
+                file.path().display(),
                 self.facts.pid
             ));
-            self.lost_paths.insert(file.path.clone());
+            self.lost_paths.insert(file.path().into());
             false
         });
-        for path in owner.source_paths {
+        for path in owner.learned.source_paths {
             let times_ns = (self.program_ns, self.life_ns);
             around.sources.keep(
                 &path,

@@ -3,7 +3,6 @@
 use std::io::{self, Write};
 use std::process::{Command, ExitStatus};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use super::end::{POLL, end_all};
@@ -11,6 +10,7 @@ use super::sampler::PerfSampler;
 use super::sampler::config::SamplerConfig;
 use super::sampler::error::SamplerError;
 use super::stream::Stream;
+use super::switches::Switches;
 use super::sys::{self, Watch, Watched};
 use crate::formats::event::Event;
 use crate::formats::recording::Recording;
@@ -18,8 +18,8 @@ use crate::formats::recording::Recording;
 /// What to record.
 #[derive(Debug)]
 pub enum Target {
-    /// A command, from its first instruction until it exits.
-    Command(Box<Command>),
+    /// A command, from its first instruction until it exits; and any switches that it has been given.
+    Command(Box<Command>, Option<Switches>),
     /// A process that is running, with its descendants, until it exits.
     Process(u32),
 }
@@ -74,7 +74,7 @@ pub struct Recorded {
 /// recording to `out` as it goes. A command that is running then is asked to end, with its
 /// descendants. A process that was running already is left alone.
 pub fn record(
-    target: Target,
+    mut target: Target,
     options: &RecordOptions,
     out: &mut dyn Write,
     stop: &AtomicBool,
@@ -86,7 +86,9 @@ pub fn record(
     if events.is_empty() {
         return Err(SamplerError::Unsupported("there is no event to sample".into()));
     }
-    let stream = Stream::new(out, &events, options.stacks == Stacks::Unwound);
+    let switches =
+        if let Target::Command(_, switches) = &mut target { switches.take() } else { None };
+    let stream = Stream::new(out, &events, options.stacks == Stacks::Unwound, switches.as_ref());
     let mut stream = stream
         .map_err(|error| SamplerError::Io { action: "write to the recording".into(), error })?;
     let attach = |pids: &[u32]| {
@@ -100,7 +102,7 @@ pub fn record(
     let mut warnings = Vec::new();
     let (pid, mut child, mut samplers) =
         match target {
-            Target::Command(mut command) => {
+            Target::Command(mut command, _) => {
                 let (child, samplers) = sys::spawn_sampled(&mut command, |pid| {
                     stream.follow_command(pid);
                     attach(&[pid])
@@ -150,7 +152,7 @@ pub fn record(
             until_ns
         });
         if !taken.min().is_some_and(|until_ns| stream.advance(until_ns)) {
-            sleep(POLL);
+            stream.wait(POLL);
         }
     }
     for (sampler, event) in samplers.into_iter().zip(0..) {
@@ -179,7 +181,14 @@ pub fn record(
         ),
         None => Vec::new(),
     });
+    let has_survivors = !stream.running_pids().is_empty();
     let mut written = stream.finish();
+    warnings.extend(switches.filter(|_| has_survivors).map(|switches| {
+        format!(
+            "{} stays, as the variables of those processes name it; remove it once they have ended",
+            switches.leave_library().display()
+        )
+    }));
     written.warnings.extend(warnings);
     Ok(Recorded {
         samples: written.samples,

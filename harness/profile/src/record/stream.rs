@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::{self, PathBuf};
-use std::{env, mem};
+use std::time::{Duration, Instant};
+use std::{env, mem, thread};
 
 use foldhash::HashMap;
 
@@ -11,10 +12,14 @@ use super::mapped_files::MappedFiles;
 use super::output::{Output, Written};
 use super::process::{Process, Surroundings};
 use super::sources::Sources;
+use super::switches::Switches;
 use super::sys;
 use super::unwinder::{Job, Unwinder};
 use crate::formats::event::Event;
 use crate::formats::recording::{Fork, Mapping, Recording, Sample, ThreadChange, ThreadEvent};
+
+/// How often hot code that nothing announced is looked at.
+const CODE_POLL: Duration = Duration::from_micros(500);
 
 enum Happening {
     Fork(Fork),
@@ -36,20 +41,27 @@ pub(super) struct Stream<'a> {
 }
 
 impl<'a> Stream<'a> {
-    pub(super) fn new(out: &'a mut dyn Write, events: &[Event], unwinds: bool) -> io::Result<Self> {
+    pub(super) fn new(
+        out: &'a mut dyn Write,
+        events: &[Event],
+        unwinds: bool,
+        switches: Option<&'a Switches>,
+    ) -> io::Result<Self> {
         let mut first = Recording::default();
         (first.context.events, first.context.keeps_sources) =
             (events.iter().map(Event::to_string).collect(), true);
         let folders = env::var_os("JITPROOF_DIR")
             .map(PathBuf::from)
             .into_iter()
-            .chain([env::temp_dir(), ".".into()]);
+            .chain([env::temp_dir(), ".".into()])
+            .chain(switches.into_iter().flat_map(Switches::folders));
         let around = Surroundings {
             output: Output::new(out, first)?,
             sources: Sources::default(),
             mapped_files: MappedFiles::default(),
             jobs: Vec::new(),
             usual_folders: folders.flat_map(path::absolute).collect(),
+            switches,
             unwinds,
             played_ns: sys::now_ns(),
             counts_by_inner_pid: HashMap::default(),
@@ -126,12 +138,30 @@ impl<'a> Stream<'a> {
             .into_iter()
             .for_each(|(_, process)| _ = process.finish(&mut self.around));
         self.hand_over();
+        self.read_code();
         self.around.output.write_if_due();
         is_behind
     }
 
+    /// Watches hot code meanwhile.
+    pub(super) fn wait(&mut self, time: Duration) {
+        let until = Instant::now() + time;
+        while let Some(left) = until.checked_duration_since(Instant::now()) {
+            thread::sleep(if self.read_code() { CODE_POLL } else { left });
+        }
+    }
+
+    /// Returns whether any is hot.
+    fn read_code(&mut self) -> bool {
+        self.processes
+            .values_mut()
+            .filter_map(|it| it.read_code(&mut self.around.output).then_some(()))
+            .count()
+            > 0
+    }
+
     pub(super) fn has_failed(&self) -> bool {
-        self.around.output.written.error.is_some()
+        self.around.output.written.error.is_some() || self.unwinder.has_ended()
     }
 
     pub(super) fn running_pids(&self) -> Vec<u32> {
@@ -195,9 +225,7 @@ impl<'a> Stream<'a> {
         }
         // Time in a kernel that may not be sampled is no one process's.
         if sample.pid != 0 {
-            self.with_process(sample.pid, |process, around| {
-                process.note_sample(sample.address, around)
-            });
+            self.with_process(sample.pid, |process, around| process.note_sample(&sample, around));
         }
         self.around.jobs.push(Job::Sample(sample));
     }
@@ -207,6 +235,14 @@ impl<'a> Stream<'a> {
             self.around.jobs.push(Job::Advance(self.around.played_ns));
             self.unwinder.send(mem::take(&mut self.around.jobs));
         }
-        self.unwinder.results().for_each(|results| self.around.output.add_results(results));
+        for results in self.unwinder.results() {
+            for sample in &results.0.samples {
+                self.processes
+                    .get_mut(&sample.pid)
+                    .into_iter()
+                    .for_each(|it| it.note_callers(sample));
+            }
+            self.around.output.add_results(results);
+        }
     }
 }

@@ -88,6 +88,11 @@ impl Unwinder {
         _ = self.jobs.send((jobs, size_bytes));
     }
 
+    /// Before its end, that is by a panic, which [`finish`](Self::finish) passes on.
+    pub(super) fn has_ended(&self) -> bool {
+        self.thread.is_finished()
+    }
+
     pub(super) fn results(&self) -> impl Iterator<Item = Results> {
         self.results.try_iter()
     }

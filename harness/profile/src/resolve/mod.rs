@@ -9,4 +9,5 @@ pub(crate) mod processes;
 pub(crate) mod resolver;
 pub(crate) mod run;
 pub(crate) mod timeline;
+pub(crate) mod unannounced;
 pub(crate) mod unwind;

@@ -8,6 +8,7 @@ use std::path::Path;
 use foldhash::HashMap;
 
 use super::processes::Processes;
+use super::unannounced::KeptMemory;
 use crate::formats::event::Event;
 use crate::formats::file::{FileError, modified_ns, owner_and_inode};
 use crate::formats::input::{Contents, Input};
@@ -19,6 +20,7 @@ pub(crate) struct Run {
     /// Without its samples.
     pub(crate) recording: Recording,
     pub(crate) processes: Processes,
+    pub(crate) code: KeptMemory,
     /// By `Sample::event`.
     pub(crate) events: Vec<EventTotals>,
     /// From the first sample to the last.
@@ -130,10 +132,12 @@ impl Run {
             None => file.map_or(u64::MAX, |(modified_ns, _)| modified_ns),
         };
         let processes = Processes::new(&mut recording, first_ns_by_pid, changed_by_ns);
+        let code = KeptMemory::new(std::mem::take(&mut recording.context.code), &processes.lineage);
         let times_ns = first_ns..=last_ns;
         Ok(Self {
             recording,
             processes,
+            code,
             events,
             times_ns,
             has_stack_copies,
@@ -158,6 +162,10 @@ impl Run {
             Samples::Own(bulk) => bulk.contents(number),
             Samples::Perf(_) => Box::new(&[][..]),
         }
+    }
+
+    pub(crate) fn contents_bytes(&self, number: u32) -> u64 {
+        if let Samples::Own(bulk) = &self.samples { bulk.contents_bytes(number) } else { 0 }
     }
 
     /// `None` unless the recording says how its clock stands to the wall clock.

@@ -165,6 +165,9 @@ rules! {
         /// A load has spare bytes, so one of the two disassembles the wrong ones. Names stay right
         PADDED_LOAD "padded-load" Warning [perf samply]
             "End the record with the code, straight after the name";
+        /// A load's bytes are all zero, so there is nothing to disassemble. Names stay right
+        BLANK_CODE "blank-code" Warning [perf samply]
+            "Write the load once the code is in place, with its bytes";
         /// As `unwind-overlap`, but the dump loads code over other code, so the neighbour may have
         /// been freed
         UNWIND_OVER_OLD_CODE "unwind-over-old-code" Warning [perf]

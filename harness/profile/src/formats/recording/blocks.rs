@@ -5,7 +5,7 @@ use std::io::{self, Read, Write};
 use flate2::Crc;
 use foldhash::HashMap;
 
-use super::{MAGIC, Recording, Sample, VERSION};
+use super::{KeptCode, MAGIC, Recording, Sample, VERSION};
 use crate::formats::Damage;
 use crate::formats::input::{Contents, Input};
 
@@ -21,6 +21,7 @@ const MAX_PACKING_RATIO: u64 = 255;
 const PART: u32 = 1;
 const CONTENTS: u32 = 2;
 const END: u32 = 3;
+const CODE: u32 = 4;
 
 /// Each call reaches the file before it returns.
 pub(crate) struct Writer<W> {
@@ -36,6 +37,13 @@ impl<W: Write> Writer<W> {
 
     /// A recording is the sum of its parts.
     pub(crate) fn part(&mut self, part: &Recording) -> io::Result<()> {
+        if !part.context.code.is_empty() {
+            self.block(
+                CODE,
+                0,
+                &postcard::to_stdvec(&part.context.code).map_err(io::Error::other)?,
+            )?;
+        }
         self.block(PART, 0, &postcard::to_stdvec(part).map_err(io::Error::other)?)
     }
 
@@ -143,6 +151,10 @@ impl Index {
                     recording.append(part);
                     index.parts.push(block);
                 }
+                CODE => {
+                    let code = postcard::from_bytes::<Vec<KeptCode>>(&block.body(input)?);
+                    recording.context.code.extend(code.or(Err("a block's fields cannot be read"))?);
+                }
                 // It is checked when it is read.
                 CONTENTS => index.contents.entry(block.number).or_default().push(block),
                 _ => _ = block.body(input)?,
@@ -165,6 +177,10 @@ impl Index {
             let samples = postcard::take_from_bytes::<Vec<Sample>>(&body).unwrap_or_default();
             { samples.0 }.iter_mut().for_each(&mut visit);
         }
+    }
+
+    pub(super) fn contents_bytes(&self, number: u32) -> u64 {
+        self.contents.get(&number).into_iter().flatten().map(|it| u64::from(it.size_bytes)).sum()
     }
 
     pub(super) fn contents<'a>(&'a self, input: &'a Input, number: u32) -> impl Contents + 'a {

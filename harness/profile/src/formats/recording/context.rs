@@ -71,6 +71,9 @@ pub(crate) struct Context {
     pub(crate) modules: Vec<KeptModule>,
     /// Whether it has all the source text that could be trusted.
     pub(crate) keeps_sources: bool,
+    /// It has blocks of its own.
+    #[serde(skip)]
+    pub(crate) code: Vec<KeptCode>,
 }
 
 // The one float, a tick's length, is never NaN.
@@ -86,6 +89,7 @@ impl Context {
         self.suspended_pids.append(&mut later.suspended_pids);
         self.files.append(&mut later.files);
         self.modules.append(&mut later.modules);
+        self.code.append(&mut later.code);
         self.keeps_sources |= later.keeps_sources;
     }
 }
@@ -162,6 +166,30 @@ pub(crate) struct KeptFile {
     pub(crate) is_source: bool,
     /// The number of its contents, which several may share.
     pub(crate) contents: u32,
+}
+
+/// Generated code, as it was read from its process. A page is kept whole at first, and then each
+/// run of chunks in it that has changed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct KeptCode {
+    pub(crate) pid: u32,
+    /// Or else it is x86-64.
+    pub(crate) is_aarch64: bool,
+    /// When the page was last seen to be as before; 0 for its first copy.
+    pub(crate) unchanged_ns: u64,
+    pub(crate) read_ns: u64,
+    pub(crate) address: u64,
+    pub(crate) bytes: Vec<u8>,
+}
+
+impl KeptCode {
+    pub(crate) const PAGE_BYTES: u64 = 4096;
+    pub(crate) const CHUNK_BYTES: u64 = 256;
+
+    /// What is kept with a sampled page, so that its functions can be followed to both ends.
+    pub(crate) fn around(page: u64) -> Range<u64> {
+        page.saturating_sub(4 * Self::PAGE_BYTES)..page.saturating_add(3 * Self::PAGE_BYTES)
+    }
 }
 
 /// What samples needed of a mapped file. Later items add to earlier ones.

@@ -15,8 +15,8 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::blocks::{USUAL_BLOCK_BYTES, Writer};
 pub(crate) use self::context::{
-    Clock, Context, KeptFile, KeptModule, LineTexts, ProcessFacts, SourceFrame, ThreadChange,
-    ThreadEvent, TickClock,
+    Clock, Context, KeptCode, KeptFile, KeptModule, LineTexts, ProcessFacts, SourceFrame,
+    ThreadChange, ThreadEvent, TickClock,
 };
 pub use self::context::{Fork, MappedFile, Mapping};
 pub(crate) use self::sample::StackEnd;
@@ -171,6 +171,13 @@ impl Bulk {
         match &self.0 {
             Version::Three { samples, .. } => samples.iter().for_each(|it| visit(&mut it.clone())),
             Version::Four(input, index) => index.for_each_sample(input, visit),
+        }
+    }
+
+    pub(crate) fn contents_bytes(&self, number: u32) -> u64 {
+        match &self.0 {
+            Version::Three { contents, .. } => contents[number as usize].len() as u64,
+            Version::Four(_, index) => index.contents_bytes(number),
         }
     }
 

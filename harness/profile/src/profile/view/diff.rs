@@ -1,4 +1,4 @@
-//! Two profiles compared by function. `docs/report.md` gives the test.
+//! Two profiles compared by source function. `docs/report.md` gives the test.
 
 use std::collections::BTreeMap;
 use std::f64::consts::SQRT_2;
@@ -8,9 +8,10 @@ use serde::Serialize;
 
 use super::table::Table;
 use super::{Report, ReportOptions, SCHEMA, percent};
+use crate::formats::file::base_name;
 use crate::profile::Profile;
-use crate::profile::tables::Kind;
-use crate::text::{counted, demangled, grouped, printable};
+use crate::profile::tables::{Definition, Function, Kind};
+use crate::text::{counted, grouped, printable};
 
 /// The chance that any row of two like profiles is marked, if samples are independent.
 const FALSE_ALARM_RATE: f64 = 0.01;
@@ -55,6 +56,14 @@ struct Side {
 #[derive(Debug, Serialize)]
 struct Row {
     name: String,
+    /// Its name for people.
+    #[serde(skip)]
+    shown_name: String,
+    /// Where it starts, in the later recording if that has it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    file: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    line: Option<u32>,
     jit: bool,
     before: Figures,
     after: Figures,
@@ -71,12 +80,20 @@ struct Figures {
     amount: f64,
 }
 
+/// A function of one of the two profiles.
+#[derive(Clone, Copy)]
+struct Member<'a> {
+    side: usize,
+    function: &'a Function,
+    figures: Figures,
+}
+
 impl Diff {
-    /// It is an error if either has no samples, or their events count different things.
+    /// The profiles should have been opened [by source](crate::ProfileOptions::is_by_source). It is an error if either has no samples, or their events count different things.
     pub fn new(before: &Profile, after: &Profile, measure: Measure) -> io::Result<Self> {
-        let mut figures_by_name = BTreeMap::new();
+        let mut members_by_name = BTreeMap::new();
         let [before, after] = [(before, 0), (after, 1)]
-            .map(|(profile, side)| tally(profile, side, &mut figures_by_name));
+            .map(|(profile, side)| tally(profile, side, &mut members_by_name));
         let bare = |side: &Side| {
             crate::resolve::run::EventTotals::without_modifiers(&side.event).to_owned()
         };
@@ -93,13 +110,35 @@ impl Diff {
         }
 
         let is_tested = |[a, b]: &[Figures; 2]| a.samples + b.samples >= MIN_SAMPLES;
-        let test_count = figures_by_name.values().filter(|it| is_tested(it)).count();
-        let rows = figures_by_name.into_iter().map(|((name, jit), figures)| {
+        let groups = members_by_name.into_iter().flat_map(|(key, members)| {
+            same_functions(members, 0).into_iter().map(move |it| (key.clone(), sums(&it), it))
+        });
+        let groups = Vec::from_iter(groups);
+        let test_count = groups.iter().filter(|(_, figures, _)| is_tested(figures)).count();
+        let rows = groups.into_iter().map(|((name, jit), figures, members)| {
+            let last = members
+                .iter()
+                .max_by_key(|it| (it.side, it.figures.samples))
+                .expect("no group is empty")
+                .function;
+            let shown_name =
+                if *last.name == name { last.shown_name().into() } else { name.clone() };
+            let (file, line) = last.source().map(|(file, line)| (file.into(), line)).unzip();
             let z = z_score(measure, figures, [&before, &after]);
             let chance = libm::erfc(z.abs() / SQRT_2);
             let significant =
                 is_tested(&figures) && chance * (test_count as f64) < FALSE_ALARM_RATE;
-            Row { name, jit, before: figures[0], after: figures[1], z, significant }
+            Row {
+                name,
+                shown_name,
+                file,
+                line,
+                jit,
+                before: figures[0],
+                after: figures[1],
+                z,
+                significant,
+            }
         });
         let mut rows: Vec<_> = rows.collect();
         rows.sort_by(|a, b| b.change(measure).abs().total_cmp(&a.change(measure).abs()));
@@ -127,7 +166,7 @@ impl Diff {
             let change = format!("{:+.1}{unit}", scale * row.change(self.measure));
             table.push(
                 vec![before, after, change, if row.significant { "*" } else { "" }.into()],
-                &demangled(row.name.as_bytes()).unwrap_or_else(|| row.name.clone()),
+                &row.shown_name,
             );
             hidden_count -= 1;
         }
@@ -152,10 +191,43 @@ impl Diff {
     }
 }
 
-fn tally(
-    profile: &Profile,
+/// Splits functions of one name until each group has at most one of each profile: by the text of
+/// their first lines, then by their files' names, then by their paths. Line numbers change with any edit.
+fn same_functions(members: Vec<Member<'_>>, step: usize) -> Vec<Vec<Member<'_>>> {
+    let key = |member: &Member<'_>| match (step, member.function.definition.as_deref()?) {
+        (0, Definition::Source { mark, .. }) => mark.map(|it| it.to_le_bytes().into()),
+        (1, Definition::Source { file, .. }) => Some(base_name(file.as_bytes()).to_vec()),
+        (_, Definition::Source { file, .. }) => Some(file.as_bytes().to_vec()),
+        (_, Definition::Entry(_)) => None,
+    };
+    let of_side = |side| members.iter().filter(move |it| it.side == side);
+    if step > 2 || [0, 1].iter().all(|&side| of_side(side).count() <= 1) {
+        return vec![members];
+    }
+    // One recording may have kept no source, and one runtime may name no files.
+    let is_known =
+        |&side: &usize| of_side(side).count() == 0 || of_side(side).any(|it| key(it).is_some());
+    let (is_usable, mut groups) = ([0, 1].iter().all(is_known), BTreeMap::<_, Vec<_>>::new());
+    members
+        .iter()
+        .for_each(|it| groups.entry(key(it).filter(|_| is_usable)).or_default().push(*it));
+    groups.into_values().flat_map(|group| same_functions(group, step + 1)).collect()
+}
+
+fn sums(members: &[Member<'_>]) -> [Figures; 2] {
+    let mut sums = [Figures::default(); 2];
+    for Member { side, figures, .. } in members {
+        sums[*side].samples += figures.samples;
+        sums[*side].share += figures.share;
+        sums[*side].amount += figures.amount;
+    }
+    sums
+}
+
+fn tally<'a>(
+    profile: &'a Profile,
     side: usize,
-    into: &mut BTreeMap<(String, bool), [Figures; 2]>,
+    into: &mut BTreeMap<(String, bool), Vec<Member<'a>>>,
 ) -> Side {
     let (report, event) = (Report::new(profile, &ReportOptions::default()), profile.lead());
     let all = report.totals[0].all;
@@ -170,10 +242,11 @@ fn tally(
             kind @ (Kind::Ambiguous | Kind::Unnamed) => format!("[{}]", kind.name()),
             _ => function.name.to_string(),
         };
-        let figures = &mut into.entry((name, function.kind.is_generated())).or_default()[side];
-        figures.samples += own.samples;
-        figures.share += percent(own.weight, all.weight);
-        figures.amount += own.weight as f64 * amount_per_weight;
+        let (share, amount) =
+            (percent(own.weight, all.weight), own.weight as f64 * amount_per_weight);
+        let member =
+            Member { side, function, figures: Figures { samples: own.samples, share, amount } };
+        into.entry((name, function.kind.is_generated())).or_default().push(member);
     }
     Side {
         event: event.name.clone(),

@@ -7,17 +7,21 @@ mod annotate;
 mod diff;
 mod firefox;
 mod flame_graph;
+mod folded;
+mod matching;
 mod pprof;
 mod report;
 mod table;
 mod windows;
 
-pub use annotate::{AnnotateOptions, Annotation, Interleaved, NoSuchFunction};
+pub use annotate::{AnnotateOptions, Annotation, Interleaved};
 pub use diff::{Diff, Measure};
 pub use firefox::firefox;
-pub use flame_graph::{flame_graph, folded};
+pub use flame_graph::flame_graph;
+pub use folded::folded;
+pub use matching::NoSuchFunction;
 pub use pprof::pprof;
-pub use report::{By, Report, ReportOptions};
+pub use report::{By, Neighbours, Report, ReportOptions};
 pub use windows::Windows;
 
 /// The version of each JSON output. Keys may be added within one.

@@ -14,7 +14,7 @@ pub(super) struct Table {
 impl Table {
     pub(super) fn new(figure_headings: Vec<String>, name_heading: &str) -> Self {
         let headings = figure_headings.iter().map(|heading| printable(heading)).collect();
-        Self { rows: vec![(headings, name_heading.into())] }
+        Self { rows: vec![(headings, printable(name_heading))] }
     }
 
     pub(super) fn push(&mut self, figures: Vec<String>, name: &str) {

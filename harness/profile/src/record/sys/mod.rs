@@ -24,15 +24,23 @@ mod suspending;
 mod watch;
 
 pub(crate) use self::chosen::*;
-pub(crate) use self::watch::Watch;
+pub(crate) use self::watch::{ReadBuffer, ReadMemory, Watch};
 
-/// Only Linux opens a file for each thread, and only there are stacks unwound from copies.
+/// Only on Linux is a file opened for each thread, are stacks unwound from copies, and do runtimes get switches.
 #[cfg(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
 mod without_perf_events {
     pub(crate) fn raise_open_file_limit() {}
 
     pub(crate) fn read_memory(_pid: u32, _address: u64, _into: &mut [u8]) -> usize {
         0
+    }
+
+    pub(crate) fn set_mode(_: &std::path::Path, _mode: u32) -> std::io::Result<()> {
+        Ok(())
+    }
+
+    pub(crate) fn may_run_code_from(_folder: &std::path::Path) -> bool {
+        false
     }
 
     pub(crate) fn stack_bytes_to_unwind() -> u32 {

@@ -1,8 +1,17 @@
 //! What a system tells of a process that is being recorded. The defaults are for one that tells little.
 
-use std::path::PathBuf;
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
 
 use crate::formats::recording::{Mapping, ProcessFacts};
+
+/// Fills all the words from an address on, or gives false.
+pub(crate) type ReadMemory = Box<dyn Fn(u64, &mut [u64]) -> bool>;
+
+/// Takes a file, its size, and how much is known of what its writer holds back. Gives the rest of
+/// that, or `None` once the writer has closed the file or gone.
+pub(crate) type ReadBuffer = Box<dyn Fn(&File, u64, u64) -> Option<Vec<u8>>>;
 
 pub(crate) trait Watch {
     fn new(pid: u32) -> Self;
@@ -23,6 +32,20 @@ pub(crate) trait Watch {
 
     fn working_folder(&self) -> Option<PathBuf> {
         None
+    }
+
+    /// Its arguments and then its variables, each with a space after it.
+    fn settings(&self) -> Option<String> {
+        None
+    }
+
+    fn memory(&self) -> Option<ReadMemory> {
+        None
+    }
+
+    /// For one of its [open files](Self::open_files). An error says that a buffer could not be seen.
+    fn buffer_of(&self, _opener: &Path) -> io::Result<Option<ReadBuffer>> {
+        Ok(None)
     }
 
     /// Whether it runs, with rights that keep it from being sampled.

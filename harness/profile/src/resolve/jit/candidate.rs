@@ -79,12 +79,20 @@ impl Candidate {
         Ok(Self { source: Source::Open(input), ..candidate })
     }
 
-    pub(super) fn kept(file: &KeptFile, run: &Run) -> Option<Self> {
+    /// If it `may_look` at the file's path, the same dump there is taken where it has grown since.
+    pub(super) fn kept(file: &KeptFile, run: &Run, may_look: bool) -> Option<Self> {
         let start = run.contents(file.contents).start(START_BYTES as u64);
         let candidate =
             Self::starting_with(&path_from_bytes(&file.path), Origin::Kept(file.pid), &start)
                 .ok()?;
-        Some(Self { life_ns: file.life_ns, source: Source::Kept(file.contents), ..candidate })
+        let Self { path, format, identity, origin, .. } = &candidate;
+        let has_grown = may_look
+            && *format == Format::Jitdump
+            && identity.len() == IDENTITY_BYTES
+            && path.metadata().is_ok_and(|it| it.len() > run.contents_bytes(file.contents))
+            && Self::at(path, *origin).is_some_and(|it| it.identity == *identity);
+        let source = if has_grown { Source::Path } else { Source::Kept(file.contents) };
+        Some(Self { life_ns: file.life_ns, source, ..candidate })
     }
 
     /// `None` if it cannot be read, or is something else.

@@ -74,7 +74,9 @@ impl<'a> Search<'a> {
         }
         let kept: Vec<_> =
             self.run.recording.context.files.iter().filter(|it| !it.is_source).collect();
-        candidates.extend(kept.iter().filter_map(|file| Candidate::kept(file, self.run)));
+        candidates.extend(
+            kept.iter().filter_map(|file| Candidate::kept(file, self.run, beside.is_some())),
+        );
         _ = beside.map(|folder| in_folder(folder, Origin::Beside, 0, &mut candidates));
         // What a recording kept is all there was, and what is here now may be another run's.
         if kept.is_empty() && beside.is_some() {

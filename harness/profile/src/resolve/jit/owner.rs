@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use foldhash::HashMap;
 
 use super::candidate::Candidate;
-use crate::formats::file::base_name;
+use crate::formats::file::{base_name, without_deleted};
 use crate::formats::kind::{Format, pid_in};
 use crate::formats::recording::Mapping;
 use crate::resolve::memory::Backing;
@@ -30,8 +30,8 @@ impl<'a> Owners<'a> {
     pub(super) fn new(run: &'a Run) -> Self {
         let (mut markers, mut inner_pids) = (BTreeMap::<_, Vec<_>>::new(), HashMap::default());
         for mapping in &run.recording.mappings {
-            let name = str::from_utf8(base_name(&mapping.path)).unwrap_or_default();
-            let name = name.strip_suffix(" (deleted)").unwrap_or(name);
+            let name =
+                str::from_utf8(base_name(without_deleted(&mapping.path))).unwrap_or_default();
             if name.starts_with("jit") && name.ends_with(".dump") {
                 markers.entry(name).or_default().push(mapping);
                 // One from before the recording may have been inherited, and then has the parent's pid.

@@ -1,7 +1,7 @@
 //! Whether a map that was only found may name a process's code. It has no times of its own to go by.
 
 use super::candidate::{Candidate, Origin};
-use crate::formats::file::{modified_ns, owner_and_inode};
+use crate::formats::file::{modified_ns, owner_and_inode, perf_map_folder};
 use crate::formats::kind::Format;
 use crate::resolve::run::Run;
 
@@ -19,7 +19,7 @@ pub(super) fn doubt(candidate: &Candidate, pid: u32, run: &Run) -> Option<&'stat
     }
     // The recording may be there too.
     let is_temporary = candidate.origin == Origin::Temporary
-        || candidate.path.canonicalize().is_ok_and(|it| it.parent() == Some("/tmp".as_ref()));
+        || candidate.path.canonicalize().is_ok_and(|it| it.parent() == Some(&perf_map_folder()));
     let (file, process) = (candidate.path.metadata().ok()?, run.processes.get(pid)?);
     let (written_ns, (owner, _)) = (modified_ns(&file), owner_and_inode(&file));
     let wall_ns = |time_ns| match run.wall_ns(time_ns) {

@@ -14,6 +14,7 @@ pub(super) struct Code {
     pub(super) name: Box<[u8]>,
     pub(super) tier: SharedName,
     pub(super) loaded_ns: u64,
+    pub(super) size_bytes: u32,
     /// Where its file announces it: an offset, or a map's line.
     pub(super) position: u64,
     /// Kept only on request.
@@ -112,6 +113,10 @@ impl<'a> Resolved<'a> {
 
     pub(crate) fn tier(&self) -> Option<&'a [u8]> {
         self.code.tier.as_deref()
+    }
+
+    pub(crate) fn size_bytes(&self) -> u64 {
+        self.code.size_bytes.into()
     }
 
     pub(crate) fn loaded_ns(&self) -> u64 {

@@ -15,6 +15,7 @@ use crate::formats::line_shift::{LineShift, OLD_PERF_SHIFT_BYTES};
 use crate::formats::marks::{TOMBSTONE, lost_events};
 use crate::formats::unwind::Rule;
 use crate::formats::{Frame, HeaderError};
+use crate::runtime::Name;
 
 pub(super) fn add(
     file: &dyn Contents,
@@ -83,9 +84,10 @@ impl Reader {
                 let code = Code {
                     name: name.into(),
                     loaded_ns: time_ns,
+                    size_bytes: bytes.len() as u32,
                     position: frame.offset as u64,
                     text,
-                    lines: self.take_lines(&range, history, warnings).unwrap_or_default(),
+                    lines: self.take_lines(&range, name, history, warnings).unwrap_or_default(),
                     unwind: self.take_rules(&range, target, warnings).unwrap_or_default(),
                     ..Code::default()
                 };
@@ -116,14 +118,14 @@ impl Reader {
     fn take_lines(
         &mut self,
         code: &Range<u64>,
+        name: &[u8],
         history: &mut History,
         warnings: &mut Warnings,
     ) -> Option<Box<[Line]>> {
         let frame = self.lines_for_next_load.take()?;
-        let Body::DebugInfo { code_address, mut entries, .. } = parse(&frame, warnings)?.body
-        else {
-            return None;
-        };
+        let lines = jitdump::lines_for(&frame, Name::of_bytes(name).file.map(str::as_bytes));
+        let (code_address, mut entries) =
+            lines.map_err(|why| warnings.skipped(frame.offset, why)).ok()?;
         if code_address != code.start {
             warnings.skipped(frame.offset, "its lines are not for the code that is loaded next");
             return None;

@@ -121,6 +121,7 @@ fn code_of(load: &Load<'_>, history: &mut History) -> Code {
     });
     Code {
         name: load.name.into(),
+        size_bytes: sizes(&load.pieces).iter().sum::<usize>() as u32,
         lines: lines.collect(),
         inlines: inlines.collect(),
         unwind: load.unwind.as_slice().into(),

@@ -48,6 +48,14 @@ pub struct Timeline {
     indexes: Indexes,
 }
 
+/// With the address that the code has now.
+#[derive(Clone, Copy)]
+pub(crate) enum Event {
+    Load(u64),
+    Move(u64),
+    Free,
+}
+
 /// Each is by pid.
 #[derive(Debug, Default)]
 struct Indexes {
@@ -118,6 +126,27 @@ impl Timeline {
     ) -> impl Iterator<Item = (Resolved<'_>, bool)> {
         let untimed = self.index(&self.indexes.untimed, pid, |it| Untimed::new(it, &self.history));
         untimed.into_iter().flat_map(move |it| it.at(address, &self.history))
+    }
+
+    /// Each load, move and free of a process, with its time.
+    pub(crate) fn events(&self, pid: u32) -> impl Iterator<Item = (u64, Event, Resolved<'_>)> {
+        let mut newest = None;
+        let placements = self.history.placements_by_pid().get(&pid).into_iter().flatten();
+        placements.filter(|it| !it.is_further).filter_map(move |it| {
+            let Some(id) = it.code else {
+                let covered = self.resolve(pid, it.time_ns.checked_sub(1)?, it.addresses.start)?;
+                return Some((it.time_ns, Event::Free, covered));
+            };
+            // Files number their codes as they load them.
+            let is_new = newest < Some(id);
+            newest = newest.max(Some(id));
+            let event = match is_new {
+                true => Event::Load(it.addresses.start),
+                false if it.addresses.is_empty() => Event::Free,
+                false => Event::Move(it.addresses.start),
+            };
+            Some((it.time_ns, event, Resolved::new(self.history.code(id), 0)))
+        })
     }
 
     pub(crate) fn pids(&self) -> impl Iterator<Item = u32> {

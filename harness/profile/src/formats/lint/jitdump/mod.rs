@@ -15,7 +15,7 @@ use crate::formats::jitdump::{
     self, Body, JIT_CODE_CLOSE, JIT_CODE_DEBUG_INFO, JIT_CODE_LOAD, JIT_CODE_MOVE,
     JIT_CODE_UNWINDING_INFO, MIN_WALL_CLOCK_NS, PREFIX_BYTES, Record,
 };
-use crate::formats::marks::lost_events;
+use crate::formats::marks::{TOMBSTONE, lost_events};
 use crate::formats::{Ending, Frame, ReadError};
 
 const COUNTED: [(&str, u32); 5] = [
@@ -101,7 +101,7 @@ impl State {
             }
         };
         match body {
-            Body::Load { pid, code_index, range, name, padding_bytes, .. } => {
+            Body::Load { pid, code_index, range, name, bytes, padding_bytes } => {
                 self.name_fits_a_record |= Some(pid) == self.pid_in_name;
                 self.check_stamp(pid, time_ns, place, findings);
                 names::check_code_name(name, place, "shows no name", findings);
@@ -112,6 +112,11 @@ impl State {
                          code from its end, and samply from after the name"
                     );
                     findings.add(&rules::PADDED_LOAD, place, message);
+                }
+                if !bytes.is_empty() && name != TOMBSTONE && jitdump::are_blank(bytes) {
+                    let message =
+                        format_args!("the {} bytes of {} are all zero", bytes.len(), Quoted(name));
+                    findings.add(&rules::BLANK_CODE, place, message);
                 }
                 self.lines.check_against(&range, name, findings);
                 let code = Code { pid, index: code_index, range, name: name.into() };

@@ -7,9 +7,11 @@ use super::body::Body;
 use super::sources::{self, Source};
 use super::{Interleaved, Line};
 use crate::formats::file::base_name;
+use crate::formats::kind::is_named_like_listing;
 use crate::profile::Profile;
 use crate::resolve::resolver::Site;
 use crate::resolve::timeline::Resolved;
+use crate::runtime::Name;
 use crate::text::{decoded, demangled, of_bytes};
 
 /// Minified code has all of a program on one line.
@@ -38,21 +40,27 @@ impl<'a> Between<'a> {
         self.sources.clear();
     }
 
-    /// Adds those lines of the instruction at `offset` that differ from the one before's.
-    pub(super) fn add(&mut self, body: &Body<'a>, offset: u64, lines: &mut Vec<Line>) {
+    /// Adds those lines of the instruction at `offset` that differ from the one before's. Gives its source line.
+    pub(super) fn add(
+        &mut self,
+        body: &Body<'a>,
+        offset: u64,
+        lines: &mut Vec<Line>,
+    ) -> Option<String> {
+        let mut source = None;
         for &kind in self.wanted {
             let text = match kind {
-                Interleaved::Source => self.source(body, offset),
-                _ => body
-                    .site
-                    .code()
-                    .and_then(|it| self.listing(it.at(offset), kind == Interleaved::Bytecode)),
+                Interleaved::Source => {
+                    self.source(body, offset).inspect(|it| source = Some(it.clone()))
+                }
+                _ => body.site.code().and_then(|it| self.listing(body, it.at(offset), kind)),
             };
             let Some(text) = text else { continue };
             if self.shown.insert(kind, text.clone()).as_ref() != Some(&text) {
                 lines.push(Line::note(kind.name(), text));
             }
         }
+        source
     }
 
     pub(super) fn warning(&self) -> Option<String> {
@@ -68,6 +76,11 @@ impl<'a> Between<'a> {
 
     fn source(&mut self, body: &Body<'a>, offset: u64) -> Option<String> {
         let (file, number, inlined): (Vec<u8>, _, Vec<Vec<u8>>) = match body.site {
+            // Only its name then says where its source is.
+            Site::Code(code) if kind_of_lines(code.at(offset)) != Interleaved::Source => {
+                let Name { file, line_and_column: (line, _), .. } = Name::of_bytes(code.name());
+                (file.filter(|_| line > 0)?.into(), line, vec![])
+            }
             Site::Code(code) => {
                 let code = code.at(offset);
                 let inlined = code.inline_chain().iter().map(|call| call.name.into()).collect();
@@ -84,14 +97,6 @@ impl<'a> Between<'a> {
             }
             _ => return None,
         };
-        let source = self
-            .sources
-            .entry(file.clone())
-            .or_insert_with(|| sources::find(self.profile, body, &file));
-        let lines = self
-            .lines_by_source
-            .entry(source.clone())
-            .or_insert_with(|| lines_of(&decoded(&source.read(self.profile))));
         let kept = if let Site::Native { module, .. } = body.site {
             module.kept_text(&file, number)
         } else {
@@ -99,7 +104,7 @@ impl<'a> Between<'a> {
         };
         let text = kept
             .and_then(|it| lines_of(it).pop())
-            .or(lines.get(number as usize - 1).cloned())
+            .or(self.line_of(body, &file, number))
             .unwrap_or_default();
         let inlined: Vec<_> =
             inlined.iter().map(|name| demangled(name).map_or(of_bytes(name), Into::into)).collect();
@@ -111,13 +116,47 @@ impl<'a> Between<'a> {
         Some(format!("{}:{number}{inlined}  {text}", of_bytes(base_name(&file))).trim_end().into())
     }
 
-    fn listing(&mut self, code: Resolved<'a>, is_bytecode: bool) -> Option<String> {
+    fn line_of(&mut self, body: &Body<'a>, file: &[u8], number: u32) -> Option<String> {
+        let source = self
+            .sources
+            .entry(file.into())
+            .or_insert_with(|| sources::find(self.profile, body, file));
+        let lines = self.lines_by_source.entry(source.clone());
+        lines
+            .or_insert_with(|| lines_of(&decoded(&source.read(self.profile))))
+            .get(number as usize - 1)
+            .cloned()
+    }
+
+    fn listing(
+        &mut self,
+        body: &Body<'a>,
+        code: Resolved<'a>,
+        kind: Interleaved,
+    ) -> Option<String> {
+        if kind_of_lines(code) == kind {
+            let (file, number) = (code.source_file()?, code.line()?);
+            return self
+                .line_of(body, file, number)
+                .or_else(|| Some(format!("{}:{number}", of_bytes(base_name(file)))));
+        }
+        let is_bytecode = kind == Interleaved::Bytecode;
         let listing = code.text()?.listings.iter().find(|it| it.is_bytecode == is_bytecode)?;
         let lines = self
             .lines_by_listing
             .entry(ptr::from_ref(listing).addr())
             .or_insert_with(|| lines_of(&listing.text));
         lines.get(listing.line_at(code.offset())? as usize - 1).cloned()
+    }
+}
+
+/// What the line table points at there. SpiderMonkey's baseline compiler lists bytecode, and its others IR.
+fn kind_of_lines(code: Resolved<'_>) -> Interleaved {
+    match code.source_file().filter(|it| is_named_like_listing(it)) {
+        None => Interleaved::Source,
+        Some(file) if file.ends_with(b".bytecode") => Interleaved::Bytecode,
+        Some(_) if Name::of_bytes(code.name()).tier == Some("Baseline") => Interleaved::Bytecode,
+        Some(_) => Interleaved::Ir,
     }
 }
 

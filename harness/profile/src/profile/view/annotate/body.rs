@@ -6,13 +6,15 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ptr;
 
 use super::disassemble::{Instruction, Target, disassemble};
+use crate::formats::jitdump::are_blank;
 use crate::formats::unwind::InstructionSet;
 use crate::profile::Profile;
 use crate::profile::names::Names;
 use crate::profile::tables::{Frame, FunctionId, Kind};
 use crate::profile::view::report::Count;
 use crate::resolve::resolver::Site;
-use crate::resolve::timeline::Span;
+use crate::resolve::timeline::{Resolved, Span};
+use crate::resolve::unannounced;
 
 /// Larger code is not disassembled.
 pub(super) const MAX_CODE_BYTES: usize = 4 << 20;
@@ -32,6 +34,8 @@ pub(super) struct Body<'a> {
     pub(super) hits: BTreeMap<u64, Count>,
     /// Where it has stood.
     pub(super) places: Vec<u64>,
+    /// The recording's copy, of named code whose bytes were not announced.
+    kept: Option<unannounced::Pieces>,
 }
 
 impl<'a> Body<'a> {
@@ -44,7 +48,15 @@ impl<'a> Body<'a> {
             site = Site::Unmapped;
         }
         let (mut identity, mut places, mut place) = ((0, 0), Vec::new(), frame.address);
-        if let Some((code, text)) = site.code().and_then(|code| Some((code, code.text()?))) {
+        let kept =
+            site.code().and_then(|code| kept_bytes(profile, code, (pid, time_ns), frame.address));
+        if let Some((code, pieces)) = site.code().zip(kept.as_ref()) {
+            let start = pieces[0].0;
+            (identity, places, place) =
+                ((code.position() as usize, start), vec![start], frame.address - start);
+        } else if let Some(found) = profile.found_code.get(&frame.function) {
+            place = found.offset_of(frame.address);
+        } else if let Some((code, text)) = site.code().and_then(|code| Some((code, code.text()?))) {
             let version = text.version_at(time_ns, &mut Span::default());
             let mut starts = version.pieces.iter().scan(0, |offset, (start, bytes)| {
                 let origin = start.wrapping_sub(*offset);
@@ -61,7 +73,7 @@ impl<'a> Body<'a> {
             let start = symbol.map_or(0, |it| it.start);
             (identity, place) = ((ptr::from_ref(module).addr(), start), offset - start);
         }
-        Self { frame, site, pid, time_ns, identity, hits: [(place, count)].into(), places }
+        Self { frame, site, pid, time_ns, identity, hits: [(place, count)].into(), places, kept }
     }
 
     /// Frames with one key are in one body.
@@ -83,14 +95,20 @@ impl<'a> Body<'a> {
     }
 
     /// An error says why it cannot be disassembled.
-    pub(super) fn code(&self, kind: Kind) -> Result<Code<'a>, &'static str> {
+    pub(super) fn code(&self, profile: &'a Profile) -> Result<Code<'a>, &'static str> {
+        let kept_set = profile.resolver.run.code.instruction_set();
         let (instruction_set, pieces) = match self.site {
+            Site::Code(_) if let Some(pieces) = &self.kept => (kept_set, pieces.clone().into()),
             Site::Code(code) if let Some(text) = code.text() => {
-                let instruction_set =
-                    text.instruction_set.ok_or("it is neither x86-64 nor AArch64")?;
+                let pieces = &text.version_at(self.time_ns, &mut Span::default()).pieces;
+                if pieces.iter().all(|(_, bytes)| are_blank(bytes)) {
+                    return Err(
+                        "its announced bytes are all zero, and only `jitproof record` keeps the real ones",
+                    );
+                }
                 (
-                    instruction_set,
-                    Pieces::from(&text.version_at(self.time_ns, &mut Span::default()).pieces),
+                    text.instruction_set.ok_or("it is neither x86-64 nor AArch64")?,
+                    Pieces::from(pieces),
                 )
             }
             Site::Native { module, symbol: Some(symbol), offset } => {
@@ -100,13 +118,18 @@ impl<'a> Body<'a> {
                 (instruction_set, vec![(start, bytes.into())].into())
             }
             Site::Native { .. } => return Err("its file has no symbol for it"),
+            _ if let Some(found) = profile.found_code.get(&self.frame.function) => {
+                (kept_set, Pieces::from(&found.pieces))
+            }
             _ => {
-                return Err(match kind {
+                return Err(match profile.tables[self.frame.function].kind {
                     Kind::Named => {
-                        "only a jitdump or a journal gives the bytes that were there at the time"
+                        "a map has no bytes, and the recording kept none of this code, as `jitproof record` does"
                     }
                     Kind::Ambiguous => "it is not known which code was there at the time",
-                    Kind::Unnamed => "nothing announced it",
+                    Kind::Unnamed => {
+                        "nothing announced it, and the recording kept no code there, as `jitproof record` does"
+                    }
                     Kind::Native | Kind::Kernel | Kind::Cut => "it is the kernel's",
                 });
             }
@@ -131,7 +154,7 @@ impl<'a> Body<'a> {
 
     /// Equal for two bodies that differ only in where they and their targets stand.
     pub(super) fn shape(&self, profile: &'a Profile, names: &mut Names<'a>) -> Option<u64> {
-        let (code, mut hasher) = (self.code(Kind::Named).ok()?, DefaultHasher::new());
+        let (code, mut hasher) = (self.code(profile).ok()?, DefaultHasher::new());
         for instruction in disassemble(code.instruction_set, &code.pieces, &Default::default()) {
             let Some(target) = instruction.target else {
                 instruction.bytes.hash(&mut hasher);
@@ -148,6 +171,31 @@ impl<'a> Body<'a> {
         }
         Some(hasher.finish())
     }
+}
+
+/// The run of kept bytes that has `address`, if `code` is in one piece and has no true bytes of its own.
+fn kept_bytes(
+    profile: &Profile,
+    code: Resolved<'_>,
+    sighting: (u32, u64),
+    address: u64,
+) -> Option<unannounced::Pieces> {
+    let announced =
+        code.text().map(|it| &it.version_at(sighting.1, &mut Span::default()).pieces[..]);
+    if !announced.is_none_or(|it| matches!(it, [(_, bytes)] if are_blank(bytes)))
+        || code.size_bytes() > MAX_CODE_BYTES as u64
+    {
+        return None;
+    }
+    let (run, start) = (&profile.resolver.run, address.checked_sub(code.offset())?);
+    let (view, next) =
+        run.code.view_at(&run.processes.lineage, sighting, address, &mut Span::default())?;
+    // Its page may have got it only since it was last read.
+    let mut pieces = run
+        .code
+        .read(next.map_or(view, |it| view.after(it)), start..start.checked_add(code.size_bytes())?);
+    pieces.retain(|(start, bytes)| (*start..start + bytes.len() as u64).contains(&address));
+    (!pieces.is_empty()).then_some(pieces)
 }
 
 pub(super) struct Code<'a> {

@@ -1,5 +1,6 @@
 //! Lays out the lines of a region.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::between::Between;
@@ -49,10 +50,39 @@ impl<'a, 'b> Listing<'a, 'b> {
         )
     }
 
+    /// Each loop's offsets and its samples. All jumps back to one instruction are one loop.
+    pub(super) fn loops_in(&self, span: &Range<usize>) -> impl Iterator<Item = (String, Count)> {
+        let jumps = span.clone().filter_map(|from| {
+            Some((self.jump_target(from).filter(|to| (span.start..=from).contains(to))?, from))
+        });
+        let mut sums = vec![Count::default()];
+        for index in span.clone() {
+            sums.push(Count::sum(
+                [sums[sums.len() - 1], self.count_in(&(index..index + 1))].into_iter(),
+            ));
+        }
+        let start = span.start;
+        BTreeMap::from_iter(jumps).into_iter().map(move |(first, last)| {
+            let name = format!(
+                "+{:#x} to +{:#x}",
+                self.instructions[first].offset, self.instructions[last].offset
+            );
+            let (before, after) = (sums[first - start], sums[last + 1 - start]);
+            (
+                name,
+                Count {
+                    weight: after.weight - before.weight,
+                    samples: after.samples - before.samples,
+                },
+            )
+        })
+    }
+
     pub(super) fn address_at(&self, index: usize) -> u64 {
         self.instructions.get(index).map_or(0, |instruction| instruction.address)
     }
 
+    /// Also gives the source line of each sampled instruction.
     pub(super) fn lines(
         &self,
         span: Range<usize>,
@@ -60,13 +90,14 @@ impl<'a, 'b> Listing<'a, 'b> {
         names: &mut Names<'a>,
         between: &mut Between<'a>,
         total_weight: u64,
-    ) -> Vec<Line> {
-        let (mut lines, mut rows) = (Vec::new(), Vec::new());
+    ) -> (Vec<Line>, Vec<(String, Count)>) {
+        let (mut lines, mut rows, mut by_source) = (Vec::new(), Vec::new(), Vec::new());
         between.begin_region();
         for instruction in &self.instructions[span.clone()] {
-            between.add(self.body, instruction.offset, &mut lines);
+            let source = between.add(self.body, instruction.offset, &mut lines);
             rows.push(lines.len());
             let count = self.body.hits.get(&instruction.offset).copied();
+            by_source.extend(source.zip(count));
             let text = self.text_of(instruction, profile, names);
             lines.push(Line::instruction(
                 count,
@@ -80,7 +111,10 @@ impl<'a, 'b> Listing<'a, 'b> {
             Some((rows[from - span.start], rows[to - span.start]))
         });
         let margins = arrows::margins(lines.len(), &jumps.collect::<Vec<_>>());
-        lines.into_iter().zip(margins).map(|(line, margin)| Line { margin, ..line }).collect()
+        (
+            lines.into_iter().zip(margins).map(|(line, margin)| Line { margin, ..line }).collect(),
+            by_source,
+        )
     }
 
     fn text_of(

@@ -8,22 +8,24 @@ mod listing;
 mod render;
 mod sources;
 mod spans;
+mod totals;
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
 use self::between::Between;
 use self::body::Body;
 use self::listing::Listing;
+use super::matching::{NoSuchFunction, named};
 use super::percent;
 use super::report::Count;
-use super::windows::is_word_boundary;
 use crate::profile::Profile;
+use crate::profile::lacks::why_no_lines;
 use crate::profile::names::Names;
-use crate::profile::tables::{FunctionId, Tables};
+use crate::profile::tables::FunctionId;
 use crate::text::counted;
 
 /// Regions with a smaller share are left out, but for the hottest.
@@ -38,9 +40,9 @@ const MAX_FUNCTIONS_LISTED: usize = 20;
 pub enum Interleaved {
     /// What the line table points at, with the line's text if its file is found.
     Source,
-    /// A journal's bytecode listing.
+    /// The bytecode that it was compiled from.
     Bytecode,
-    /// A journal's IR listing.
+    /// The compiler's intermediate form.
     Ir,
 }
 
@@ -73,11 +75,6 @@ impl Default for AnnotateOptions {
     }
 }
 
-/// No sample is in a function of the name that was asked for.
-#[derive(Debug, thiserror::Error)]
-#[error("no sample is in a function named like `{0}`; `jitproof report` lists those that have any")]
-pub struct NoSuchFunction(String);
-
 /// The hottest regions of code, then the hottest functions and the split by tier.
 ///
 /// A region is in one version of one function. Code that only moved is one version.
@@ -97,6 +94,10 @@ struct Region {
     /// Its tier, its version and where it stood.
     facts: Vec<String>,
     lines: Vec<Line>,
+    loops: Vec<Share>,
+    source_lines: Vec<Share>,
+    #[serde(skip)]
+    id: FunctionId,
 }
 
 #[derive(Debug, Serialize)]
@@ -116,6 +117,8 @@ struct Share {
     samples: u64,
     /// In percent.
     share: f64,
+    /// The number of a function's hottest region, if one is shown.
+    region: Option<usize>,
 }
 
 impl Annotation {
@@ -144,20 +147,20 @@ impl Annotation {
         let mut functions: Vec<_> = bodies_by_function.into_iter().collect();
         functions.sort_by_cached_key(|(_, bodies)| Reverse(count_of(bodies)));
 
-        let share = |name: &str, count: Count| Share {
-            name: name.into(),
-            samples: count.samples,
-            share: percent(count.weight, all.weight),
-        };
+        let share = |name: &str, count: Count| Share::new(name, count, all.weight);
         let hottest = functions.iter().take(MAX_FUNCTIONS_LISTED);
-        let hottest = hottest
-            .map(|(id, bodies)| share(&tables[*id].shown_name(), count_of(bodies)))
-            .collect();
+        let hottest =
+            hottest.map(|(id, bodies)| (*id, share(&tables[*id].shown_name(), count_of(bodies))));
+        let hottest = Vec::from_iter(hottest);
         let mut tiers: Vec<_> = tiers.iter().map(|(tier, &count)| share(tier, count)).collect();
         tiers.sort_by(|a, b| b.share.total_cmp(&a.share));
 
         match &options.function {
-            Some(wanted) => retain_named(&mut functions, wanted, tables)?,
+            Some(wanted) => {
+                let ids =
+                    BTreeSet::from_iter(named(wanted, functions.iter().map(|it| it.0), tables)?);
+                functions.retain(|(id, _)| ids.contains(id));
+            }
             None => {
                 let is_hot = |(_, bodies): &&(_, Vec<_>)| {
                     percent(count_of(bodies).weight, all.weight) >= MIN_SHARE_PERCENT
@@ -177,13 +180,26 @@ impl Annotation {
         functions.into_iter().for_each(|(_, bodies)| builder.add_function(bodies));
         let changed_source = builder.between.warning();
         let regions = builder.finish();
-        let warnings =
-            too_few_samples(all.samples, &regions).into_iter().chain(changed_source).collect();
+        let without_lines = regions.first().filter(|it| {
+            it.source_lines.is_empty() && options.interleaved.contains(&Interleaved::Source)
+        });
+        let why = without_lines.and_then(|it| why_no_lines(tables[it.id].kind, &profile.resolver));
+        let no_lines = why.map(|why| format!("the first region has no source lines: {why}"));
+        let warnings = too_few_samples(all.samples, &regions)
+            .into_iter()
+            .chain(changed_source)
+            .chain(no_lines)
+            .collect();
+        let with_region = |(id, share)| Share {
+            region: regions.iter().position(|it| it.id == id).map(|it| it + 1),
+            ..share
+        };
+        let functions = hottest.into_iter().map(with_region).collect();
         Ok(Self {
             event: profile.lead().name.clone(),
             samples: all.samples,
             regions,
-            functions: hottest,
+            functions,
             tiers,
             warnings,
         })
@@ -193,26 +209,6 @@ impl Annotation {
     pub fn warnings(&self) -> &[String] {
         &self.warnings
     }
-}
-
-fn retain_named<T>(
-    functions: &mut Vec<(FunctionId, T)>,
-    wanted: &str,
-    tables: &Tables,
-) -> Result<(), NoSuchFunction> {
-    let closeness = |id: FunctionId| {
-        let name = &tables[id].shown_name();
-        let name = if *tables[id].name == *wanted { wanted } else { name };
-        let is_word =
-            |(at, _)| is_word_boundary(name, at) && is_word_boundary(name, at + wanted.len());
-        [name.contains(wanted), name.match_indices(wanted).any(is_word), name == wanted]
-            .iter()
-            .filter(|&&it| it)
-            .count()
-    };
-    let best = functions.iter().map(|(id, _)| closeness(*id)).max().filter(|&best| best > 0);
-    functions.retain(|(id, _)| Some(closeness(*id)) == best);
-    best.map(drop).ok_or_else(|| NoSuchFunction(wanted.into()))
 }
 
 fn too_few_samples(samples: u64, regions: &[Region]) -> Option<String> {
@@ -271,15 +267,14 @@ impl<'a> Builder<'a> {
         let (function, total_weight) =
             (&self.profile.tables[body.frame.function], self.total_weight);
         let region = |count: Count, fact: String, lines| Region {
-            function: Share {
-                name: function.shown_name().into(),
-                samples: count.samples,
-                share: percent(count.weight, total_weight),
-            },
+            function: Share::new(function.shown_name(), count, total_weight),
             facts: facts.iter().cloned().chain([fact]).collect(),
             lines,
+            loops: Vec::new(),
+            source_lines: Vec::new(),
+            id: body.frame.function,
         };
-        let code = match body.code(function.kind) {
+        let code = match body.code(self.profile) {
             Ok(code) => code,
             Err(why) => {
                 let lines = listing::bare_addresses(body, total_weight);
@@ -300,9 +295,18 @@ impl<'a> Builder<'a> {
         for span in spans.into_iter().take(self.options.max_regions) {
             let (count, place) =
                 (listing.count_in(&span), format!("at {:#x}", listing.address_at(span.start)));
-            let lines =
-                listing.lines(span, self.profile, &mut self.names, &mut self.between, total_weight);
-            self.regions.push(region(count, place, lines));
+            let (lines, by_source) = listing.lines(
+                span.clone(),
+                self.profile,
+                &mut self.names,
+                &mut self.between,
+                total_weight,
+            );
+            self.regions.push(Region {
+                loops: totals::hottest(listing.loops_in(&span), total_weight),
+                source_lines: totals::hottest(by_source.into_iter(), total_weight),
+                ..region(count, place, lines)
+            });
         }
     }
 

@@ -20,7 +20,7 @@ impl Annotation {
         }
         for (heading, shares) in [("hottest functions", &self.functions), ("tier", &self.tiers)] {
             let mut table = Table::new(vec!["share".into(), "samples".into()], heading);
-            for Share { name, samples, share } in shares {
+            for Share { name, samples, share, .. } in shares {
                 table.push(vec![format!("{share:.1}%"), grouped(*samples)], name);
             }
             text += &format!("\n{}", table.render());
@@ -48,7 +48,7 @@ impl Annotation {
 
 impl Region {
     fn text(&self, number: usize) -> String {
-        let Share { name, samples, share } = &self.function;
+        let Share { name, samples, share, .. } = &self.function;
         let (name, facts) = (printable(name), printable(&self.facts.join(", ")));
         let samples = counted(*samples, "sample");
         let mut text =

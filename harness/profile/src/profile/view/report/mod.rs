@@ -6,9 +6,14 @@ use std::borrow::Cow;
 
 use foldhash::HashMap;
 
+use super::matching::{NoSuchFunction, named};
 use super::windows::{Scored, Windows};
-use crate::profile::tables::{Frame, FunctionId, Kind, StringId, Tables, ThreadId};
+use crate::profile::lacks::why_no_lines;
+use crate::profile::tables::{Frame, FrameId, FunctionId, Kind, Stack, StringId, Tables, ThreadId};
 use crate::profile::{Detail, Profile};
+
+/// With a smaller share, rows that lack lines get no warning.
+const MIN_PERCENT_WITHOUT_LINES: f64 = 20.0;
 
 /// What a row of a [`Report`] is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -44,6 +49,42 @@ pub struct ReportOptions {
     pub by: By,
     /// What to score the names against.
     pub windows: Option<Windows>,
+    /// Limits the rows to those next to some functions.
+    pub neighbours: Option<Neighbours>,
+}
+
+/// The callers or the callees of the functions of one name.
+#[derive(Debug)]
+pub struct Neighbours {
+    name: String,
+    are_callers: bool,
+    /// By function.
+    is_named: Vec<bool>,
+}
+
+impl Neighbours {
+    /// A row is then a caller, with the samples that the functions have in its calls.
+    pub fn callers(profile: &Profile, name: &str) -> Result<Self, NoSuchFunction> {
+        Ok(Self { are_callers: true, ..Self::callees(profile, name)? })
+    }
+
+    /// A row is then a callee, with the samples that it has in the functions' calls.
+    pub fn callees(profile: &Profile, name: &str) -> Result<Self, NoSuchFunction> {
+        let (tables, mut is_named) = (&profile.tables, vec![false; profile.tables.functions.len()]);
+        let met =
+            tables.frames.iter().map(|it| it.function).collect::<std::collections::BTreeSet<_>>();
+        named(name, met.into_iter(), tables)?
+            .into_iter()
+            .for_each(|id| is_named[id.index()] = true);
+        Ok(Self { name: name.into(), are_callers: false, is_named })
+    }
+
+    /// The frame whose row a stack counts for.
+    fn frame_of(&self, stack: &Stack, tables: &Tables) -> Option<FrameId> {
+        let (caller, callee) = (tables[stack.parent?].frame, stack.frame);
+        let (named, other) = if self.are_callers { (callee, caller) } else { (caller, callee) };
+        self.is_named[tables[named].function.index()].then_some(other)
+    }
 }
 
 /// A table of where the samples are, with a column for each event.
@@ -57,6 +98,8 @@ pub struct Report<'a> {
     pub(super) rows: Vec<Row<'a>>,
     counts: Vec<Counts>,
     has_stacks: bool,
+    /// What the rows are, if they are neighbours.
+    heading: Option<String>,
     scored: Option<Scored>,
 }
 
@@ -128,7 +171,14 @@ impl<'a> Report<'a> {
     pub fn new(profile: &'a Profile, options: &ReportOptions) -> Self {
         let (tables, events, by) = (&profile.tables, profile.shown_events(), options.by);
         let (mut rows, row_of_frame) = rows_of(tables, by, events.len());
-        let is_first_of_row = first_of_row(tables, &row_of_frame, rows.len());
+        let row_of = |stack: &Stack| {
+            let frame = options
+                .neighbours
+                .as_ref()
+                .map_or(Some(stack.frame), |it| it.frame_of(stack, tables))?;
+            row_of_frame.get(frame.index()).copied()
+        };
+        let is_first_of_row = first_of_row(&tables.stacks, row_of, rows.len());
         let mut counts = vec![Counts::default(); rows.len() * events.len()];
         let mut totals = vec![Totals::default(); events.len()];
         for (column, &event) in
@@ -152,7 +202,7 @@ impl<'a> Report<'a> {
                 if tables[tables[stack.frame].function].kind == Kind::Ambiguous {
                     totals[column].ambiguous += own.samples;
                 }
-                if let Some(&row) = row_of_frame.get(stack.frame.index()) {
+                if let Some(row) = row_of(stack) {
                     let counts = &mut counts[rows[row].first_count + column];
                     counts.own.merge(own);
                     counts.total.merge(if is_first_of_row[index] {
@@ -168,7 +218,11 @@ impl<'a> Report<'a> {
         });
         let has_stacks = tables.stacks.iter().any(|stack| stack.parent.is_some());
         let scored = options.windows.as_ref().map(|windows| windows.score(profile));
-        Self { profile, by, events, totals, rows, counts, has_stacks, scored }
+        let heading =
+            options.neighbours.as_ref().map(|Neighbours { name, are_callers, .. }| {
+                format!("{} {name}", if *are_callers { "caller of" } else { "called by" })
+            });
+        Self { profile, by, events, totals, rows, counts, has_stacks, heading, scored }
     }
 
     /// At most `max_rows`, the heaviest first. Of a million, a table needs only a few in order.
@@ -187,8 +241,30 @@ impl<'a> Report<'a> {
     }
 
     /// What the user should know besides [`Profile::warnings`].
-    pub fn warnings(&self) -> &[String] {
-        self.scored.as_ref().map_or(&[], |it| &it.warnings)
+    pub fn warnings(&self) -> Vec<String> {
+        self.scored
+            .iter()
+            .flat_map(|it| &it.warnings)
+            .cloned()
+            .chain(self.lack_of_lines())
+            .collect()
+    }
+
+    fn lack_of_lines(&self) -> Option<String> {
+        let mut weights = HashMap::<_, u64>::default();
+        for row in self.rows.iter().filter(|_| self.by == By::Line) {
+            if let Subject::Function(id) = row.subject
+                && let Some(why) =
+                    why_no_lines(self.profile.tables[id].kind, &self.profile.resolver)
+            {
+                let weight = weights.entry(why).or_default();
+                *weight = weight.saturating_add(self.counts_of(row)[0].own.weight);
+            }
+        }
+        let (weight, why) = weights.into_iter().map(|(why, weight)| (weight, why)).max()?;
+        let share = super::percent(weight, self.totals[0].all.weight);
+        (share >= MIN_PERCENT_WITHOUT_LINES)
+            .then(|| format!("{share:.0}% of the samples are in code with no lines: {why}"))
     }
 
     /// By column.
@@ -239,8 +315,11 @@ fn rows_of(tables: &Tables, by: By, column_count: usize) -> (Vec<Row<'_>>, Vec<u
 }
 
 /// For each stack, whether none of its callers is in its row. A recursive one counts once.
-fn first_of_row(tables: &Tables, row_of_frame: &[usize], row_count: usize) -> Vec<bool> {
-    let stacks = if row_of_frame.is_empty() { &[][..] } else { &tables.stacks };
+fn first_of_row(
+    stacks: &[Stack],
+    row_of: impl Fn(&Stack) -> Option<usize>,
+    row_count: usize,
+) -> Vec<bool> {
     // Each stack and all that it calls take one run of numbers.
     let mut sizes = vec![1_u32; stacks.len()];
     for (index, stack) in stacks.iter().enumerate().rev() {
@@ -256,7 +335,7 @@ fn first_of_row(tables: &Tables, row_of_frame: &[usize], row_count: usize) -> Ve
     }
     let (mut is_first, mut run_ends) = (vec![false; stacks.len()], vec![0; row_count]);
     for (index, number) in in_order.into_iter().map(|it| it as usize).zip(0..) {
-        let run_end = &mut run_ends[row_of_frame[stacks[index].frame.index()]];
+        let Some(run_end) = row_of(&stacks[index]).map(|row| &mut run_ends[row]) else { continue };
         if number >= *run_end {
             (is_first[index], *run_end) = (true, number + sizes[index]);
         }

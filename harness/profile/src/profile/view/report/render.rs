@@ -8,7 +8,7 @@ use serde::{Serialize, Serializer};
 
 use super::{By, Counts, Report, Row, Subject, Totals};
 use crate::formats::file::base_name;
-use crate::profile::tables::{Function, Kind};
+use crate::profile::tables::{Definition, Function, Kind};
 use crate::profile::view::table::Table;
 use crate::profile::view::windows::Score;
 use crate::profile::view::{SCHEMA, percent};
@@ -36,6 +36,7 @@ impl Report<'_> {
         let mut table = Table::new(
             headings,
             match self.by {
+                _ if let Some(heading) = &self.heading => heading,
                 By::Function => "function",
                 By::Line => "function and line",
                 By::Address => "address",
@@ -58,6 +59,8 @@ impl Report<'_> {
                     of_bytes(base_name(&self.profile.tables[path])).trim_matches(['[', ']'])
                 )
             });
+            let module = module
+                .or_else(|| function.filter(|it| it.is_region()).map(|_| "  (region)".into()));
             table.push(
                 figures.flatten().collect(),
                 &format!("{}{}", self.name(row, true), module.unwrap_or_default()),
@@ -139,6 +142,7 @@ impl Report<'_> {
             candidates: (function.filter(|it| it.kind == Kind::Ambiguous))
                 .map(|it| it.candidates.iter().map(|&name| tables.text(name)).collect()),
             events: (self.events.len() > 1).then(|| events.collect()),
+            region: function.is_some_and(Function::is_region),
             place: None,
         };
         json.place = match row.subject {
@@ -147,7 +151,13 @@ impl Report<'_> {
                 Some(JsonPlace::Address { address: format!("{address:#x}"), offset })
             }
             Subject::Thread((pid, tid), _) => Some(JsonPlace::Thread { pid, tid }),
-            Subject::Function(_) | Subject::Tier(_) => None,
+            Subject::Function(id) => tables[id].definition.as_deref().map(|it| match it {
+                Definition::Entry(address) => JsonPlace::Entry { entry: format!("{address:#x}") },
+                Definition::Source { file, line, .. } => {
+                    JsonPlace::Line { file: (**file).into(), line: *line }
+                }
+            }),
+            Subject::Tier(_) => None,
         };
         json
     }
@@ -197,6 +207,8 @@ struct JsonRow<'a> {
     module: Option<Cow<'a, str>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     candidates: Option<Vec<Cow<'a, str>>>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    region: bool,
     #[serde(flatten)]
     place: Option<JsonPlace<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -234,6 +246,9 @@ enum JsonPlace<'a> {
     Address {
         address: String,
         offset: Option<u32>,
+    },
+    Entry {
+        entry: String,
     },
     Thread {
         pid: u32,

@@ -6,7 +6,9 @@ mod perf;
 mod process;
 mod timer;
 
-use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::{fs, io};
 
 pub(crate) use arch::cpu_ticks;
 pub(crate) use clocks::now_ns;
@@ -17,6 +19,15 @@ pub(crate) use process::{
 pub(crate) use timer::{ThreadTimer, TimerSampler};
 
 use crate::record::sampler::error::SamplerError;
+
+pub(crate) fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
+    fs::set_permissions(path, fs::Permissions::from_mode(mode))
+}
+
+pub(crate) fn may_run_code_from(folder: &Path) -> bool {
+    rustix::fs::statvfs(folder)
+        .is_ok_and(|it| !it.f_flag.contains(rustix::fs::StatVfsMountFlags::NOEXEC))
+}
 
 fn failed_to(action: impl Into<String>, error: io::Error) -> SamplerError {
     SamplerError::Io { action: action.into(), error }

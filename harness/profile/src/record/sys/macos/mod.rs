@@ -14,7 +14,7 @@ use mach2::traps::mach_task_self;
 
 use self::task::Task;
 use super::suspending;
-use super::watch::{Watch, time_of_wall_ns};
+use super::watch::{ReadMemory, Watch, time_of_wall_ns};
 use crate::formats::event::Event;
 use crate::formats::file::path_from_bytes;
 use crate::formats::recording::{ProcessFacts, Recording};
@@ -86,6 +86,11 @@ impl Watch for Watched {
 
     fn describe(&self, facts: &mut ProcessFacts) {
         facts.started_ns = task::start_time_us(self.0).map_or(0, |it| time_of_wall_ns(it * 1000));
+    }
+
+    fn memory(&self) -> Option<ReadMemory> {
+        let process = <Task as suspending::Process>::open(self.0).ok()?;
+        Some(Box::new(move |address, words| suspending::Process::read(&process, address, words)))
     }
 
     fn open_files(&mut self) -> Vec<(PathBuf, PathBuf)> {

@@ -16,7 +16,7 @@ use super::process::Process;
 use super::{has_exited, own, text_from};
 use crate::formats::recording::ProcessFacts;
 use crate::record::sys::suspending::Process as _;
-use crate::record::sys::watch::{Watch, time_of_wall_ns};
+use crate::record::sys::watch::{ReadMemory, Watch, time_of_wall_ns};
 
 /// Handles are multiples of this, given out from the lowest, and nothing documented lists them.
 const HANDLE_STEP: usize = 4;
@@ -52,6 +52,11 @@ impl Watch for Watched {
 
     fn is_out_of_reach(&self) -> bool {
         Process::open(self.pid).is_err() && (self.process.is_none() || self.is_running())
+    }
+
+    fn memory(&self) -> Option<ReadMemory> {
+        let process = Process::open(self.pid).ok()?;
+        Some(Box::new(move |address, words| process.read(address, words)))
     }
 
     fn open_files(&mut self) -> Vec<(PathBuf, PathBuf)> {

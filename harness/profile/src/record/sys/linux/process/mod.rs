@@ -2,6 +2,7 @@
 
 mod launch;
 mod stat;
+mod stdio;
 mod watch;
 
 use std::collections::BTreeMap;
@@ -12,6 +13,7 @@ pub(crate) use self::launch::{ask_to_end, spawn_sampled};
 use self::stat::{Stat, folder_of, fork_of};
 pub(crate) use self::watch::Watched;
 use super::perf::threads_of;
+use crate::formats::file::DELETED;
 use crate::formats::recording::{MappedFile, Mapping, Recording, ThreadChange, ThreadEvent};
 
 pub(crate) fn is_running(pid: u32) -> bool {
@@ -83,7 +85,7 @@ fn executable_mapping(pid: u32, line: &[u8]) -> Option<Mapping> {
     let (file_offset, path) = (hex(str::from_utf8(offset).ok()?)?, path.unwrap_or(b"//anon"));
     // Any other is still at its path, where a stacked file system may give it another number.
     let inode =
-        if path.ends_with(b" (deleted)") { str::from_utf8(inode).ok()?.parse().ok()? } else { 0 };
+        if path.ends_with(DELETED) { str::from_utf8(inode).ok()?.parse().ok()? } else { 0 };
     let file = MappedFile { inode, is_shared: *sharing == b's', ..Default::default() };
     Some(Mapping {
         pid,

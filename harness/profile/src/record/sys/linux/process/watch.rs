@@ -2,17 +2,18 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
+use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, Mutex, PoisonError, Weak};
 
 use super::stat::{Stat, folder_of};
-use crate::formats::file::path_from_bytes;
+use crate::formats::file::{DELETED, path_from_bytes, without_deleted};
 use crate::formats::recording::{Mapping, ProcessFacts};
 use crate::record::sys::chosen::clocks::namespace_offset_ns;
-use crate::record::sys::watch::Watch;
+use crate::record::sys::watch::{ReadBuffer, ReadMemory, Watch};
 use crate::resolve::container::{inner_pid, under};
 
 pub(crate) struct Watched {
@@ -47,12 +48,7 @@ impl Watch for Watched {
     fn open_files(&mut self) -> Vec<(PathBuf, PathBuf)> {
         let file = |entry: fs::DirEntry| {
             let path = fs::read_link(entry.path()).ok()?.into_os_string();
-            Some((
-                path_from_bytes(
-                    path.as_bytes().strip_suffix(b" (deleted)").unwrap_or(path.as_bytes()),
-                ),
-                entry.path(),
-            ))
+            Some((path_from_bytes(without_deleted(path.as_bytes())), entry.path()))
         };
         let entries = self.refresh().and_then(|folder| fs::read_dir(folder.join("fd")).ok());
         entries.into_iter().flatten().flatten().filter_map(file).collect()
@@ -76,6 +72,25 @@ impl Watch for Watched {
         self.folder().map(|folder| folder.join("cwd")).or_else(last)
     }
 
+    fn settings(&self) -> Option<String> {
+        let folder = self.folder()?;
+        let [arguments, variables] =
+            ["cmdline", "environ"].map(|name| fs::read(folder.join(name)).ok());
+        let both = [arguments.filter(|it| !it.is_empty())?, variables?].concat();
+        Some(String::from_utf8_lossy(&both).replace('\0', " "))
+    }
+
+    fn memory(&self) -> Option<ReadMemory> {
+        let memory = File::open(self.folder()?.join("mem")).ok()?;
+        Some(Box::new(move |address, words| {
+            memory.read_exact_at(bytemuck::cast_slice_mut(words), address).is_ok()
+        }))
+    }
+
+    fn buffer_of(&self, opener: &Path) -> io::Result<Option<ReadBuffer>> {
+        super::stdio::buffer_of(opener)
+    }
+
     fn is_out_of_reach(&self) -> bool {
         self.last_working_folder.is_none() && self.is_running()
     }
@@ -95,7 +110,7 @@ impl Watch for Watched {
         // Only root may open the first.
         let range = format!("map_files/{:x}-{:x}", mapping.addresses.start, mapping.addresses.end);
         let mut ways = vec![folder.join(range), folder.join("exe")];
-        if let Some(path) = mapping.path.strip_suffix(b" (deleted)").map(path_from_bytes) {
+        if let Some(path) = mapping.path.strip_suffix(DELETED).map(path_from_bytes) {
             ways.extend(
                 self.open_files()
                     .into_iter()

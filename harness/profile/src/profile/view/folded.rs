@@ -1,13 +1,9 @@
-//! Folded stacks, and the flame graph that is drawn from them.
+//! Folded stacks.
 
 use std::io;
 
-use inferno::flamegraph::color::{Color, PaletteMap};
-use inferno::flamegraph::{self, Options};
-
 use crate::profile::Profile;
 use crate::profile::children::Children;
-use crate::profile::tables::Kind;
 use crate::text::printable;
 
 /// Writes a line of `OUTER;INNER WEIGHT` for each stack. A caller's precedes those of what it calls,
@@ -69,30 +65,8 @@ pub fn folded(profile: &Profile, mut out: impl io::Write) -> io::Result<()> {
     Ok(())
 }
 
-/// An SVG picture with a script for zooming and searching. It is an error if there are no samples.
-pub fn flame_graph(profile: &Profile) -> io::Result<Vec<u8>> {
-    let mut lines = Vec::new();
-    folded(profile, &mut lines)?;
-    if lines.is_empty() {
-        return Err(io::Error::other("there are no samples to draw"));
-    }
-    let mut colours = PaletteMap::default();
-    for (function, number) in profile.tables.functions.iter().zip(0_u32..) {
-        colours.insert(frame_name(&function.shown_name()), colour(function.kind, number));
-    }
-    let (mut options, event) = (Options::default(), printable(&profile.lead().name));
-    options.palette_map = Some(&mut colours);
-    options.subtitle =
-        Some("green: generated; yellow: ambiguous; grey: unnamed; orange: native".into());
-    options.count_name = if profile.lead().is_clock { "samples" } else { "events" }.into();
-    options.title = event;
-    let mut svg = Vec::new();
-    flamegraph::from_lines(&mut options, String::from_utf8_lossy(&lines).lines(), &mut svg)?;
-    Ok(svg)
-}
-
 /// The format has no escapes, so what its readers would take for more than a name is replaced.
-fn frame_name(name: &str) -> String {
+pub(super) fn frame_name(name: &str) -> String {
     let mut name = printable(name).trim().replace(';', ":");
     // A second number on a line makes it a comparison of two profiles.
     if let Some((rest, last_word)) = name.rsplit_once(char::is_whitespace)
@@ -101,16 +75,4 @@ fn frame_name(name: &str) -> String {
         name = format!("{rest}_{last_word}");
     }
     if name.is_empty() || name.starts_with('#') { format!("_{name}") } else { name }
-}
-
-/// Neighbours get different shades.
-fn colour(kind: Kind, number: u32) -> Color {
-    let shade = (number.wrapping_mul(37) % 50) as u8;
-    let (r, g, b) = match kind {
-        Kind::Named => (70 + shade, 190 + shade, 90 + shade),
-        Kind::Ambiguous => (235, 200 + shade / 2, 60),
-        Kind::Unnamed | Kind::Cut => (170 + shade, 170 + shade, 170 + shade),
-        Kind::Native | Kind::Kernel => (240, 130 + shade, 70),
-    };
-    Color { r, g, b }
 }
