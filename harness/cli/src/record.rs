@@ -62,11 +62,12 @@ pub(crate) fn main(args: Args) -> Result<Status> {
         (None, Some((program, arguments))) => {
             let mut command = Command::new(program);
             command.args(arguments);
-            let switches =
+            let added =
                 (!args.as_is).then(|| Switches::add_to(&mut command, jitproof_collector::LIBRARY));
-            let switches = switches.transpose().map_err(|error| {
-                format!("cannot make a folder for the runtimes' files: {error}; set TMPDIR, or use --as-is")
-            })?.flatten();
+            let switches = added.transpose().map(Option::flatten).unwrap_or_else(|error| {
+                output::warning(&format!("no runtime gets its switches, as the temporary folder takes no files: {error}. Choose another with TMPDIR"));
+                None
+            });
             switches.iter().flat_map(Switches::notes).for_each(|note| output::note(note));
             Target::Command(command.into(), switches)
         }

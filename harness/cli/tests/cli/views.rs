@@ -54,7 +54,11 @@ fn a_file_gets_what_stdout_would() {
         assert_eq!(sandbox.exits(0, &format!("{command} -o out")).stdout, "");
         let written = fs::read_to_string(sandbox.path("out")).unwrap();
         assert_eq!(written, sandbox.exits(0, command).stdout, "{command}");
-        assert!(written.contains("opt:spin#11") && !written.contains('\x1b'), "{command}");
+        assert!(
+            written.contains(if command.starts_with("diff") { "\"spin\"" } else { "opt:spin#11" })
+                && !written.contains('\x1b'),
+            "{command}"
+        );
     }
 }
 

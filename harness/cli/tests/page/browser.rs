@@ -1,4 +1,4 @@
-//! Headless Chromium, driven by its DevTools protocol over a pair of pipes. No script is run.
+//! Headless Chromium, driven by its DevTools protocol over a pair of pipes. It adds no script to a page.
 
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::fs::MetadataExt;
@@ -23,6 +23,8 @@ pub(crate) struct Browser {
     pub(crate) events: Vec<Value>,
     session: Option<Value>,
     last_id: u64,
+    /// What is typed when the page asks.
+    answer: String,
     document: Value,
     _home: TempDir,
 }
@@ -47,9 +49,9 @@ impl Browser {
         let mut said = said.map_while(|bytes| serde_json::from_slice(&bytes).ok());
         thread::spawn(move || said.try_for_each(|message| sender.send(message)));
 
-        let (events, session, last_id, document) = Default::default();
+        let (events, session, last_id, answer, document) = Default::default();
         let mut browser =
-            Self { process, messages, events, session, last_id, document, _home: home };
+            Self { process, messages, events, session, last_id, answer, document, _home: home };
         let tab = browser.call("Target.createTarget", json!({"url": "about:blank"}));
         let attach = json!({"targetId": tab["targetId"], "flatten": true});
         browser.session = Some(browser.call("Target.attachToTarget", attach)["sessionId"].take());
@@ -77,8 +79,17 @@ impl Browser {
                 assert!(message["error"].is_null(), "{request}: {message}");
                 return message["result"].take();
             }
+            if message["method"] == "Page.javascriptDialogOpening" {
+                let answer = json!({"id": 0, "sessionId": self.session, "method": "Page.handleJavaScriptDialog",
+                    "params": {"accept": true, "promptText": self.answer}});
+                write!(self.process.stdin.as_ref().unwrap(), "{answer}\0").unwrap();
+            }
             self.events.push(message);
         }
+    }
+
+    pub(crate) fn answer_prompts_with(&mut self, text: &str) {
+        self.answer = text.into();
     }
 
     pub(crate) fn resize(&mut self, width: u32, height: u32) {

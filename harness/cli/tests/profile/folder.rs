@@ -65,3 +65,26 @@ pub(crate) fn sum(report: &Value, part: &str, key: &str) -> u64 {
     let rows = rows(report).iter().filter(|row| row["name"].as_str().unwrap().contains(part));
     rows.map(|row| row[key].as_u64().unwrap()).sum()
 }
+
+/// The rows of generated code that have these words in their names have 60%, 30% and 10% of what they
+/// have together, within 5 points; and that is over a third of all samples, of which a runtime's start has the rest.
+#[track_caller]
+pub(crate) fn assert_shares(report: &Value, words: [impl AsRef<str>; 3], key: &str) {
+    let counts = words.map(|word| {
+        let has_word =
+            |name: &str| name.split(|c: char| !c.is_alphanumeric()).any(|it| it == word.as_ref());
+        let rows = rows(report)
+            .iter()
+            .filter(|it| it["jit"] == true && has_word(it["name"].as_str().unwrap()));
+        rows.map(|it| it[key].as_u64().unwrap()).sum::<u64>()
+    });
+    let all = counts.iter().sum::<u64>();
+    let is_near = |(count, percent): (&u64, u64)| (100 * count).abs_diff(percent * all) <= 5 * all;
+    assert!(
+        counts.iter().zip([60, 30, 10]).all(is_near)
+            && 3 * all > report["samples"].as_u64().unwrap(),
+        "{counts:?} of {}: {:#?}",
+        report["samples"],
+        &rows(report)[..rows(report).len().min(8)]
+    );
+}

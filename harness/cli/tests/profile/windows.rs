@@ -9,7 +9,7 @@ use jitproof_profile::Recording;
 use jitproof_testkit::Need::Cc;
 use jitproof_testkit::{Suite, c_compiler, output_of, tests};
 
-use crate::folder::{Folder, JITPROOF, fixture, rows, sum};
+use crate::folder::{Folder, JITPROOF, assert_shares, fixture, sum};
 
 /// The shortest turn is about a quarter of a run, and so holds a whole one of this many parts.
 const PARTS: u64 = 10;
@@ -40,7 +40,7 @@ pub(crate) fn add_to(suite: &mut Suite) {
     );
     tests!(suite, &[Cc];
         with_the_agent_the_c_example_has_its_functions_named,
-        with_no_agent_hot_code_is_shown_by_address,
+        with_no_agent_packed_functions_have_a_row_each_and_are_disassembled,
     );
 }
 
@@ -170,25 +170,18 @@ fn with_the_agent_the_c_example_has_its_functions_named() {
     }
 }
 
-fn with_no_agent_hot_code_is_shown_by_address() {
+fn with_no_agent_packed_functions_have_a_row_each_and_are_disassembled() {
     let built = Folder::new();
-    output_of(c_compiler().arg(fixture("virtual_alloc.c")).arg("-o").arg(built.path("jit.exe")));
-    let folder = with_enough_samples(|seconds| {
+    output_of(c_compiler().arg(fixture("packed.c")).arg("-o").arg(built.path("jit.exe")));
+    let record = |seconds: u32| {
         Folder::recorded("", Command::new(built.path("jit.exe")).arg(seconds.to_string()))
-    });
-    let start: u64 = fs::read_to_string(folder.path("windows")).unwrap().trim().parse().unwrap();
-    let is_in_the_loop =
-        |text: &str| [start, start + 3].iter().any(|at| text.contains(&format!("{at:#x}")));
-
-    let report = folder.report("jitproof.samples");
-    let hottest = &rows(&report)[0];
-    assert!(
-        hottest["kind"] == "unnamed" && is_in_the_loop(hottest["name"].as_str().unwrap()),
-        "{report:#}"
-    );
-    assert!(hottest["self"].as_u64() >= Some(MIN_SAMPLES_PER_TURN), "{report:#}");
-    for view in ["report jitproof.samples --by address", "annotate jitproof.samples"] {
-        let text = folder.run(view);
-        assert!(is_in_the_loop(&text), "{start:#x} is not in:\n{text}");
-    }
+    };
+    // With fewer, chance alone could move a share by 5 points.
+    let has_enough = |it: &Folder| sum(&it.report(""), "[unnamed", "self") >= 2000;
+    let folder = [4, 16, 64].into_iter().map(record).find(has_enough).expect("too few samples");
+    let printed = fs::read_to_string(folder.path("windows")).unwrap();
+    let entries = Vec::from_iter(printed.lines().map(|it| &it[2..]));
+    assert_shares(&folder.report(""), [0, 1, 2].map(|it| entries[it]), "self");
+    let listing = folder.run(&format!("annotate --function {}", entries[1]));
+    assert!(listing.contains("mov ecx, 0x493e0") && !listing.contains("0x927c0"), "{listing}");
 }

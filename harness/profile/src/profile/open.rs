@@ -45,6 +45,8 @@ pub struct Profile {
 pub struct StackFrame<'a> {
     /// As it was announced. `None` unless it is generated code with one name.
     pub name: Option<&'a str>,
+    /// The name of its row in a report.
+    pub row: &'a str,
     /// The file and the line that is running, or making its call.
     pub line: Option<(&'a [u8], u32)>,
     /// 0 unless addresses were asked for. A caller's is inside its call.
@@ -159,6 +161,7 @@ impl Profile {
                     let (frame, function) = (&tables[id], &tables[tables[id].function]);
                     StackFrame {
                         name: (function.kind == Kind::Named).then_some(&function.name),
+                        row: &function.name,
                         line: frame.line.map(|(file, line)| (&*tables[file], line)),
                         address: frame.address,
                         is_inlined: frame.inlined_in.is_some(),

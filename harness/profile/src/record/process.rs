@@ -76,6 +76,7 @@ pub(super) struct Process {
     buffer_error: Option<io::ErrorKind>,
     /// Those in generated code that is not covered, since its files last grew.
     uncovered_samples: u64,
+    grown_ns: u64,
     next_look_ns: u64,
     wait_ns: u64,
     gone_ns: Option<u64>,
@@ -106,6 +107,7 @@ impl Process {
             code_bytes: CodeBytes::default(),
             buffer_error: None,
             uncovered_samples: 0,
+            grown_ns: 0,
             next_look_ns: 0,
             wait_ns: FIRST_WAIT_NS,
             gone_ns: None,
@@ -179,7 +181,7 @@ impl Process {
             self.read_records(around);
         }
         if !self.covered.contains(address) {
-            self.uncovered_samples += 1;
+            self.uncovered_samples += u64::from(time_ns > self.grown_ns);
             // Where files name the code, its bytes do not decide whose a sample is.
             self.code_bytes.note(address, time_ns, self.files.is_empty());
         }
@@ -382,7 +384,7 @@ impl Process {
         self.files.retain_mut(|file| {
             let (copied_bytes, mut progress) = (file.copied_bytes(), act(file, &mut owner));
             if file.copied_bytes() != copied_bytes {
-                self.uncovered_samples = 0;
+                (self.uncovered_samples, self.grown_ns) = (0, sys::now_ns());
             }
             if !shares_pid && matches!(progress, Ok(Progress::Rewritten)) {
                 file.restart();

@@ -158,15 +158,18 @@ impl Switches {
         for folder in self.folders() {
             fs::create_dir_all(&folder).and_then(|()| sys::set_mode(&folder, 0o1777))?;
         }
-        let files =
+        let mut files =
             RUNTIMES.iter().flat_map(|it| it.files).map(|(name, text)| (*name, text.as_bytes()));
-        for (name, contents) in files.chain([(LIBRARY_NAME, library)]) {
+        let write = |(name, contents): (&str, &[u8])| {
             let path = self.folder.join(name);
-            fs::write(&path, contents).and_then(|()| sys::set_mode(&path, 0o644))?;
-        }
+            fs::write(&path, contents).and_then(|()| sys::set_mode(&path, 0o644))
+        };
+        files.try_for_each(write)?;
         let is_plain = |c: char| c.is_alphanumeric() || "/._-+@".contains(c);
         Ok(if library.is_empty() {
             Some("this build of jitproof has no collector")
+        } else if write((LIBRARY_NAME, library)).is_err() {
+            Some("the temporary folder has no room for the collector; choose another with TMPDIR")
         } else if !sys::may_run_code_from(&self.folder) {
             Some("no library can be loaded from the temporary folder; choose another with TMPDIR")
         } else if !self.folder.to_str().is_some_and(|it| it.chars().all(is_plain)) {

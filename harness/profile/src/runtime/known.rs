@@ -220,7 +220,8 @@ const PHP: Runtime = Runtime {
     variables: &[("PHP_INI_SCAN_DIR", After(":{folder}"))],
     files: &[(
         "jit.ini",
-        "opcache.enable_cli=1\nopcache.jit=tracing\nopcache.jit_buffer_size=32M\nopcache.jit_debug=0x20\n",
+        "opcache.enable_cli=1\nopcache.jit=tracing\nopcache.jit_buffer_size=32M\nopcache.jit_debug=0x20\n\
+         ; Or else a script that was just saved is not compiled.\nopcache.file_update_protection=0\n",
     )],
     own_switches: &["opcache.jit_debug"],
     strays: strays("JIT$$"),

@@ -32,7 +32,7 @@ fn the_journal_has_the_inlined_calls_that_the_source_states() {
     assert_has_the_jvms_own_code(&announced);
 
     let spin = announced.only("Hot.spin(int)");
-    spin.assert_has(r#"kind 0, name "Hot.spin(int)", tier "", file "Hot.java""#);
+    spin.assert_has(r#"kind 0, name "Hot.spin(int)", tier "C2", file "Hot.java""#);
     let inlines: Vec<_> =
         spin.fields.lines().filter_map(|it| it.strip_prefix("  inline ")).collect();
     let call = |name, file, parent, comment| {

@@ -14,7 +14,7 @@ pub(super) fn add_to(suite: &mut Suite) {
     tests!(suite, &[Sampling, X86_64, Root]; another_users_map_is_not_used);
     tests!(suite, &[Sampling, X86_64, PidNamespace]; perfs_recording_of_a_running_container_finds_its_map);
     tests!(suite, &[Sampling, PidNamespace]; a_time_namespace_shifts_no_name);
-    tests!(suite, &[Sampling]; an_edited_source_is_shown_as_it_was);
+    tests!(suite, &[Sampling]; an_edited_source_is_shown_as_it_was, a_childs_source_is_found_from_its_own_folder);
 }
 
 /// Runs `before` in the process that becomes `mapper`, with `$map` for its map. Gives its rows of generated code.
@@ -88,4 +88,18 @@ fn an_edited_source_is_shown_as_it_was() {
     fs::write(folder.path("a.toy"), "edited\n".repeat(99)).unwrap();
     let listing = folder.run("annotate jitproof.samples --function first");
     assert!(listing.contains("a.toy:4  while n > 0 {") && !listing.contains("edited"), "{listing}");
+}
+
+fn a_childs_source_is_found_from_its_own_folder() {
+    let folder = Folder::new();
+    fs::create_dir(folder.path("inner")).unwrap();
+    fs::copy(fixture("turns.toy"), folder.path("inner/a.toy")).unwrap();
+    fs::write(folder.path("a.toy"), "another\n".repeat(99)).unwrap();
+    let script = r#"cd inner; "$0" run a.toy --tier baseline --emit jitdump --out jit; true"#;
+    folder.record("", Command::new("sh").args(["-c", script, JITPROOF]));
+    let listing = folder.run("annotate --function first");
+    assert!(
+        listing.contains("a.toy:4  while n > 0 {") && !listing.contains("another"),
+        "{listing}"
+    );
 }

@@ -6,6 +6,8 @@ mod record;
 mod runtimes;
 mod safety;
 mod stacks;
+mod switches;
+mod unannounced;
 
 use std::fs;
 use std::io::{BufRead, BufReader};
@@ -15,10 +17,12 @@ use std::process::{Child, Command, Stdio};
 use jitproof_testkit::{Suite, c_compiler, output_of, wrap};
 use serde_json::Value;
 
-use crate::folder::{Folder, JITPROOF, fixture, rows, sum};
+use crate::folder::{Folder, JITPROOF, assert_shares, fixture, rows, sum};
 
 /// `turns.toy` gives each turn 400 samples, at the default rate and on a machine that loses none.
 const MIN_SAMPLES_PER_TURN: u64 = 100;
+
+const SHARE_NAMES: [&str; 3] = ["sixty", "thirty", "ten"];
 
 const ENDLESS: &str = "fn spin(n) { while n > 0 { n = n - 1; } }
                        fn main() { compile(spin); print(1); while true { spin(100000); } }";
@@ -32,6 +36,8 @@ pub(crate) fn add_to(suite: &mut Suite) {
     runtimes::add_to(suite);
     safety::add_to(suite);
     stacks::add_to(suite);
+    switches::add_to(suite);
+    unannounced::add_to(suite);
 }
 
 /// The VM, running `turns.toy`. `options` is split at spaces.

@@ -74,8 +74,11 @@ fn the_firefox_profiler_has_the_counts_the_threads_and_the_tiers() {
     let main = threads.find(|it| it["name"] == "toy-main" && it["processName"] == "jitproof");
     let main = main.and_then(|it| it["threadHandle"].as_str());
     let summary = main.and_then(|main| ask(&format!("thread samples --json --thread {main}")));
+    let markers = main.and_then(|main| ask(&format!("thread markers --json --thread {main}")));
     ask("stop --all");
 
+    let markers = markers.unwrap_or_default().to_string();
+    assert!(markers.contains("Compile") && markers.contains("Free"), "{markers}");
     let summary = summary.expect("the thread toy-main");
     let function =
         summary["topFunctionsBySelf"].as_array().unwrap().iter().find(|it| it["name"] == name);

@@ -11,7 +11,6 @@ pub(super) fn add_to(suite: &mut Suite) {
         a_recording_is_private_and_replaces_only_a_recording_and_only_when_it_is_whole,
         threads_and_children_are_followed_and_the_recording_needs_no_other_file,
         a_map_is_kept_and_its_reused_addresses_are_ambiguous,
-        a_vm_that_announces_nothing_gets_regions,
         code_in_a_memfd_is_named,
         native_code_has_symbols_and_each_event_a_column,
         a_running_process_is_recorded_and_left_running,
@@ -57,12 +56,6 @@ fn a_map_is_kept_and_its_reused_addresses_are_ambiguous() {
     assert!(report["ambiguous"].as_u64() >= Some(2 * MIN_SAMPLES_PER_TURN), "{report:#}");
     let hottest = rows(&report)[0]["candidates"].to_string();
     assert!(hottest.contains(":first") && hottest.contains(":second"), "{report:#}");
-}
-
-fn a_vm_that_announces_nothing_gets_regions() {
-    let report = Folder::recorded("", &turns("")).report("jitproof.samples");
-    assert_eq!(rows(&report)[0]["kind"], "unnamed");
-    assert!(sum(&report, "[unnamed 0x", "self") >= 3 * MIN_SAMPLES_PER_TURN, "{report:#}");
 }
 
 fn code_in_a_memfd_is_named() {
@@ -249,7 +242,7 @@ fn annotate_shows_source_and_bytecode_and_diff_a_slower_function() {
 
     folder.record("-o interpreted", &turns("--tier interp"));
     let table = folder.run("diff interpreted jitproof.samples");
-    assert!(table.lines().any(|line| line.contains("*  baseline:first")), "{table}");
+    assert!(table.lines().any(|line| line.contains("*  first")), "{table}");
     assert!(folder.run("diff interpreted interpreted").ends_with("* exceeds sampling noise: 0\n"));
 }
 

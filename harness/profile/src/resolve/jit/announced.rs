@@ -1,6 +1,7 @@
 //! What the files of a recording say together.
 
 use std::cell::RefCell;
+use std::ops::Range;
 use std::rc::Rc;
 
 use foldhash::{HashMap, HashSet};
@@ -128,10 +129,17 @@ impl Announced {
         moment: Moment,
         address: u64,
     ) -> impl Iterator<Item = (Resolved<'_>, bool)> {
+        self.untimed_files(moment).flat_map(move |(file, pid)| file.timeline.ever_at(pid, address))
+    }
+
+    /// All the addresses in a row that such a file gives the name at `address`.
+    pub(crate) fn untimed_around(&self, moment: Moment, address: u64) -> Option<Range<u64>> {
+        self.untimed_files(moment).find_map(|(file, pid)| file.timeline.ever_around(pid, address))
+    }
+
+    fn untimed_files(&self, moment: Moment) -> impl Iterator<Item = (&JitFile, u32)> {
         let files = self.files_of(moment.pid, false);
-        let of_life =
-            files.filter(move |(file, _)| file.life_ns.is_none_or(|it| moment.is_in_life(it)));
-        of_life.flat_map(move |(file, pid)| file.timeline.ever_at(pid, address))
+        files.filter(move |(file, _)| file.life_ns.is_none_or(|it| moment.is_in_life(it)))
     }
 
     pub(crate) fn has_files_of(&self, pid: u32) -> bool {

@@ -24,14 +24,8 @@ pub(super) fn add(
             Ok(entry) => {
                 // Blanks are no part of a name: writers align with them, and pad what perf would skip.
                 let name = entry.name.trim_ascii().into();
-                let size_bytes =
-                    (entry.range.end - entry.range.start).try_into().unwrap_or(u32::MAX);
-                let code = history.add_code(Code {
-                    name,
-                    size_bytes,
-                    position: line.number,
-                    ..Code::default()
-                });
+                let code =
+                    history.add_code(Code { name, position: line.number, ..Code::default() });
                 history.place(0, 0, Some(code), &[entry.range]);
             }
             Err(why) => {

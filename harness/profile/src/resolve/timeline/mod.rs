@@ -20,7 +20,7 @@ mod warnings;
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::io;
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
 pub use self::code::{InlineFrame, Resolved};
 pub(crate) use self::history::Detail;
@@ -124,8 +124,16 @@ impl Timeline {
         pid: u32,
         address: u64,
     ) -> impl Iterator<Item = (Resolved<'_>, bool)> {
-        let untimed = self.index(&self.indexes.untimed, pid, |it| Untimed::new(it, &self.history));
-        untimed.into_iter().flat_map(move |it| it.at(address, &self.history))
+        self.untimed(pid).into_iter().flat_map(move |it| it.at(address, &self.history))
+    }
+
+    /// The addresses around `address` that have ever had the first of its names.
+    pub(crate) fn ever_around(&self, pid: u32, address: u64) -> Option<Range<u64>> {
+        self.untimed(pid)?.run_around(address, &self.history)
+    }
+
+    fn untimed(&self, pid: u32) -> Option<&Untimed> {
+        self.index(&self.indexes.untimed, pid, |it| Untimed::new(it, &self.history))
     }
 
     /// Each load, move and free of a process, with its time.

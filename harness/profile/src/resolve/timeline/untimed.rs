@@ -1,5 +1,6 @@
 //! Finds all the names that an address ever had, for when times are missing or do not help.
 
+use std::iter::successors;
 use std::ops::Range;
 
 use foldhash::HashMap;
@@ -59,6 +60,20 @@ impl Untimed {
             Some((run[0].addresses.clone(), *next - run.len()..*next))
         });
         Self { runs: IntervalMap::from_sorted(runs), placed }
+    }
+
+    /// The addresses around `address` that have its first name, with no gap.
+    pub(super) fn run_around(&self, address: u64, history: &History) -> Option<Range<u64>> {
+        let at =
+            |address| self.runs.values_overlap(address).flat_map(|run| &self.placed[run.clone()]);
+        let first = at(address).next()?;
+        let like = |address| {
+            at(address).find(|it| history.code(it.code).name == history.code(first.code).name)
+        };
+        let before =
+            successors(Some(first), |it| like(it.addresses.start.checked_sub(1)?)).last()?;
+        let after = successors(Some(first), |it| like(it.addresses.end)).last()?;
+        Some(before.addresses.start..after.addresses.end)
     }
 
     pub(super) fn at<'a>(

@@ -88,8 +88,13 @@ impl Sweep<'_> {
             let end = entries.range(address + 1..).next().copied().unwrap_or(self.addresses().end);
             let room = &self.bytes[(address - self.start) as usize..(end - self.start) as usize];
             let mut step = step(self.instruction_set, room, address);
-            if open.is_none() && self.instruction_set == InstructionSet::X86_64 && room[0] == 0 {
-                (step.size_bytes, step.flow) = (1, Flow::Blank);
+            if open.is_none() && self.instruction_set == InstructionSet::X86_64 {
+                // LuaJIT's assembler stores whole words, and leaves a byte among the zeros before its code.
+                let is_stray =
+                    padding_bytes >= ENOUGH_PADDING_BYTES && matches!(room, [0xfc..=0xfe, 0, ..]);
+                if room[0] == 0 || is_stray {
+                    (step.size_bytes, step.flow) = (1, Flow::Blank);
+                }
             }
             let next = address + step.size_bytes as u64;
             match (&mut open, step.flow) {

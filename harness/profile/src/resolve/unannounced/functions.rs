@@ -179,6 +179,7 @@ mod tests {
         for (what, parts, expected) in [
             ("packed", &[SPIN, SPIN, SPIN][..], "0..6 6..12 12..18"),
             ("padded", &[SPIN, b"\0\0\0", SPIN, b"\xcc\x0f\x1f\x00", SPIN], "0..6 9..15 19..25"),
+            ("a stray byte", &[&[0; 8], b"\xfe\0\0", SPIN], "11..17"),
             ("an early return", &[b"\x75\x01\xc3", SPIN, SPIN], "0..9 9..15"),
             ("a loop that is entered at its end", &[b"\xeb\x03", SPIN, SPIN], "0..8 8..14"),
             ("a tail call", &[b"\xeb\x06", SPIN, SPIN], "0..2 2..8 8..14"),

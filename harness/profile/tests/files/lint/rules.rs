@@ -29,6 +29,8 @@ fn dump_cases() -> Vec<Case> {
     let sound_lines = || lines(&[0x100, 0x110]);
     let mut not_utf8 = a();
     not_utf8.bytes[56] = 0xff;
+    let mut blank = a();
+    blank.bytes[58..].fill(0);
     vec![
         (vec![], DUMP_NAME, "empty-file", 0),
         (DUMP.header().bytes, DUMP_NAME, "no-code", 0),
@@ -55,6 +57,7 @@ fn dump_cases() -> Vec<Case> {
         case("repeated-index", 1, &[a(), b().set("index", 1)]),
         case("repeated-load", 1, &[a(), a()]),
         case("padded-load", 0, &[a().raw(&[0; 6]).sized()]),
+        case("blank-code", 0, &[blank, b()]),
         case("name-encoding", 0, &[not_utf8]),
         case("name-control", 0, &[DUMP.load(10, 1, 1..2, "a\nb")]),
         case("empty-name", 0, &[DUMP.load(10, 1, 1..2, "")]),

@@ -115,7 +115,7 @@ fn a_function_is_chosen_by_its_name_then_by_a_word_then_by_a_part() {
 #[test]
 fn code_with_no_bytes_is_listed_by_address_with_the_reason() {
     let text = text(&Folder::of(&reuse()).with(MAP_NAME, "1000 100 mapped\n"));
-    for part in ["only a jitdump or a journal gives the bytes", "nothing announced it", "0x1008"] {
+    for part in ["a map has no bytes", "nothing announced it", "0x1008"] {
         assert!(text.contains(part), "{text}");
     }
 }

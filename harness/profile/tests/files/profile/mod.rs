@@ -10,6 +10,7 @@ mod names;
 mod perf_data;
 mod report;
 mod rings;
+mod source;
 mod stacks;
 
 use std::fs;

@@ -47,8 +47,13 @@ fn it_adds_no_markup() {
     let profile = hostile().open();
     let page = Annotation::new(&profile, &AnnotateOptions::default()).unwrap().html();
     let picture = String::from_utf8(view::flame_graph(&profile).unwrap()).unwrap();
-    for markup in [page, picture] {
-        assert!(markup.contains("&lt;script&gt;") && !markup.contains("<script>"), "{markup}");
+    // The picture has a script of ours, which has names too.
+    for (markup, script_count) in [(page, 0), (picture, 1)] {
+        assert!(
+            markup.contains("&lt;script&gt;") && markup.matches("<script>").count() == script_count,
+            "{markup}"
+        );
+        assert_eq!(markup.matches("]]>").count(), markup.matches("<![CDATA[").count());
         assert!(!markup.contains('\x1b'));
     }
 }

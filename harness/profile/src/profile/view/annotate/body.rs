@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::ops::Range;
 use std::ptr;
 
 use super::disassemble::{Instruction, Target, disassemble};
@@ -13,7 +14,7 @@ use crate::profile::names::Names;
 use crate::profile::tables::{Frame, FunctionId, Kind};
 use crate::profile::view::report::Count;
 use crate::resolve::resolver::Site;
-use crate::resolve::timeline::{Resolved, Span};
+use crate::resolve::timeline::Span;
 use crate::resolve::unannounced;
 
 /// Larger code is not disassembled.
@@ -43,17 +44,19 @@ impl<'a> Body<'a> {
     pub(super) fn new(profile: &'a Profile, index: usize, count: Count) -> Self {
         let (frame, (pid, mut time_ns)) = (&profile.tables.frames[index], profile.sightings[index]);
         let mut site = profile.resolver.site(pid, time_ns, frame.address, &mut Span::default());
+        let found_site = site;
         Names::default().function_at(&mut site, frame.address, &profile.resolver.announced);
         if profile.tables[frame.function].kind == Kind::Kernel {
             site = Site::Unmapped;
         }
         let (mut identity, mut places, mut place) = ((0, 0), Vec::new(), frame.address);
-        let kept =
-            site.code().and_then(|code| kept_bytes(profile, code, (pid, time_ns), frame.address));
-        if let Some((code, pieces)) = site.code().zip(kept.as_ref()) {
-            let start = pieces[0].0;
+        let kept = addresses_without_bytes(profile, (found_site, site), frame, time_ns)
+            .and_then(|it| kept_bytes(profile, it, (pid, time_ns), frame.address));
+        if let Some([(start, _)]) = kept.as_deref() {
+            let position =
+                site.code().filter(|it| it.text().is_some()).map_or(0, |it| it.position());
             (identity, places, place) =
-                ((code.position() as usize, start), vec![start], frame.address - start);
+                ((position as usize, *start), vec![*start], frame.address - start);
         } else if let Some(found) = profile.found_code.get(&frame.function) {
             place = found.offset_of(frame.address);
         } else if let Some((code, text)) = site.code().and_then(|code| Some((code, code.text()?))) {
@@ -98,7 +101,7 @@ impl<'a> Body<'a> {
     pub(super) fn code(&self, profile: &'a Profile) -> Result<Code<'a>, &'static str> {
         let kept_set = profile.resolver.run.code.instruction_set();
         let (instruction_set, pieces) = match self.site {
-            Site::Code(_) if let Some(pieces) = &self.kept => (kept_set, pieces.clone().into()),
+            _ if let Some(pieces) = &self.kept => (kept_set, pieces.clone().into()),
             Site::Code(code) if let Some(text) = code.text() => {
                 let pieces = &text.version_at(self.time_ns, &mut Span::default()).pieces;
                 if pieces.iter().all(|(_, bytes)| are_blank(bytes)) {
@@ -173,27 +176,40 @@ impl<'a> Body<'a> {
     }
 }
 
-/// The run of kept bytes that has `address`, if `code` is in one piece and has no true bytes of its own.
+/// Those of named code in one piece, if no true bytes of it were announced. The sites are that of
+/// `frame` as it was found, and once a single name has settled it.
+fn addresses_without_bytes(
+    profile: &Profile,
+    sites: (Site<'_>, Site<'_>),
+    frame: &Frame,
+    time_ns: u64,
+) -> Option<Range<u64>> {
+    let addresses = match (sites.0, sites.1.code().and_then(|code| Some((code, code.text()?)))) {
+        (_, Some((code, text))) => {
+            let is_blank = matches!(&text.version_at(time_ns, &mut Span::default()).pieces[..], [(_, bytes)] if are_blank(bytes));
+            let start = frame.address.checked_sub(code.offset()).filter(|_| is_blank)?;
+            start..start.checked_add(code.size_bytes())?
+        }
+        (Site::Untimed(moment), None) if profile.tables[frame.function].kind == Kind::Named => {
+            profile.resolver.announced.untimed_around(moment, frame.address)?
+        }
+        _ => return None,
+    };
+    Some(addresses).filter(|it| it.end - it.start <= MAX_CODE_BYTES as u64)
+}
+
+/// The run of kept bytes in `addresses` that has `address`.
 fn kept_bytes(
     profile: &Profile,
-    code: Resolved<'_>,
+    addresses: Range<u64>,
     sighting: (u32, u64),
     address: u64,
 ) -> Option<unannounced::Pieces> {
-    let announced =
-        code.text().map(|it| &it.version_at(sighting.1, &mut Span::default()).pieces[..]);
-    if !announced.is_none_or(|it| matches!(it, [(_, bytes)] if are_blank(bytes)))
-        || code.size_bytes() > MAX_CODE_BYTES as u64
-    {
-        return None;
-    }
-    let (run, start) = (&profile.resolver.run, address.checked_sub(code.offset())?);
+    let run = &profile.resolver.run;
     let (view, next) =
         run.code.view_at(&run.processes.lineage, sighting, address, &mut Span::default())?;
     // Its page may have got it only since it was last read.
-    let mut pieces = run
-        .code
-        .read(next.map_or(view, |it| view.after(it)), start..start.checked_add(code.size_bytes())?);
+    let mut pieces = run.code.read(next.map_or(view, |it| view.after(it)), addresses);
     pieces.retain(|(start, bytes)| (*start..start + bytes.len() as u64).contains(&address));
     (!pieces.is_empty()).then_some(pieces)
 }
