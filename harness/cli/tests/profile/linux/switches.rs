@@ -19,7 +19,7 @@ pub(super) fn add_to(suite: &mut Suite) {
         node_behind_a_launcher_has_lines_tiers_and_callers_and_leaves_no_file,
         node_loses_no_name_to_its_buffer_and_keeps_the_files_that_its_user_asked_for,
     );
-    tests!(suite, &[Sampling, Program("node")]; functions_with_no_names_are_compared_by_their_first_lines);
+    tests!(suite, &[Sampling, Program("node")]; functions_of_one_name_are_compared_by_their_first_lines);
     tests!(suite, &[Sampling, Program("node"), Program("pmjs")]; a_diff_goes_by_source_function_across_edits_and_engines);
     tests!(suite, &[Sampling, Program("pmjs")]; spidermonkey_has_its_source_and_its_ir_beside_the_assembly);
     tests!(suite, &[Sampling, Jdk]; java_gives_time_to_inlined_methods_and_has_tiers);
@@ -139,7 +139,7 @@ fn a_diff_goes_by_source_function_across_edits_and_engines() {
     }
 }
 
-fn functions_with_no_names_are_compared_by_their_first_lines() {
+fn functions_of_one_name_are_compared_by_their_first_lines() {
     let (folder, spin) =
         (Folder::new(), "{ let x = 1; while (n--) x = (Math.imul(x, x) + n) | 0; return x; }");
     for (recording, comment, counts) in
@@ -153,10 +153,7 @@ fn functions_with_no_names_are_compared_by_their_first_lines() {
     }
     let diff: Value = serde_json::from_str(&folder.run("diff before after --format json")).unwrap();
     for (line, has_grown) in [(3, false), (4, true)] {
-        let row = rows(&diff)
-            .iter()
-            .find(|it| it["name"] == "(anonymous)" && it["line"] == line)
-            .unwrap();
+        let row = rows(&diff).iter().find(|it| it["name"] == "all" && it["line"] == line).unwrap();
         let [before, after] = ["before", "after"].map(|it| row[it]["samples"].as_u64().unwrap());
         assert!(
             before.min(after) >= MIN_SAMPLES_PER_TURN && (after > before) == has_grown,

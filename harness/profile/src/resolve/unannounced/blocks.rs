@@ -1,6 +1,6 @@
 //! Cuts code into blocks: runs of instructions up to one that does not go on to the next.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use super::step::{Flow, Stack, Step, prologues, step};
@@ -19,6 +19,8 @@ pub(super) struct Block {
     pub(super) is_entry: bool,
     /// Only padding lies between it and the end of other code.
     pub(super) follows_code: bool,
+    /// Traps or zeros precede it, where padding inside a function would be no-ops.
+    pub(super) follows_filler: bool,
     /// It runs into bytes that are no instruction.
     pub(super) is_data: bool,
 }
@@ -45,8 +47,13 @@ pub(super) fn blocks_in(
         prologues(instruction_set).iter().flat_map(|it| memchr::memmem::find_iter(bytes, it));
     let prologues = BTreeSet::from_iter(found.map(|at| start + at as u64));
     let sweep = Sweep { instruction_set, start, bytes, is_whole, prologues };
-    let blocks = sweep.run(&BTreeSet::new());
+    let blocks = sweep.run(&BTreeSet::new(), &BTreeMap::new());
     let steps = blocks.iter().filter(|it| !it.is_data).flat_map(|it| &it.steps);
+    let constants = steps
+        .clone()
+        .filter_map(|(_, it)| it.constant)
+        .filter(|(at, _)| sweep.addresses().contains(at));
+    let constants = BTreeMap::from_iter(constants);
     let called = BTreeSet::from_iter(steps.filter_map(|&(address, step)| match step.flow {
         // A call of the next instruction only finds out where that is.
         Flow::Call(to) => to.filter(|&to| {
@@ -54,7 +61,7 @@ pub(super) fn blocks_in(
         }),
         _ => None,
     }));
-    if called.is_empty() { blocks } else { sweep.run(&called) }
+    if called.is_empty() && constants.is_empty() { blocks } else { sweep.run(&called, &constants) }
 }
 
 struct Sweep<'a> {
@@ -70,18 +77,22 @@ impl Sweep<'_> {
         self.start..self.start + self.bytes.len() as u64
     }
 
-    fn run(&self, called: &BTreeSet<u64>) -> Vec<Block> {
+    /// `constants` has the size of each by its address.
+    fn run(&self, called: &BTreeSet<u64>, constants: &BTreeMap<u64, u8>) -> Vec<Block> {
         let entries = called | &self.prologues;
-        let (mut blocks, mut open) = (Vec::new(), None::<Block>);
+        let (mut blocks, mut open, mut filler_end) = (Vec::new(), None::<Block>, 0);
         let (mut address, mut padding_bytes, mut follows_code) = (self.start, 0, self.is_whole);
         while address < self.addresses().end {
             let is_entry = entries.contains(&address);
-            let is_check = |it: &Block| {
-                (it.is_entry || it.follows_code)
+            let is_lead_in = |it: &Block| {
+                let is_aligned =
+                    it.addresses.start.is_multiple_of(16) && !address.is_multiple_of(16);
+                (it.is_entry
+                    || it.follows_code && (is_aligned || matches!(it.last_flow(), Flow::Branch(_))))
                     && address - it.addresses.start <= MAX_BYTES_BEFORE_PROLOGUE
                     && !matches!(it.last_flow(), Flow::Call(_))
             };
-            if is_entry && (called.contains(&address) || !open.as_ref().is_some_and(is_check)) {
+            if is_entry && (called.contains(&address) || !open.as_ref().is_some_and(is_lead_in)) {
                 blocks.extend(open.take());
             }
             // An instruction starts at each entry, whatever lies before it.
@@ -96,9 +107,17 @@ impl Sweep<'_> {
                     (step.size_bytes, step.flow) = (1, Flow::Blank);
                 }
             }
+            if let Some(&size_bytes) =
+                constants.get(&address).filter(|_| open.is_none() && !is_entry)
+            {
+                (step.size_bytes, step.flow, follows_code) =
+                    (room.len().min(size_bytes.into()), Flow::Blank, true);
+            }
             let next = address + step.size_bytes as u64;
             match (&mut open, step.flow) {
-                (None, Flow::Blank | Flow::Trap) => padding_bytes += next - address,
+                (None, Flow::Blank | Flow::Trap) => {
+                    (padding_bytes, filler_end) = (padding_bytes + next - address, next)
+                }
                 (None, Flow::Nop) if !is_entry => padding_bytes += next - address,
                 (block, Flow::Blank | Flow::Invalid) => {
                     // A call may never return.
@@ -113,6 +132,7 @@ impl Sweep<'_> {
                         steps: Vec::new(),
                         is_entry,
                         follows_code: follows_code || padding_bytes >= ENOUGH_PADDING_BYTES,
+                        follows_filler: filler_end == address,
                         is_data: false,
                     });
                     it.steps.push((address, step));

@@ -140,7 +140,7 @@ fn groups_of(blocks: &[Block]) -> Vec<Group> {
                 continue;
             };
             // Any other jump is a tail call.
-            if matches!(step.flow, Flow::Branch(_))
+            if matches!(step.flow, Flow::Branch(_)) && !blocks[later].follows_filler
                 || is_in_frame
                 || to > blocks[later].addresses.start
                 || group.reach > index && later <= group.reach + 1
@@ -182,6 +182,7 @@ mod tests {
             ("a stray byte", &[&[0; 8], b"\xfe\0\0", SPIN], "11..17"),
             ("an early return", &[b"\x75\x01\xc3", SPIN, SPIN], "0..9 9..15"),
             ("a loop that is entered at its end", &[b"\xeb\x03", SPIN, SPIN], "0..8 8..14"),
+            ("a chain of stubs", &[b"\x75\x02\xc3\xcc", SPIN], "0..3 4..10"),
             ("a tail call", &[b"\xeb\x06", SPIN, SPIN], "0..2 2..8 8..14"),
             ("a jump in a frame", &[FRAME, b"\xeb\x00\x5d\xc3", SPIN], "0..8 8..14"),
             (
@@ -199,6 +200,9 @@ mod tests {
                 &[b"\xe8\x03\x00\x00\x00\xc3", b"\x01\x68", SPIN],
                 "0..6 8..14",
             ),
+            ("a constant", &[b"\x8b\x05\x01\0\0\0\xc3", b"\x90\x50\x50\x50", SPIN], "0..7 11..17"),
+            ("data before a prologue", &[SPIN, b"\x50\x50", FRAME, b"\x5d\xc3"], "0..6 6..8 8..14"),
+            ("a check before a prologue", &[SPIN, b"\x72\x90", FRAME, b"\x5d\xc3"], "0..6 6..14"),
             ("data before any other", &[SPIN, b"\x06", SPIN], "0..6 7?..13"),
             ("the rest of older code", &[SPIN, b"\x5d\xc3", SPIN], "0..6 6?..8 8..14"),
         ] {

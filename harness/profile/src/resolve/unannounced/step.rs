@@ -9,6 +9,8 @@ pub(super) struct Step {
     pub(super) size_bytes: usize,
     pub(super) flow: Flow,
     pub(super) stack: Stack,
+    /// The address and the size of data beside the code that it uses.
+    pub(super) constant: Option<(u64, u8)>,
 }
 
 /// A target is `None` if it is not in the instruction.
@@ -37,10 +39,12 @@ pub(super) enum Stack {
 /// The bytes that a function with a frame usually starts with.
 pub(super) fn prologues(instruction_set: InstructionSet) -> &'static [&'static [u8]] {
     match instruction_set {
-        // push rbp; mov rbp, rsp
-        InstructionSet::X86_64 => &[b"\x55\x48\x89\xe5", b"\x55\x48\x8b\xec"],
-        // stp x29, x30, [sp, #-16]!
-        InstructionSet::AArch64 => &[b"\xfd\x7b\xbf\xa9"],
+        // push rbp; mov rbp, rsp; perhaps after endbr64
+        InstructionSet::X86_64 => {
+            &[b"\x55\x48\x89\xe5", b"\x55\x48\x8b\xec", b"\xf3\x0f\x1e\xfa\x55"]
+        }
+        // stp x29, x30, [sp, #-16]!; perhaps after paciasp
+        InstructionSet::AArch64 => &[b"\xfd\x7b\xbf\xa9", b"\x3f\x23\x03\xd5\xfd\x7b"],
     }
 }
 
@@ -54,7 +58,7 @@ pub(super) fn step(instruction_set: InstructionSet, bytes: &[u8], address: u64) 
 }
 
 fn byte(flow: Flow) -> Step {
-    Step { size_bytes: 1, flow, stack: Stack::Stays }
+    Step { size_bytes: 1, flow, stack: Stack::Stays, constant: None }
 }
 
 fn x86_64(bytes: &[u8], address: u64) -> Step {
@@ -87,7 +91,12 @@ fn x86_64(bytes: &[u8], address: u64) -> Step {
             | (Mnemonic::Add | Mnemonic::Sub | Mnemonic::Mov, true, _) => Stack::Shrinks,
             _ => Stack::Stays,
         };
-    Step { size_bytes: instruction.len(), flow, stack }
+    let size_bytes = u8::try_from(instruction.memory_size().size()).ok().filter(|&it| it > 0);
+    let constant = instruction
+        .is_ip_rel_memory_operand()
+        .then(|| instruction.ip_rel_memory_address())
+        .zip(size_bytes);
+    Step { size_bytes: instruction.len(), flow, stack, constant }
 }
 
 fn aarch64(word: u32, address: u64) -> Step {
@@ -122,5 +131,11 @@ fn aarch64(word: u32, address: u64) -> Step {
         _ if is(0xff80_03ff, 0x9100_03ff) || is(0xffc0_03e0, 0xa8c0_03e0) => Stack::Shrinks,
         _ => Stack::Stays,
     };
-    Step { size_bytes: 4, flow, stack }
+    // ldr of a literal, into a general register of either width or a `d`
+    let constant = match word >> 24 {
+        0x18 => Some((target(5, 19), 4)),
+        0x58 | 0x5c => Some((target(5, 19), 8)),
+        _ => None,
+    };
+    Step { size_bytes: 4, flow, stack, constant }
 }

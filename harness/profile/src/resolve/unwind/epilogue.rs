@@ -1,6 +1,4 @@
 //! Finds the frame of x86-64 code that has no rules, by reading on to where it returns.
-//!
-//! A runtime that buffers its jitdump, as CPython does, has written no rules while it is recorded.
 
 use iced_x86::{Decoder, FlowControl, Mnemonic, Register};
 

@@ -43,7 +43,12 @@ pub fn firefox(profile: &Profile, out: impl io::Write) -> io::Result<()> {
     let code_events = profile.code_events();
     let first_ns =
         code_events.iter().map(|it| it.1).fold(*profile.resolver.run.times_ns.start(), u64::min);
+    // A process's markers stand on the first of its threads to run generated code.
+    let mut marked_threads = HashMap::default();
     for sample in samples {
+        if tables[tables[tables[sample.stack].frame].function].kind.is_generated() {
+            marked_threads.entry(tables[sample.thread].pid).or_insert(sample.thread);
+        }
         let index = builder.thread(sample.thread);
         let (stack, thread) = (builder.stack(index, sample.stack), &mut builder.threads[index]);
         let since_ns = std::mem::replace(&mut thread.last_ns, sample.time_ns).max(first_ns);
@@ -55,12 +60,11 @@ pub fn firefox(profile: &Profile, out: impl io::Write) -> io::Result<()> {
             cpu_us,
         );
     }
-    let mut threads = Vec::from_iter(tables.threads.iter().zip(0..));
-    threads.sort_by_key(|(it, _)| it.pid == it.tid);
-    let main_threads =
-        HashMap::from_iter(threads.into_iter().map(|(it, id)| (it.pid, ThreadId(id))));
+    for (thread, id) in tables.threads.iter().zip(0..) {
+        marked_threads.entry(thread.pid).or_insert(ThreadId(id));
+    }
     for (pid, time_ns, event, code) in code_events {
-        if let Some(&thread) = main_threads.get(&pid) {
+        if let Some(&thread) = marked_threads.get(&pid) {
             builder.marker(thread, ms(time_ns - first_ns), event, code);
         }
     }
