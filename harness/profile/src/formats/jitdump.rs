@@ -125,6 +125,16 @@ impl Header {
         Ok(Self { version, size_bytes, pid, time, flags: header.u64("flags")?, target })
     }
 
+    /// Whether `rest` has a known type and a possible size, as far as it goes. So do zeros.
+    pub(crate) fn may_start_record(self, rest: &[u8]) -> bool {
+        let mut fields = Cursor::new(rest, self.target.order);
+        let (Ok(kind), Ok(size_bytes)) = (fields.u32("type"), fields.u32("size")) else {
+            return true;
+        };
+        kind <= JIT_CODE_UNWINDING_INFO && self.layout().size_of_first(rest).is_some()
+            || (kind, size_bytes) == (0, 0)
+    }
+
     pub(crate) fn layout(self) -> Layout {
         Layout { order: self.target.order, size_offset: 4, prefix_bytes: PREFIX_BYTES, is_blank }
     }

@@ -11,6 +11,8 @@ use crate::resolve::run::Run;
 use crate::runtime::Name;
 use crate::text::decoded;
 
+pub(super) const ANONYMOUS: &str = "(anonymous)";
+
 pub(super) fn regroup(tables: &mut Tables, run: &Run) {
     let (mut added, mut ids, mut marks) = (Vec::new(), HashMap::default(), Marks::new(run));
     let (mut replacements, mut interprets_caller) = (Vec::new(), Vec::new());
@@ -24,7 +26,7 @@ pub(super) fn regroup(tables: &mut Tables, run: &Run) {
             *ids.entry((own, file, line, column)).or_insert_with(|| {
                 let own = match own {
                     "" if line == 1 && column <= 1 => "(top level)",
-                    "" => "(anonymous)",
+                    "" => ANONYMOUS,
                     own => own,
                 };
                 let mark =

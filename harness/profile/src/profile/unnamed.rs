@@ -1,6 +1,7 @@
 //! Gives the frames of code that nothing announced their functions, once all have been met.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::rc::Rc;
 
 use foldhash::{HashMap, HashSet};
@@ -124,13 +125,16 @@ struct Finder<'a> {
     functions: Vec<Rc<FoundFunction>>,
     /// By entry and shape.
     indexes: HashMap<(u64, u64), usize>,
-    /// Most changes of a page leave its sampled functions as they were.
-    recent: Vec<Rc<FoundFunction>>,
-    sweep: Option<(View, Vec<Rc<FoundFunction>>)>,
+    /// Most changes of a page leave its sampled functions as they were. Each has the view that it was last seen in.
+    recent: Vec<(View, Rc<FoundFunction>)>,
+    sweep: Option<(View, Range<u64>, Vec<Rc<FoundFunction>>)>,
 }
 
 impl Finder<'_> {
     const MAX_RECENT: usize = 32;
+    const MAX_SWEEP_BYTES: u64 = 1 << 20;
+    /// A function that comes this near to an end of what was swept may go on past it.
+    const EDGE_BYTES: u64 = 64;
 
     /// `places` are sorted.
     fn find_all(&mut self, places: &[Place]) -> Vec<Found> {
@@ -189,18 +193,21 @@ impl Finder<'_> {
 
     fn find(&mut self, view: View, address: u64) -> Found {
         let memory = &self.resolver.run.code;
-        let is_there = |it: &&Rc<FoundFunction>| {
+        let is_there = |(seen, it): &&mut (View, Rc<FoundFunction>)| {
             let is_same = |piece @ (start, bytes): &(u64, Box<[u8]>)| {
                 memory.read(view, *start..start + bytes.len() as u64).first() == Some(piece)
             };
-            it.has_place(address) && it.pieces.iter().all(is_same)
+            it.has_place(address) && (*seen == view || it.pieces.iter().all(is_same))
         };
-        let function = match self.recent.iter().rfind(is_there) {
-            Some(function) => function.clone(),
+        let function = match self.recent.iter_mut().rfind(is_there) {
+            Some((seen, function)) => {
+                *seen = view;
+                function.clone()
+            }
             None => {
-                let function = self.sweep(view).iter().find(|it| it.has_place(address))?.clone();
+                let function = self.whole_function(view, address)?;
                 self.recent.drain(..self.recent.len().saturating_sub(Self::MAX_RECENT));
-                self.recent.push(function.clone());
+                self.recent.push((view, function.clone()));
                 function
             }
         };
@@ -210,21 +217,31 @@ impl Finder<'_> {
         }))
     }
 
-    fn sweep(&mut self, view: View) -> &[Rc<FoundFunction>] {
-        self.sweep.take_if(|(swept, _)| *swept != view);
+    fn whole_function(&mut self, view: View, address: u64) -> Option<Rc<FoundFunction>> {
+        let mut swept = view.addresses();
+        loop {
+            let function =
+                self.sweep(view, &swept).iter().find(|it| it.has_place(address))?.clone();
+            let size_bytes = swept.end - swept.start;
+            let is_cut = function.entry() < swept.start + Self::EDGE_BYTES
+                || function.end() + Self::EDGE_BYTES > swept.end;
+            if !is_cut || size_bytes >= Self::MAX_SWEEP_BYTES {
+                return Some(function);
+            }
+            swept = swept.start.saturating_sub(size_bytes)..swept.end + size_bytes;
+        }
+    }
+
+    fn sweep(&mut self, view: View, addresses: &Range<u64>) -> &[Rc<FoundFunction>] {
+        self.sweep.take_if(|it| (it.0, &it.1) != (view, addresses));
         let memory = &self.resolver.run.code;
         let sweep = || {
             let functions =
-                memory.read(view, view.addresses()).into_iter().flat_map(|(start, bytes)| {
-                    functions_in(
-                        memory.instruction_set(),
-                        start,
-                        &bytes,
-                        start > view.addresses().start,
-                    )
+                memory.read(view, addresses.clone()).into_iter().flat_map(|(start, bytes)| {
+                    functions_in(memory.instruction_set(), start, &bytes, start > addresses.start)
                 });
-            (view, functions.map(Rc::new).collect())
+            (view, addresses.clone(), functions.map(Rc::new).collect())
         };
-        &self.sweep.get_or_insert_with(sweep).1
+        &self.sweep.get_or_insert_with(sweep).2
     }
 }

@@ -1,7 +1,7 @@
 //! One recorded process as it is now: finds and follows its files.
 
 use std::collections::BTreeSet;
-use std::fs::File;
+use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -16,7 +16,7 @@ use super::follow::{Followed, Owner, Progress, is_map};
 use super::mapped_files::MappedFiles;
 use super::output::Output;
 use super::sources::Sources;
-use super::switches::{Switches, remove_stray};
+use super::switches::{Switches, remove_logs};
 use super::sys::{self, Watch, Watched};
 use super::unwinder::Job;
 use crate::formats::file::{
@@ -26,6 +26,7 @@ use crate::formats::kind::is_named_like_jit_file;
 use crate::formats::recording::{Fork, Mapping, ProcessFacts, Sample};
 use crate::resolve::container::under;
 use crate::resolve::memory::ProgramText;
+use crate::runtime::Runtime;
 use crate::text::counted;
 
 /// A new program is looked at often, and then ever less.
@@ -69,6 +70,8 @@ pub(super) struct Process {
     files: Vec<Followed>,
     /// Files that another process with its pid has written over.
     lost_paths: BTreeSet<PathBuf>,
+    /// Its arguments and variables when it last opened a JIT file, or else its parent's.
+    settings: Option<Rc<str>>,
     runs_generated_code: bool,
     covered: Covered,
     code_bytes: CodeBytes,
@@ -102,6 +105,7 @@ impl Process {
             memory: Rc::default(),
             files: Vec::new(),
             lost_paths: BTreeSet::new(),
+            settings: None,
             runs_generated_code: false,
             covered: Covered::default(),
             code_bytes: CodeBytes::default(),
@@ -119,7 +123,7 @@ impl Process {
         around.jobs.push(Job::Fork(fork.clone()));
         let mut child = Self::new(fork.pid, fork.time_ns, around);
         (child.memory, child.life_ns) = (self.memory.clone(), fork.time_ns);
-        child.covered = self.covered.inherited();
+        (child.covered, child.settings) = (self.covered.inherited(), self.settings.clone());
         child.family.extend(self.family.iter().cloned());
         child
     }
@@ -131,7 +135,7 @@ impl Process {
         self.each_file(around, |file, owner| file.end_life(time_ns, was_code, owner));
         around.jobs.push(Job::Exec(self.facts.pid, time_ns));
         (self.memory, self.runs_generated_code, self.covered, self.code_bytes) = Default::default();
-        (self.program_ns, self.life_ns) = (time_ns, time_ns);
+        (self.program_ns, self.life_ns, self.settings) = (time_ns, time_ns, None);
         self.family.truncate(1);
         self.look_soon();
         // A process enters a time namespace by `exec` too.
@@ -234,21 +238,27 @@ impl Process {
         let root = self.watched.root();
         self.each_file(around, |file, owner| file.finish(&root, owner));
         self.warn_of_buffer(&mut around.output);
-        for file in &self.files {
-            let cause = around.switches.zip(file.own_start());
-            let cause = cause
-                .and_then(|(switches, start)| switches.cause_of(&start, file.settings.as_deref()));
-            let path = under(&root, file.path());
-            if let Some(runtime) =
-                cause.filter(|_| Handle::from_path(&path).is_ok_and(|it| file.is(&it)))
-            {
-                remove_stray(&path, self.facts.inner_pid, runtime);
-            }
-        }
+        around.switches.inspect(|switches| self.remove_strays(switches, |_, _| true));
         around.jobs.push(Job::Gone(self.facts.pid));
         around.counts_by_inner_pid.entry(self.facts.inner_pid).and_modify(|count| *count -= 1);
         around.counts_by_inner_pid.retain(|_, count| *count > 0);
         self.watched
+    }
+
+    /// Removes those files that are due, if it wrote them only because of our variables.
+    fn remove_strays(&self, switches: &Switches, is_due: impl Fn(&Followed, &Runtime) -> bool) {
+        for file in &self.files {
+            let settings = file.settings.as_deref();
+            let cause = file.own_start().and_then(|start| switches.cause_of(&start, settings));
+            let Some(runtime) = cause.filter(|it| is_due(file, it)) else { continue };
+            let path = under(&self.watched.root(), file.path());
+            if Handle::from_path(&path).is_ok_and(|it| file.is(&it)) {
+                _ = fs::remove_file(&path);
+            }
+            if let Some(folder) = path.parent().filter(|_| !is_map(&path)) {
+                remove_logs(folder, runtime, self.facts.inner_pid, settings);
+            }
+        }
     }
 
     fn warn_of_buffer(&self, output: &mut Output<'_>) {
@@ -278,24 +288,29 @@ impl Process {
         (self.next_look_ns, self.wait_ns) =
             (around.played_ns + self.wait_ns, LONGEST_WAIT_NS.min(2 * self.wait_ns));
         let pid = self.facts.inner_pid.to_string();
-        for (path, opener) in self.watched.open_files() {
+        for (path, opener) in &self.watched.open_files() {
             // A forked child has its parent's files open too.
             let is_own = |name: &str| name.split(['-', '.']).any(|part| part == pid);
-            if is_jit_file(&path)
-                && path.file_name().is_some_and(|it| is_own(&it.to_string_lossy()))
+            if is_jit_file(path) && path.file_name().is_some_and(|it| is_own(&it.to_string_lossy()))
             {
-                self.follow(&path, &opener, true, around);
+                self.follow(path, opener, true, around);
                 // Our agent writes journals, and holds nothing back.
                 let may_be_buffered = path.extension().is_some_and(|it| it != "journal");
                 let file = self.files.iter_mut().rfind(|it| may_be_buffered && it.path() == path);
                 if let Some(buffer) = file.map(Followed::buffer).filter(|it| it.is_none()) {
-                    let found = self.watched.buffer_of(&opener);
+                    let found = self.watched.buffer_of(opener);
                     self.buffer_error = found.as_ref().err().map(io::Error::kind);
                     *buffer = found.ok().flatten();
                 }
             }
         }
         self.follow_map(around);
+        // The program itself may pack or watch its working folder. The copy goes on from the open file.
+        if let Some(switches) = around.switches {
+            self.remove_strays(switches, |file, runtime| {
+                runtime.strays.is_some_and(|it| it.is_unasked_log.is_some()) && !is_map(file.path())
+            });
+        }
         let names = [format!("jitproof-{pid}.journal"), format!("jit-{pid}.dump")];
         let paths = around
             .usual_folders
@@ -356,7 +371,9 @@ impl Process {
             return;
         }
         if let Some(mut followed) = Followed::new(path, file, metadata.len(), is_stale) {
-            followed.settings = around.switches.and_then(|_| self.watched.settings());
+            let settings = around.switches.and_then(|_| self.watched.settings());
+            self.settings = settings.map(Rc::from).or(self.settings.take());
+            followed.settings = self.settings.clone();
             self.files.push(followed);
         }
     }

@@ -10,7 +10,7 @@ use tempfile::TempDir;
 use super::end::holds_within;
 use super::sys;
 use crate::formats::file::perf_map_path;
-use crate::runtime::{RUNTIMES, Runtime, Value};
+use crate::runtime::{RUNTIMES, Runtime, Trial, Value};
 
 const LIBRARY_NAME: &str = "libjitproof_collector.so";
 /// Where the collector writes, inside the folder.
@@ -62,6 +62,16 @@ impl Switches {
         };
         let decide = |runtime: &'static Runtime| match runtime.variables {
             _ if has_own_switch(runtime, &settings) => Err("it has switches of your own"),
+            _ if runtime.strays.is_some_and(|it| it.is_unasked_log.is_some())
+                && tempfile::tempfile_in(".").is_err() =>
+            {
+                Err(
+                    "it would have to write to the working folder; run it in one that it may write to",
+                )
+            }
+            variables if variables.iter().any(|it| !switches.fits(it.1)) => Err(
+                "the temporary folder's path cannot go in an option; choose another with TMPDIR",
+            ),
             variables if variables.iter().any(|(_, it)| text_of(*it).contains("{library}")) => {
                 library_lack.map_or(Ok(()), Err)
             }
@@ -165,36 +175,46 @@ impl Switches {
             fs::write(&path, contents).and_then(|()| sys::set_mode(&path, 0o644))
         };
         files.try_for_each(write)?;
-        let is_plain = |c: char| c.is_alphanumeric() || "/._-+@".contains(c);
         Ok(if library.is_empty() {
             Some("this build of jitproof has no collector")
         } else if write((LIBRARY_NAME, library)).is_err() {
             Some("the temporary folder has no room for the collector; choose another with TMPDIR")
         } else if !sys::may_run_code_from(&self.folder) {
             Some("no library can be loaded from the temporary folder; choose another with TMPDIR")
-        } else if !self.folder.to_str().is_some_and(|it| it.chars().all(is_plain)) {
-            Some("the temporary folder's path cannot go in an option; choose another with TMPDIR")
         } else {
             None
         })
     }
 
+    /// Lists have no one way to quote a path.
+    fn fits(&self, value: Value) -> bool {
+        let is_plain = |c: char| c.is_alphanumeric() || "/._-+@".contains(c);
+        matches!(value, Value::IfUnset(_))
+            || !text_of(value).contains('{')
+            || self.folder.to_str().is_some_and(|it| it.chars().all(is_plain))
+    }
+
+    fn filled(&self, value: Value) -> String {
+        text_of(value)
+            .replace("{library}", &self.folder.join(LIBRARY_NAME).to_string_lossy())
+            .replace("{folder}", &self.folder.to_string_lossy())
+    }
+
     /// Each one's name, what is added to it, and its whole value.
     fn variables_of(&self, runtime: &Runtime) -> Vec<(&'static str, String, OsString)> {
         let variable = |&(name, value): &(&'static str, Value)| {
-            let ours = text_of(value)
-                .replace("{library}", &self.folder.join(LIBRARY_NAME).to_string_lossy())
-                .replace("{folder}", &self.folder.to_string_lossy());
-            let (addition, whole) = match (value, env::var_os(name).filter(|it| !it.is_empty())) {
-                (Value::IfUnset(_), Some(_)) => return None,
-                (Value::After(_), theirs) => {
-                    (ours.clone(), [theirs.unwrap_or_default(), ours.into()].join(OsStr::new("")))
-                }
-                (Value::Before(_, separator), Some(theirs)) => {
+            let ours = self.filled(value);
+            let (addition, whole) = match (value, env::var_os(name)) {
+                (Value::IfUnset(_), Some(theirs)) if !theirs.is_empty() => return None,
+                (Value::IfUnset(_), _) => (format!("{name}={ours}"), ours.into()),
+                (Value::Before(_, separator), Some(theirs)) if !theirs.is_empty() => {
                     (ours.clone(), [ours.into(), theirs].join(OsStr::new(separator)))
                 }
-                (Value::Before(..), None) => (ours.clone(), ours.into()),
-                (Value::IfUnset(_), None) => (format!("{name}={ours}"), ours.into()),
+                (Value::After(_, separator), theirs) if theirs != Some(OsString::new()) => (
+                    ours.clone(),
+                    [theirs.unwrap_or_default(), ours.into()].join(OsStr::new(separator)),
+                ),
+                (Value::Before(..) | Value::After(..), _) => (ours.clone(), ours.into()),
             };
             Some((name, addition, whole))
         };
@@ -203,7 +223,7 @@ impl Switches {
 
     /// Without the `command` itself, it tries the program on `PATH`, which is what a launcher finds.
     fn try_out(&self, runtime: &Runtime, command: Option<&Path>) -> Result<(), &'static str> {
-        let Some(arguments) = runtime.trial else { return Ok(()) };
+        let Some(Trial { arguments, without }) = runtime.trial else { return Ok(()) };
         let beside = command.map(|it| it.with_file_name(runtime.programs[0]));
         let is_first = |it: &&Path| {
             it.file_name().is_some_and(|it| it.to_string_lossy().starts_with(runtime.programs[0]))
@@ -212,7 +232,8 @@ impl Switches {
             command.filter(is_first).or(beside.as_deref()).unwrap_or(runtime.programs[0].as_ref());
         let mut trial = Command::new(program);
         trial.args(arguments).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-        trial.envs(self.variables_of(runtime).into_iter().map(|(name, _, value)| (name, value)));
+        trial.envs(runtime.variables.iter().map(|&(name, value)| (name, self.filled(value))));
+        without.iter().for_each(|name| _ = trial.env_remove(name));
         let mut child = trial.spawn().or(Err("it cannot be started"))?;
         holds_within(TIME_FOR_TRIAL, || !matches!(child.try_wait(), Ok(None)));
         let status = child.kill().and_then(|()| child.wait());
@@ -228,19 +249,12 @@ impl Switches {
     }
 }
 
-/// Removes a file that [`Switches::cause_of`] has put down to `runtime`, and the logs beside it.
-pub(super) fn remove_stray(path: &Path, pid: u32, runtime: &Runtime) {
-    _ = fs::remove_file(path);
-    let logs = runtime.strays.and_then(|it| it.logs);
-    let Some(((start, end), folder)) = logs.zip(path.parent()) else { return };
-    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
-        let name = entry.file_name();
-        if name
-            .to_str()
-            .is_some_and(|it| it.starts_with(start) && it.ends_with(&format!("-{pid}{end}")))
-        {
-            _ = fs::remove_file(entry.path());
-        }
+/// Removes the logs in `folder` that a process wrote only because of our variables.
+pub(super) fn remove_logs(folder: &Path, runtime: &Runtime, pid: u32, settings: Option<&str>) {
+    let Some(is_unasked) = runtime.strays.and_then(|it| it.is_unasked_log) else { return };
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    for entry in entries.filter(|it| is_unasked(&it.path(), pid, settings)) {
+        _ = fs::remove_file(entry.path());
     }
 }
 
@@ -249,6 +263,6 @@ fn has_own_switch(runtime: &Runtime, settings: &str) -> bool {
 }
 
 fn text_of(value: Value) -> &'static str {
-    let (Value::IfUnset(text) | Value::Before(text, _) | Value::After(text)) = value;
+    let (Value::IfUnset(text) | Value::Before(text, _) | Value::After(text, _)) = value;
     text
 }

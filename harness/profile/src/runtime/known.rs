@@ -1,7 +1,10 @@
 //! Each runtime's data, and then its rules for names.
 
+use std::fs;
+use std::path::Path;
+
 use super::Value::{After, Before, IfUnset};
-use super::{Name, Runtime, Strays};
+use super::{Name, Runtime, Strays, Trial};
 
 pub(crate) const RUNTIMES: &[Runtime] =
     &[NODE, DENO, BUN, SPIDERMONKEY, DOTNET, CPYTHON, PHP, RUBY, JULIA, ERLANG, TOY, JAVA, VTUNE];
@@ -18,7 +21,7 @@ const NONE: Runtime = Runtime {
 };
 
 const fn strays(sign: &'static str) -> Option<Strays> {
-    Some(Strays { sign, echo: "", logs: None })
+    Some(Strays { sign, echo: "", is_unasked_log: None })
 }
 
 fn function(name: &str) -> Name<'_> {
@@ -49,7 +52,7 @@ fn last_word(name: &str) -> &str {
     if name.ends_with(']') { name } else { name.rsplit(['.', '/', ' ']).next().unwrap_or(name) }
 }
 
-// The map names the code where the working folder cannot take a dump.
+// The map is written at once, so it names the code where the buffer of the dump cannot be read.
 const NODE: Runtime = Runtime {
     name: "node",
     programs: &["node", "nodejs"],
@@ -57,33 +60,45 @@ const NODE: Runtime = Runtime {
         "NODE_OPTIONS",
         Before("--perf-prof --perf-basic-prof --interpreted-frames-native-stack", " "),
     )],
-    own_switches: &[
-        "--perf-prof",
-        "--perf_prof",
-        "--perf-basic-prof",
-        "--perf_basic_prof",
-        // The log is then the user's.
-        "--prof ",
-        "--log-all",
-        "--log-code",
-        "--log-deopt",
-        "--log-ic",
-        "--log-maps",
-    ],
-    strays: Some(Strays { sign: "Builtin:", echo: "", logs: Some(("isolate-", "-v8.log")) }),
+    own_switches: &["--perf-prof", "--perf_prof", "--perf-basic-prof", "--perf_basic_prof"],
+    strays: Some(Strays { sign: "Builtin:", echo: "", is_unasked_log: Some(is_unasked_v8_log) }),
     read_name: v8_name,
     ..NONE
 };
+
+fn is_unasked_v8_log(path: &Path, pid: u32, settings: Option<&str>) -> bool {
+    let asks = |word: &str| {
+        let option = word.strip_prefix("--").filter(|it| !it.starts_with("log-level"));
+        matches!(
+            option.and_then(|it| it.split(['-', '_', '=']).next()),
+            Some("log" | "logfile" | "prof")
+        )
+    };
+    let is_always_logged =
+        |line: &str| ["v8-", "new,", "delete,", "heap-"].iter().any(|it| line.starts_with(it));
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    name.starts_with("isolate-")
+        && name.ends_with(&format!("-{pid}-v8.log"))
+        && match settings {
+            Some(settings) => !settings.split(' ').any(asks),
+            None => fs::read_to_string(path).is_ok_and(|it| it.lines().all(is_always_logged)),
+        }
+}
 
 const DENO: Runtime = Runtime {
     name: "deno",
     programs: &["deno"],
     variables: &[(
         "DENO_V8_FLAGS",
-        Before("--perf-prof,--perf-basic-prof,--interpreted-frames-native-stack", ","),
+        Before(
+            "--perf-prof,--perf-prof-path={folder},--logfile={folder}/v8.log,--interpreted-frames-native-stack",
+            ",",
+        ),
     )],
-    read_name: NONE.read_name,
-    ..NODE
+    // With any of the last four, the log is the user's.
+    own_switches: &["--perf-prof", "--perf_prof", "=--prof", ",--prof", "=--log", ",--log"],
+    trial: Some(Trial { arguments: &["eval", "--no-config", "0"], without: &[] }),
+    ..NONE
 };
 
 /// `JS:*fib /app.js:2:15`. An `o` before the mark is for code that is entered in a loop.
@@ -124,7 +139,10 @@ const BUN: Runtime = Runtime {
         ("BUN_JSC_jitDumpDirectory", IfUnset("{folder}")),
     ],
     own_switches: &["BUN_JSC_useJITDump="],
-    trial: Some(&["--eval", "0"]),
+    trial: Some(Trial {
+        arguments: &["--config=/dev/null", "--eval", "0"],
+        without: &["BUN_OPTIONS"],
+    }),
     // `JSC-FTL: fib#C01qWQ`
     read_name: |name| {
         let (kind, rest) = name.strip_prefix("JSC-")?.split_once(": ")?;
@@ -217,7 +235,7 @@ const CPYTHON: Runtime = Runtime {
 const PHP: Runtime = Runtime {
     name: "PHP",
     programs: &["php"],
-    variables: &[("PHP_INI_SCAN_DIR", After(":{folder}"))],
+    variables: &[("PHP_INI_SCAN_DIR", After("{folder}", ":"))],
     files: &[(
         "jit.ini",
         "opcache.enable_cli=1\nopcache.jit=tracing\nopcache.jit_buffer_size=32M\nopcache.jit_debug=0x20\n\
@@ -252,7 +270,7 @@ const RUBY: Runtime = Runtime {
         "disable-yjit",
         "disable=yjit",
     ],
-    trial: Some(&["--disable-gems", "-e", ""]),
+    trial: Some(Trial { arguments: &["--disable-gems", "-e", ""], without: &[] }),
     strays: strays("[JIT] "),
     // `[JIT] fib@/app.rb:2`
     read_name: |name| {
@@ -279,8 +297,11 @@ const ERLANG: Runtime = Runtime {
     programs: &["erl", "escript", "beam.smp"],
     variables: &[("ERL_AFLAGS", Before("+JPperf true", " "))],
     own_switches: &["JPperf"],
-    trial: Some(&["-noinput", "-eval", "halt()."]),
-    strays: Some(Strays { sign: "global::", echo: "-JPperf true", logs: None }),
+    trial: Some(Trial {
+        arguments: &["-boot", "no_dot_erlang", "-noinput", "-eval", "halt()."],
+        without: &["ERL_FLAGS", "ERL_ZFLAGS"],
+    }),
+    strays: Some(Strays { sign: "global::", echo: "-JPperf true", is_unasked_log: None }),
     // `lists:map/2`
     read_name: |name| name.strip_suffix("-CodeInfoPrologue").map(function),
     ..NONE

@@ -2,6 +2,8 @@
 
 mod known;
 
+use std::path::Path;
+
 pub(crate) use self::known::RUNTIMES;
 
 /// In a value, `{folder}` is a folder of the recorder's, and `{library}` is its collector.
@@ -14,8 +16,7 @@ pub(crate) struct Runtime {
     pub(crate) files: &'static [(&'static str, &'static str)],
     /// With any of these in an argument or a variable, the user has switched it on already.
     pub(crate) own_switches: &'static [&'static str],
-    /// Some versions refuse to start with the variables. These arguments find that out, and do nothing.
-    pub(crate) trial: Option<&'static [&'static str]>,
+    pub(crate) trial: Option<Trial>,
     pub(crate) strays: Option<Strays>,
     /// `None` for a name that is not of its making.
     pub(crate) read_name: fn(&str) -> Option<Name<'_>>,
@@ -27,8 +28,16 @@ pub(crate) enum Value {
     IfUnset(&'static str),
     /// Before the user's, with this between them. Of two options, a runtime takes the later.
     Before(&'static str, &'static str),
-    /// After the user's, even if that is empty.
-    After(&'static str),
+    /// After the user's, with this between them. An empty item in the list stands for the default.
+    After(&'static str, &'static str),
+}
+
+/// Some versions refuse to start with the variables. This finds that out, and runs none of the user's code.
+#[derive(Clone, Copy)]
+pub(crate) struct Trial {
+    pub(crate) arguments: &'static [&'static str],
+    /// Other variables that can name code to run.
+    pub(crate) without: &'static [&'static str],
 }
 
 /// Files that a runtime cannot be told to put in our folder.
@@ -38,9 +47,12 @@ pub(crate) struct Strays {
     pub(crate) sign: &'static str,
     /// What its launcher turns our variable into, among the arguments.
     pub(crate) echo: &'static str,
-    /// The start of the names of other files beside those, and what follows the pid in them.
-    pub(crate) logs: Option<(&'static str, &'static str)>,
+    /// It writes to its working folder, and also logs there.
+    pub(crate) is_unasked_log: Option<IsUnaskedLog>,
 }
+
+/// Takes a file, a pid, and that process's arguments and variables if they could be read.
+type IsUnaskedLog = fn(&Path, u32, Option<&str>) -> bool;
 
 /// What the name of some code tells.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -9,24 +9,27 @@ pub(super) fn add_to(suite: &mut Suite) {
     tests!(suite, &[Sampling];
         a_variable_of_the_users_wins_and_as_is_sets_nothing,
         a_runtime_that_refuses_its_switches_gets_none,
+        node_gets_no_switches_where_it_cannot_write,
     );
     tests!(suite, &[Sampling, X86_64];
         a_runtime_that_speaks_only_vtunes_api_has_names_lines_and_inlining,
         what_a_killed_runtime_had_in_its_buffer_is_kept,
+        what_a_forked_child_repeats_of_its_parents_buffer_is_left_out,
         a_dump_that_has_grown_since_goes_before_the_recordings_copy,
     );
     tests!(suite, &[Sampling, Program("node")];
         node_behind_a_launcher_has_lines_tiers_and_callers_and_leaves_no_file,
         node_loses_no_name_to_its_buffer_and_keeps_the_files_that_its_user_asked_for,
+        nodes_files_go_while_it_runs_but_for_a_log_that_its_user_asked_for,
     );
     tests!(suite, &[Sampling, Program("node")]; functions_of_one_name_are_compared_by_their_first_lines);
-    tests!(suite, &[Sampling, Program("node"), Program("pmjs")]; a_diff_goes_by_source_function_across_edits_and_engines);
+    tests!(suite, &[Sampling, Program("node"), Program("pmjs")]; a_diff_goes_by_source_function_across_edits_and_engines, a_function_that_only_one_engine_names_is_one_row);
     tests!(suite, &[Sampling, Program("pmjs")]; spidermonkey_has_its_source_and_its_ir_beside_the_assembly);
     tests!(suite, &[Sampling, Jdk]; java_gives_time_to_inlined_methods_and_has_tiers);
     tests!(suite, &[Sampling, Program("deno")]; deno);
     tests!(suite, &[Sampling, Program("bun")]; bun);
     tests!(suite, &[Sampling, Program("dotnet")]; dotnet);
-    tests!(suite, &[Sampling, Program("new-python")]; cpython);
+    tests!(suite, &[Sampling, Program("new-python")]; cpython, cpython_that_forks);
     tests!(suite, &[Sampling, Program("php")]; php);
     tests!(suite, &[Sampling, Program("new-ruby")]; ruby);
     tests!(suite, &[Sampling, Program("julia")]; julia);
@@ -116,6 +119,24 @@ fn node_loses_no_name_to_its_buffer_and_keeps_the_files_that_its_user_asked_for(
     }
 }
 
+fn nodes_files_go_while_it_runs_but_for_a_log_that_its_user_asked_for() {
+    let script = "const left = () => require('fs').readdirSync('.').filter(it => /^(jit|isolate)-/.test(it));
+        const wait = () => left().some(it => it.endsWith('.dump')) && setTimeout(wait, 5);
+        wait();
+        process.on('exit', () => console.log('gone'));";
+    for (options, log_count) in
+        [("a.js --log-level", 0), ("--prof a.js", 1), ("--log-function-events a.js", 1)]
+    {
+        let folder = Folder::new();
+        fs::write(folder.path("a.js"), script).unwrap();
+        let output =
+            output_of(&mut folder.command(&format!("record --duration 60 -- env node {options}")));
+        let names = fs::read_dir(&folder.0).unwrap().map(|it| it.unwrap().file_name());
+        let left = names.filter(|it| it != "a.js" && it != "jitproof.samples");
+        assert_eq!((left.count(), &*output), (log_count, "gone\n"), "{options}");
+    }
+}
+
 fn a_diff_goes_by_source_function_across_edits_and_engines() {
     let folder = shares("shares.js", "", "node shares.js");
     folder.shell("mv jitproof.samples before; (echo '// A comment.'; cat shares.js) >edited.js; mv edited.js shares.js");
@@ -139,6 +160,18 @@ fn a_diff_goes_by_source_function_across_edits_and_engines() {
     }
 }
 
+fn a_function_that_only_one_engine_names_is_one_row() {
+    let folder = Folder::new();
+    let script = "const all = [\nfunction (n) { let x = 1; while (n--) x = (Math.imul(x, x) + n) | 0; return x; }];\nall[0](2e8);";
+    fs::write(folder.path("a.js"), script).unwrap();
+    for engine in ["node", "pmjs"] {
+        folder.record(&format!("-o {engine}"), Command::new(engine).arg("a.js"));
+    }
+    let diff: Value = serde_json::from_str(&folder.run("diff node pmjs --format json")).unwrap();
+    let row = rows(&diff).iter().find(|it| it["name"] == "all").unwrap();
+    assert!(row["after"]["samples"].as_u64() >= Some(MIN_SAMPLES_PER_TURN), "{diff:#}");
+}
+
 fn functions_of_one_name_are_compared_by_their_first_lines() {
     let (folder, spin) =
         (Folder::new(), "{ let x = 1; while (n--) x = (Math.imul(x, x) + n) | 0; return x; }");
@@ -146,14 +179,14 @@ fn functions_of_one_name_are_compared_by_their_first_lines() {
         [("before", "", [3, 1]), ("after", "// A comment.\n", [1, 3])]
     {
         let script = format!(
-            "{comment}const all = [\n(n, a) => {spin},\n(n, b) => {spin},\n];\n{counts:?}.forEach((n, at) => all[at](n * 1e8));"
+            "{comment}const all = [\nfunction same(n, a) {spin},\nfunction same(n, b) {spin},\n];\n{counts:?}.forEach((n, at) => all[at](n * 1e8));"
         );
         fs::write(folder.path("a.js"), script).unwrap();
         folder.record(&format!("-o {recording}"), Command::new("node").arg("a.js"));
     }
     let diff: Value = serde_json::from_str(&folder.run("diff before after --format json")).unwrap();
     for (line, has_grown) in [(3, false), (4, true)] {
-        let row = rows(&diff).iter().find(|it| it["name"] == "all" && it["line"] == line).unwrap();
+        let row = rows(&diff).iter().find(|it| it["name"] == "same" && it["line"] == line).unwrap();
         let [before, after] = ["before", "after"].map(|it| row[it]["samples"].as_u64().unwrap());
         assert!(
             before.min(after) >= MIN_SAMPLES_PER_TURN && (after > before) == has_grown,
@@ -215,6 +248,17 @@ fn cpython() {
     );
 }
 
+fn cpython_that_forks() {
+    let forks = "import os\nfor _ in range(9): os.waitpid(os.fork() or os._exit(0), 0)\n";
+    let folder = shares(
+        "shares.py",
+        &format!("(printf '{forks}'; cat shares.py) >a.py; ln -s $(command -v new-python) python"),
+        "./python a.py",
+    );
+    assert_shares(&folder.report(""), SHARE_NAMES, "total");
+    assert_eq!(folder.command("report").output().unwrap().stderr, b"");
+}
+
 fn php() {
     assert_named(&shares("shares.php", "", "php shares.php"));
 }
@@ -252,7 +296,12 @@ fn environment(folder: &Folder, options: &str, variables: &[(&str, &str)]) -> (S
 fn a_variable_of_the_users_wins_and_as_is_sets_nothing() {
     let (folder, own) = (
         Folder::new(),
-        [("NODE_OPTIONS", "--no-warnings"), ("IONPERF", "ir"), ("DOTNET_PerfMapEnabled", "0")],
+        [
+            ("NODE_OPTIONS", "--no-warnings"),
+            ("IONPERF", "ir"),
+            ("DOTNET_PerfMapEnabled", "0"),
+            ("PHP_INI_SCAN_DIR", ""),
+        ],
     );
     let (variables, notes) = environment(&folder, "", &own);
     assert_has(
@@ -261,6 +310,7 @@ fn a_variable_of_the_users_wins_and_as_is_sets_nothing() {
             "native-stack --no-warnings\n",
             "IONPERF=ir\n",
             "PERF_SPEW_DIR=",
+            "PHP_INI_SCAN_DIR=/",
             "DOTNET_PerfMapEnabled=0\n",
         ],
     );
@@ -277,11 +327,22 @@ fn a_variable_of_the_users_wins_and_as_is_sets_nothing() {
 
 fn a_runtime_that_refuses_its_switches_gets_none() {
     let folder = Folder::new();
-    for (test, is_set) in [("true", true), (r#"test -z "$RUBYOPT""#, false)] {
+    // The user's own options are not tried: they can name code to run.
+    for (test, is_set) in
+        [(r#"test -n "${RUBYOPT##*-rown*}""#, true), (r#"test -z "$RUBYOPT""#, false)]
+    {
         folder.shell(&format!("printf '#!/bin/sh\\n%s\\n' '{test}' >ruby; chmod +x ruby"));
         let path = format!("{}:/usr/bin:/bin", folder.path("").display());
-        assert_eq!(environment(&folder, "", &[("PATH", &path)]).0.contains("RUBYOPT="), is_set);
+        let (variables, _) = environment(&folder, "", &[("PATH", &path), ("RUBYOPT", "-rown")]);
+        assert_eq!(variables.contains("--yjit"), is_set);
     }
+}
+
+fn node_gets_no_switches_where_it_cannot_write() {
+    let folder = Folder::new();
+    let mut command = folder.command("record -o");
+    command.arg(folder.path("a")).args(["--", "env"]).current_dir("/proc/sys");
+    assert!(!output_of(&mut command).contains("NODE_OPTIONS"));
 }
 
 fn a_runtime_that_speaks_only_vtunes_api_has_names_lines_and_inlining() {
@@ -312,6 +373,18 @@ fn a_dump_that_has_grown_since_goes_before_the_recordings_copy() {
     jit.wait().unwrap();
     assert_has(&String::from_utf8_lossy(&cut.stdout), &["sixty", "[unnamed 0x"]);
     assert_shares(&folder.report(""), SHARE_NAMES, "self");
+}
+
+fn what_a_forked_child_repeats_of_its_parents_buffer_is_left_out() {
+    // The small buffer starts in the middle of a record.
+    for options in
+        ["0", "45000", "45000 -static", "0 -DBUFFER_BYTES=150", "0 -DBUFFER_BYTES=150 -static"]
+    {
+        let folder = Folder::with_program("packed", &format!("-DZEROS -DFORK={options}"));
+        folder.record("", Command::new("./packed").arg("1"));
+        assert_shares(&folder.report(""), SHARE_NAMES, "self");
+        assert_eq!(folder.command("report").output().unwrap().stderr, b"", "{options}");
+    }
 }
 
 fn what_a_killed_runtime_had_in_its_buffer_is_kept() {

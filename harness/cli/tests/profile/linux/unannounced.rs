@@ -13,6 +13,7 @@ pub(super) fn add_to(suite: &mut Suite) {
     tests!(suite, &[Sampling]; the_vm_with_no_back_end_has_a_row_for_each_function_that_the_ledger_has);
     tests!(suite, &[Sampling, X86_64];
         packed_functions_have_a_row_each_by_entry_address,
+        a_function_of_many_pages_is_one_row,
         code_that_has_only_a_map_or_false_bytes_is_disassembled,
     );
     tests!(suite, &[Sampling, X86_64, Program("luajit")]; luajit_has_a_row_for_each_trace);
@@ -96,6 +97,15 @@ fn packed_functions_have_a_row_each_by_entry_address() {
     );
     let listing = folder.run(&format!("annotate --function {}", entries[1]));
     assert!(listing.contains("mov ecx, 0x493e0") && !listing.contains("0x927c0"), "{listing}");
+}
+
+fn a_function_of_many_pages_is_one_row() {
+    let folder = Folder::with_program("large", "");
+    folder.record("", &Command::new("./large"));
+    let entry = fs::read_to_string(folder.path("windows")).unwrap();
+    let report = folder.report("");
+    assert_mostly(&report, &format!("[unnamed {entry}]"), "self");
+    assert_eq!(sum(&report, "[unnamed", "self"), sum(&report, &format!("{entry}]"), "self"));
 }
 
 fn code_that_has_only_a_map_or_false_bytes_is_disassembled() {

@@ -10,6 +10,7 @@ use super::table::Table;
 use super::{Report, ReportOptions, SCHEMA, percent};
 use crate::formats::file::base_name;
 use crate::profile::Profile;
+use crate::profile::by_source::ANONYMOUS;
 use crate::profile::tables::{Definition, Function, Kind};
 use crate::text::{counted, grouped, printable};
 
@@ -94,6 +95,7 @@ impl Diff {
         let mut members_by_name = BTreeMap::new();
         let [before, after] = [(before, 0), (after, 1)]
             .map(|(profile, side)| tally(profile, side, &mut members_by_name));
+        name_anonymous(&mut members_by_name);
         let bare = |side: &Side| {
             crate::resolve::run::EventTotals::without_modifiers(&side.event).to_owned()
         };
@@ -188,6 +190,27 @@ impl Diff {
     pub fn write_json(&self, mut out: impl io::Write) -> io::Result<()> {
         serde_json::to_writer(&mut out, self)?;
         out.write_all(b"\n")
+    }
+}
+
+/// Engines differ in which functions get a name from where they stand. One that has a name in the
+/// other profile alone, and the same first line, takes that.
+fn name_anonymous(members_by_name: &mut BTreeMap<(String, bool), Vec<Member<'_>>>) {
+    let mark = |member: &Member<'_>| match member.function.definition.as_deref()? {
+        Definition::Source { mark, .. } => *mark,
+        Definition::Entry(_) => None,
+    };
+    let mut names = BTreeMap::<_, Vec<_>>::new();
+    for (key, member) in
+        members_by_name.iter().flat_map(|(key, all)| all.iter().map(move |it| (key, it)))
+    {
+        names.entry((member.side, mark(member))).or_default().push(key.clone());
+    }
+    let anonymous = (ANONYMOUS.to_owned(), true);
+    for member in members_by_name.remove(&anonymous).unwrap_or_default() {
+        let only = |side| names.get(&(side, Some(mark(&member)?))).filter(|it| it.len() == 1);
+        let key = only(member.side).and(only(1 - member.side)).map_or(&anonymous, |it| &it[0]);
+        members_by_name.entry(key.clone()).or_default().push(member);
     }
 }
 

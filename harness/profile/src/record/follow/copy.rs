@@ -1,7 +1,7 @@
 //! How far a JIT file has been copied into the recording.
 
-use std::io;
 use std::path::{Path, PathBuf};
+use std::{io, mem};
 
 use super::growing::Growing;
 use crate::formats::recording::{KeptFile, ProcessFacts, USUAL_BLOCK_BYTES};
@@ -36,10 +36,12 @@ pub(super) struct Copy {
     /// As its process sees it.
     pub(super) path: PathBuf,
     pub(super) source: Growing,
-    /// Its number, once it has any bytes.
+    /// Its number, once it is listed.
     pub(super) contents: Option<u32>,
     pub(super) copied_bytes: u64,
     last_bytes: Vec<u8>,
+    /// It is in the list that the user sees.
+    is_told: bool,
 }
 
 impl Copy {
@@ -47,7 +49,14 @@ impl Copy {
     pub(super) fn new(path: &Path, source: Growing, offset: u64) -> io::Result<Self> {
         let checked_bytes = offset.min(CHECKED_BYTES as u64);
         let last_bytes = source.read(offset - checked_bytes, checked_bytes)?;
-        Ok(Self { path: path.into(), source, contents: None, copied_bytes: offset, last_bytes })
+        Ok(Self {
+            path: path.into(),
+            source,
+            contents: None,
+            copied_bytes: offset,
+            last_bytes,
+            is_told: false,
+        })
     }
 
     pub(super) fn restart(&mut self) {
@@ -72,7 +81,17 @@ impl Copy {
         if bytes.is_empty() {
             return;
         }
-        let contents = *self.contents.get_or_insert_with(|| {
+        if !mem::replace(&mut self.is_told, true) {
+            owner.output.written.jit_files.push(self.path.display().to_string());
+        }
+        let contents = self.list(owner);
+        owner.output.add_contents(contents, bytes);
+        self.pass(bytes);
+    }
+
+    /// Puts it among the recording's files, and gives its number.
+    pub(super) fn list(&mut self, owner: &mut Owner<'_, '_>) -> u32 {
+        *self.contents.get_or_insert_with(|| {
             let (contents, path) =
                 (owner.output.new_contents(), self.path.as_os_str().as_encoded_bytes().into());
             // Records have their own times, and can be of several programs.
@@ -84,11 +103,8 @@ impl Copy {
                 is_source: false,
                 contents,
             });
-            owner.output.written.jit_files.push(self.path.display().to_string());
             contents
-        });
-        owner.output.add_contents(contents, bytes);
-        self.pass(bytes);
+        })
     }
 
     pub(super) fn pass(&mut self, bytes: &[u8]) {

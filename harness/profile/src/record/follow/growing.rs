@@ -32,12 +32,8 @@ impl Growing {
         let flushed_bytes = size_bytes.checked_sub(self.written_bytes).unwrap_or(u64::MAX);
         self.buffered.drain(..flushed_bytes.min(self.buffered.len() as u64) as usize);
         self.written_bytes = size_bytes;
-        if let Some(read_buffer) = &self.read_buffer {
-            match read_buffer(self.file.as_file(), size_bytes, self.buffered.len() as u64) {
-                Some(more) => self.buffered.extend(more),
-                None => self.read_buffer = None,
-            }
-        }
+        self.read_buffer
+            .take_if(|read| read(self.file.as_file(), size_bytes, &mut self.buffered).is_none());
         Ok(size_bytes + self.buffered.len() as u64)
     }
 

@@ -7,6 +7,7 @@ mod records;
 
 use std::io;
 use std::path::Path;
+use std::rc::Rc;
 
 use same_file::Handle;
 
@@ -24,7 +25,7 @@ pub(super) struct Followed {
     copy: Copy,
     format: Format,
     /// Its process's arguments and variables, when it was found.
-    pub(super) settings: Option<String>,
+    pub(super) settings: Option<Rc<str>>,
     /// It had contents before its process began.
     was_stale: bool,
 }

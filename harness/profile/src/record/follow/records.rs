@@ -8,6 +8,9 @@ use crate::record::announcements::Announcements;
 
 /// Enough for the fields that any record starts with.
 const PREFIX_BYTES: u64 = 24;
+/// The largest buffer that a runtime is known to have.
+const MAX_REPEATED_BYTES: u64 = 2 << 20;
+const SOUGHT_BYTES: usize = 8;
 
 #[derive(Default)]
 pub(super) struct Records {
@@ -35,6 +38,15 @@ impl Records {
         }
         let Some(announcements) = &mut self.announcements else { return Ok(Progress::UpToDate) };
         let (layout, prefix) = (announcements.layout, copy.peek(new_bytes.min(PREFIX_BYTES))?);
+        if !announcements.is_usual(&prefix)
+            && let Some(repeated_bytes) = repeated_bytes(copy, new_bytes)?
+        {
+            if repeated_bytes > new_bytes {
+                return Ok(Progress::UpToDate);
+            }
+            copy.pass(&copy.peek(repeated_bytes)?);
+            return Ok(Progress::Behind);
+        }
         let Some(first_bytes) = layout.size_of_first(&prefix).filter(|&it| it as u64 <= new_bytes)
         else {
             return Ok(Progress::UpToDate);
@@ -47,14 +59,17 @@ impl Records {
                 && piece[end..].iter().take(PREFIX_BYTES as usize).all(|&byte| byte == 0);
             // Its writer may be in the middle of it.
             let end_in_file = copy.copied_bytes + end as u64;
-            if is_last && mem::replace(&mut self.doubtful_end, end_in_file) != end_in_file {
+            if is_last && mem::replace(&mut self.doubtful_end, end_in_file) != end_in_file
+                || whole_bytes > 0 && !announcements.is_usual(&piece[frame.offset..])
+            {
                 break;
             }
             announcements.read(&frame, owner.facts, &mut owner.learned);
             whole_bytes = end;
         }
         copy.add(&piece[..whole_bytes], owner);
-        let is_behind = whole_bytes > 0 && (piece.len() as u64) < new_bytes;
+        let is_behind = whole_bytes > 0
+            && ((piece.len() as u64) < new_bytes || !announcements.is_usual(&piece[whole_bytes..]));
         Ok(if is_behind { Progress::Behind } else { Progress::UpToDate })
     }
 
@@ -84,6 +99,21 @@ impl Records {
                 copy.add(&piece, owner);
             }
         }
+        if end == 0 {
+            // So that it is not taken for missing.
+            copy.list(owner);
+        }
         Ok(Progress::UpToDate)
     }
+}
+
+/// A forked child that closes the file writes out its copy of the buffer, and later the parent does.
+/// Gives the size of what was copied last, if the next bytes seem to repeat it.
+fn repeated_bytes(copy: &Copy, new_bytes: u64) -> io::Result<Option<u64>> {
+    let size_bytes = copy.copied_bytes.min(MAX_REPEATED_BYTES);
+    let before = copy.source.read(copy.copied_bytes - size_bytes, size_bytes)?;
+    let after = copy.peek(new_bytes.min(size_bytes))?;
+    let starts = memchr::memmem::find_iter(&before, &after[..after.len().min(SOUGHT_BYTES)]);
+    let is_repeated = |it: &&[u8]| it.starts_with(&after) || after.starts_with(it);
+    Ok(starts.map(|at| &before[at..]).find(is_repeated).map(|it| it.len() as u64))
 }

@@ -9,9 +9,9 @@ use crate::formats::recording::{Mapping, ProcessFacts};
 /// Fills all the words from an address on, or gives false.
 pub(crate) type ReadMemory = Box<dyn Fn(u64, &mut [u64]) -> bool>;
 
-/// Takes a file, its size, and how much is known of what its writer holds back. Gives the rest of
-/// that, or `None` once the writer has closed the file or gone.
-pub(crate) type ReadBuffer = Box<dyn Fn(&File, u64, u64) -> Option<Vec<u8>>>;
+/// Takes a file and its size, and brings up to date what is known of the bytes that its writer holds
+/// back. Gives `None` once the writer has closed the file or gone.
+pub(crate) type ReadBuffer = Box<dyn Fn(&File, u64, &mut Vec<u8>) -> Option<()>>;
 
 pub(crate) trait Watch {
     fn new(pid: u32) -> Self;

@@ -90,7 +90,8 @@ impl Candidate {
             && *format == Format::Jitdump
             && identity.len() == IDENTITY_BYTES
             && path.metadata().is_ok_and(|it| it.len() > run.contents_bytes(file.contents))
-            && Self::at(path, *origin).is_some_and(|it| it.identity == *identity);
+            && Self::at(path, *origin).is_some_and(|it| it.identity == *identity)
+            && continues(path, file, run).unwrap_or(false);
         let source = if has_grown { Source::Path } else { Source::Kept(file.contents) };
         Some(Self { life_ns: file.life_ns, source, ..candidate })
     }
@@ -159,4 +160,15 @@ fn first_load(header: Header, start: &[u8]) -> Option<(u32, u64)> {
         Body::Load { pid, .. } => Some((pid, record.time_ns)),
         _ => None,
     })
+}
+
+/// Whether the file at `path` has the end of its copy in the same place. It does not if the copy
+/// leaves out what a forked child repeated.
+fn continues(path: &Path, copy: &KeptFile, run: &Run) -> io::Result<bool> {
+    let size_bytes = run.contents_bytes(copy.contents);
+    let (offset, contents) = (size_bytes.saturating_sub(4096), run.contents(copy.contents));
+    let (mut reader, mut end) = (contents.reader(), Vec::new());
+    io::copy(&mut reader.by_ref().take(offset), &mut io::sink())?;
+    reader.read_to_end(&mut end)?;
+    Ok(Input::of(open_regular(path)?)?.part(offset, size_bytes - offset) == Some(end))
 }

@@ -74,9 +74,14 @@ impl<'a> Search<'a> {
         }
         let kept: Vec<_> =
             self.run.recording.context.files.iter().filter(|it| !it.is_source).collect();
-        candidates.extend(
-            kept.iter().filter_map(|file| Candidate::kept(file, self.run, beside.is_some())),
-        );
+        // Of two copies of one dump, the later has more.
+        let mut dumps = foldhash::HashSet::default();
+        let copies =
+            kept.iter().rev().filter_map(|it| Candidate::kept(it, self.run, beside.is_some()));
+        let copies = Vec::from_iter(copies.filter(|it| {
+            it.format != Format::Jitdump || dumps.insert((it.origin.pid(), it.identity.clone()))
+        }));
+        candidates.extend(copies.into_iter().rev());
         _ = beside.map(|folder| in_folder(folder, Origin::Beside, 0, &mut candidates));
         // What a recording kept is all there was, and what is here now may be another run's.
         if kept.is_empty() && beside.is_some() {
@@ -243,7 +248,10 @@ impl<'a> Search<'a> {
 
     fn warn_of_missing_dumps(&mut self) {
         let timed = self.files.iter().filter(|it| it.format != Format::PerfMap);
-        let pids: foldhash::HashSet<_> = timed.map(|it| it.owners[0].0).collect();
+        // One that the recording has is at worst empty.
+        let kept = self.run.recording.context.files.iter().filter(|it| it.path.ends_with(b".dump"));
+        let pids: foldhash::HashSet<_> =
+            timed.map(|it| it.owners[0].0).chain(kept.map(|it| it.pid)).collect();
         let mut missing: Vec<_> =
             self.owners.markers().filter(|it| it.time_ns > 0 && !pids.contains(&it.pid)).collect();
         missing.dedup_by_key(|mapping| mapping.pid);

@@ -31,6 +31,10 @@ impl FoundFunction {
         self.pieces[0].0
     }
 
+    pub(crate) fn end(&self) -> u64 {
+        self.pieces.last().map_or(0, |(start, bytes)| start + bytes.len() as u64)
+    }
+
     pub(crate) fn has_place(&self, address: u64) -> bool {
         self.places.binary_search(&address).is_ok()
     }

@@ -53,9 +53,7 @@ pub(super) fn buffer_of(opener: &Path) -> io::Result<Option<ReadBuffer>> {
     let Some(address) = addresses.find(is_ours) else { return Ok(None) };
     let buffer =
         Buffer { memory, address, descriptor, facts: folder.join(format!("fdinfo/{descriptor}")) };
-    Ok(Some(Box::new(move |file, size_bytes, known_bytes| {
-        buffer.read(file, size_bytes, known_bytes)
-    })))
+    Ok(Some(Box::new(move |file, size_bytes, known| buffer.read(file, size_bytes, known))))
 }
 
 fn list_address(folder: &Path) -> Option<u64> {
@@ -81,25 +79,28 @@ struct Buffer {
 }
 
 impl Buffer {
-    /// The process runs on meanwhile. If it may be flushing, this gives nothing, and the next call more.
-    fn read(&self, file: &File, size_bytes: u64, known_bytes: u64) -> Option<Vec<u8>> {
+    /// The process runs on meanwhile. If it may be flushing, this adds nothing, and the next call more.
+    fn read(&self, file: &File, size_bytes: u64, known: &mut Vec<u8>) -> Option<()> {
         let stream =
             Stream::at(&self.memory, self.address).filter(|it| it.descriptor == self.descriptor)?;
         let held_bytes = stream.write_pointer.wrapping_sub(stream.write_base);
-        if held_bytes <= known_bytes || held_bytes > MAX_BUFFER_BYTES {
-            return Some(Vec::new());
+        if held_bytes <= known.len() as u64 || held_bytes > MAX_BUFFER_BYTES {
+            return Some(());
         }
         let read = |from: &File, offset: u64, size_bytes: u64| {
             let mut bytes = vec![0; size_bytes as usize];
             from.read_exact_at(&mut bytes, offset).ok().map(|()| bytes)
         };
+        let compared_bytes = held_bytes.min(COMPARED_BYTES);
+        let start = read(&self.memory, stream.write_base, compared_bytes)?;
+        // If not, what the file has gained is a forked child's copy of the buffer.
+        let is_same = start.iter().zip(&*known).all(|(a, b)| a == b);
+        let known_bytes = if is_same { known.len() as u64 } else { 0 };
         let new = read(
             &self.memory,
             stream.write_base.checked_add(known_bytes)?,
             held_bytes - known_bytes,
         )?;
-        let compared_bytes = held_bytes.min(COMPARED_BYTES);
-        let start = read(&self.memory, stream.write_base, compared_bytes)?;
         // A write moves the position when it is done, and the library empties its buffer after that.
         let facts = fs::read_to_string(&self.facts).ok()?;
         let position =
@@ -110,6 +111,9 @@ impl Buffer {
         let is_settled = position == Some(size_bytes)
             && file.metadata().is_ok_and(|it| it.len() == size_bytes)
             && Stream::at(&self.memory, self.address)?.write_pointer >= stream.write_pointer;
-        Some(if is_settled && !is_written { new } else { Vec::new() })
+        if is_settled && !is_written {
+            known.splice(known_bytes as usize.., new);
+        }
+        Some(())
     }
 }
