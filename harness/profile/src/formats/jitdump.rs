@@ -125,14 +125,14 @@ impl Header {
         Ok(Self { version, size_bytes, pid, time, flags: header.u64("flags")?, target })
     }
 
-    /// Whether `rest` has a known type and a possible size, as far as it goes. So do zeros.
-    pub(crate) fn may_start_record(self, rest: &[u8]) -> bool {
+    /// The time of the record at the start of `rest`, if it has a known type and a possible size.
+    pub(crate) fn time_of_first(self, rest: &[u8]) -> Option<u64> {
         let mut fields = Cursor::new(rest, self.target.order);
-        let (Ok(kind), Ok(size_bytes)) = (fields.u32("type"), fields.u32("size")) else {
-            return true;
-        };
-        kind <= JIT_CODE_UNWINDING_INFO && self.layout().size_of_first(rest).is_some()
-            || (kind, size_bytes) == (0, 0)
+        let (kind, _size, time) = (fields.u32("type"), fields.u32("size"), fields.u64("time"));
+        self.layout()
+            .size_of_first(rest)
+            .filter(|_| kind.is_ok_and(|it| it <= JIT_CODE_UNWINDING_INFO))?;
+        time.ok()
     }
 
     pub(crate) fn layout(self) -> Layout {

@@ -117,14 +117,6 @@ impl Announcements {
         ))
     }
 
-    /// False if `rest` starts with what no writer of a jitdump is known to put there.
-    pub(super) fn is_usual(&self, rest: &[u8]) -> bool {
-        match self.header {
-            Header::Jitdump(header) => header.may_start_record(rest),
-            Header::Journal(_) => true,
-        }
-    }
-
     pub(super) fn read(
         &mut self,
         frame: &Frame<'_>,

@@ -14,7 +14,7 @@ pub(super) fn add_to(suite: &mut Suite) {
     tests!(suite, &[Sampling, X86_64];
         a_runtime_that_speaks_only_vtunes_api_has_names_lines_and_inlining,
         what_a_killed_runtime_had_in_its_buffer_is_kept,
-        what_a_forked_child_repeats_of_its_parents_buffer_is_left_out,
+        a_dump_is_read_past_what_a_forked_child_repeats,
         a_dump_that_has_grown_since_goes_before_the_recordings_copy,
     );
     tests!(suite, &[Sampling, Program("node")];
@@ -68,6 +68,10 @@ fn shares(file: &str, prepare: &str, command: &str) -> Folder {
 fn assert_named(folder: &Folder) {
     assert_shares(&folder.report(""), SHARE_NAMES, "self");
     assert_shares(&folder.report("--by source"), SHARE_NAMES, "self");
+}
+
+fn warnings_of_report(folder: &Folder) -> String {
+    String::from_utf8(folder.command("report").output().unwrap().stderr).unwrap()
 }
 
 #[track_caller]
@@ -256,7 +260,7 @@ fn cpython_that_forks() {
         "./python a.py",
     );
     assert_shares(&folder.report(""), SHARE_NAMES, "total");
-    assert_eq!(folder.command("report").output().unwrap().stderr, b"");
+    assert_eq!(warnings_of_report(&folder), "");
 }
 
 fn php() {
@@ -375,15 +379,15 @@ fn a_dump_that_has_grown_since_goes_before_the_recordings_copy() {
     assert_shares(&folder.report(""), SHARE_NAMES, "self");
 }
 
-fn what_a_forked_child_repeats_of_its_parents_buffer_is_left_out() {
-    // The small buffer starts in the middle of a record.
-    for options in
-        ["0", "45000", "45000 -static", "0 -DBUFFER_BYTES=150", "0 -DBUFFER_BYTES=150 -static"]
-    {
+fn a_dump_is_read_past_what_a_forked_child_repeats() {
+    // A small buffer starts in the middle of a record, and a late child writes into the middle of one.
+    let small = "-DBUFFER_BYTES=256 -DCOPIES=4";
+    let cases = ["0", "45000", "45000 -static"].map(|it| [it.to_owned(), format!("{it} {small}")]);
+    for options in cases.as_flattened() {
         let folder = Folder::with_program("packed", &format!("-DZEROS -DFORK={options}"));
         folder.record("", Command::new("./packed").arg("1"));
         assert_shares(&folder.report(""), SHARE_NAMES, "self");
-        assert_eq!(folder.command("report").output().unwrap().stderr, b"", "{options}");
+        assert_eq!(warnings_of_report(&folder), "", "{options}");
     }
 }
 

@@ -4,6 +4,7 @@ mod copy;
 mod growing;
 mod lines;
 mod records;
+mod seams;
 
 use std::io;
 use std::path::Path;
@@ -31,13 +32,13 @@ pub(super) struct Followed {
 }
 
 enum Format {
-    Records(Records),
+    Records(Box<Records>),
     Lines(Lines),
 }
 
 impl Format {
     fn of(path: &Path) -> Self {
-        if is_map(path) { Self::Lines(Lines::default()) } else { Self::Records(Records::default()) }
+        if is_map(path) { Self::Lines(Lines::default()) } else { Self::Records(Box::default()) }
     }
 }
 

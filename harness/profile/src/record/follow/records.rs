@@ -3,19 +3,18 @@
 use std::{io, mem};
 
 use super::copy::{Copy, Owner, PIECE_BYTES, Progress};
+use super::seams::Seams;
 use crate::formats::kind::START_BYTES;
 use crate::record::announcements::Announcements;
 
 /// Enough for the fields that any record starts with.
 const PREFIX_BYTES: u64 = 24;
-/// The largest buffer that a runtime is known to have.
-const MAX_REPEATED_BYTES: u64 = 2 << 20;
-const SOUGHT_BYTES: usize = 8;
 
 #[derive(Default)]
 pub(super) struct Records {
     /// `None` until the header is there, and after any damage.
     announcements: Option<Announcements>,
+    seams: Option<Seams>,
     /// The end of a record that only reserved space followed, when that was last seen.
     doubtful_end: u64,
 }
@@ -32,44 +31,49 @@ impl Records {
             let Some((announcements, header_bytes)) = Announcements::of(&start) else {
                 return Ok(Progress::UpToDate);
             };
-            self.announcements = Some(announcements);
+            (self.announcements, self.seams) = (Some(announcements), Seams::of(&start));
             copy.add(&start[..header_bytes], owner);
             return self.copy(copy, owner);
         }
         let Some(announcements) = &mut self.announcements else { return Ok(Progress::UpToDate) };
         let (layout, prefix) = (announcements.layout, copy.peek(new_bytes.min(PREFIX_BYTES))?);
-        if !announcements.is_usual(&prefix)
-            && let Some(repeated_bytes) = repeated_bytes(copy, new_bytes)?
-        {
-            if repeated_bytes > new_bytes {
-                return Ok(Progress::UpToDate);
-            }
-            copy.pass(&copy.peek(repeated_bytes)?);
-            return Ok(Progress::Behind);
-        }
-        let Some(first_bytes) = layout.size_of_first(&prefix).filter(|&it| it as u64 <= new_bytes)
-        else {
+        let mut accept = |rest: &[u8]| self.seams.as_mut().is_none_or(|it| it.accept(rest));
+        let first_bytes = layout.size_of_first(&prefix).filter(|&it| it as u64 <= new_bytes);
+        if first_bytes.is_none() && accept(&prefix) {
             return Ok(Progress::UpToDate);
-        };
-        let piece = copy.peek(new_bytes.min(PIECE_BYTES.max(first_bytes as u64 + PREFIX_BYTES)))?;
-        let mut whole_bytes = 0;
+        }
+        let piece_bytes = first_bytes.unwrap_or(0) as u64 + PIECE_BYTES;
+        let piece = copy.peek(new_bytes.min(piece_bytes))?;
+        let (mut whole_bytes, mut is_at_seam) = (0, first_bytes.is_none());
         for frame in layout.frames(&piece, 0) {
             let end = frame.offset + frame.size_bytes();
             let is_last = end < piece.len()
                 && piece[end..].iter().take(PREFIX_BYTES as usize).all(|&byte| byte == 0);
             // Its writer may be in the middle of it.
             let end_in_file = copy.copied_bytes + end as u64;
-            if is_last && mem::replace(&mut self.doubtful_end, end_in_file) != end_in_file
-                || whole_bytes > 0 && !announcements.is_usual(&piece[frame.offset..])
-            {
+            if is_last && mem::replace(&mut self.doubtful_end, end_in_file) != end_in_file {
+                break;
+            }
+            is_at_seam = !accept(&piece[frame.offset..]);
+            if is_at_seam {
                 break;
             }
             announcements.read(&frame, owner.facts, &mut owner.learned);
             whole_bytes = end;
         }
         copy.add(&piece[..whole_bytes], owner);
-        let is_behind = whole_bytes > 0
-            && ((piece.len() as u64) < new_bytes || !announcements.is_usual(&piece[whole_bytes..]));
+        let seams = self.seams.as_ref().filter(|_| is_at_seam);
+        if let Some((size_bytes, is_repeat)) =
+            seams.and_then(|it| it.next_record(&piece[whole_bytes..]))
+        {
+            if !is_repeat {
+                let (path, offset) = (copy.path.display(), copy.copied_bytes);
+                owner.output.warn(format!("{path}: at byte {offset}: {size_bytes} damaged bytes are left out, so a function may lack its name"));
+            }
+            copy.pass(&piece[whole_bytes..][..size_bytes]);
+            return Ok(Progress::Behind);
+        }
+        let is_behind = whole_bytes > 0 && (piece.len() as u64) < new_bytes;
         Ok(if is_behind { Progress::Behind } else { Progress::UpToDate })
     }
 
@@ -91,7 +95,8 @@ impl Records {
             idle_count = if copy.copied_bytes == copied_bytes { idle_count + 1 } else { 0 };
             if idle_count > 1 {
                 let piece = copy.peek(START_BYTES as u64)?;
-                if is_being_buffered || piece.iter().all(|&byte| byte == 0) {
+                let is_begun = self.seams.as_mut().is_none_or(|it| it.accept(&piece));
+                if is_being_buffered && is_begun || piece.iter().all(|&byte| byte == 0) {
                     break;
                 }
                 // Readers say where it is damaged.
@@ -105,15 +110,4 @@ impl Records {
         }
         Ok(Progress::UpToDate)
     }
-}
-
-/// A forked child that closes the file writes out its copy of the buffer, and later the parent does.
-/// Gives the size of what was copied last, if the next bytes seem to repeat it.
-fn repeated_bytes(copy: &Copy, new_bytes: u64) -> io::Result<Option<u64>> {
-    let size_bytes = copy.copied_bytes.min(MAX_REPEATED_BYTES);
-    let before = copy.source.read(copy.copied_bytes - size_bytes, size_bytes)?;
-    let after = copy.peek(new_bytes.min(size_bytes))?;
-    let starts = memchr::memmem::find_iter(&before, &after[..after.len().min(SOUGHT_BYTES)]);
-    let is_repeated = |it: &&[u8]| it.starts_with(&after) || after.starts_with(it);
-    Ok(starts.map(|at| &before[at..]).find(is_repeated).map(|it| it.len() as u64))
 }

@@ -81,7 +81,8 @@ impl Candidate {
 
     /// If it `may_look` at the file's path, the same dump there is taken where it has grown since.
     pub(super) fn kept(file: &KeptFile, run: &Run, may_look: bool) -> Option<Self> {
-        let start = run.contents(file.contents).start(START_BYTES as u64);
+        let start = Some(run.contents(file.contents).start(START_BYTES as u64))
+            .filter(|it| !it.is_empty())?;
         let candidate =
             Self::starting_with(&path_from_bytes(&file.path), Origin::Kept(file.pid), &start)
                 .ok()?;
@@ -163,7 +164,7 @@ fn first_load(header: Header, start: &[u8]) -> Option<(u32, u64)> {
 }
 
 /// Whether the file at `path` has the end of its copy in the same place. It does not if the copy
-/// leaves out what a forked child repeated.
+/// leaves out damage.
 fn continues(path: &Path, copy: &KeptFile, run: &Run) -> io::Result<bool> {
     let size_bytes = run.contents_bytes(copy.contents);
     let (offset, contents) = (size_bytes.saturating_sub(4096), run.contents(copy.contents));
