@@ -45,7 +45,8 @@ pub fn recording_part(body: &[u8]) {
 pub fn kept_code(bytes: &[u8]) {
     static SAMPLES: LazyLock<Vec<u8>> = LazyLock::new(|| {
         let (mut samples, path) = (Recording::default(), SCRATCH.path().join("samples"));
-        samples.samples = (0..120).map(|time_ns| Sample::new(1, 1, time_ns, time_ns * 7 % 256)).collect();
+        samples.samples =
+            (0..120).map(|time_ns| Sample::new(1, 1, time_ns, time_ns * 7 % 256)).collect();
         samples.write_to(&path).expect("a temporary file");
         fs::read(path).expect("a temporary file")
     });
@@ -100,7 +101,12 @@ fn show(recording: &Path, jit: Vec<PathBuf>, input: &[u8]) {
     }
     let annotation = Annotation::new(&profile, &Default::default()).expect("no function is named");
     assert_is_only_styled(&annotation.text());
-    let options = ProfileOptions { detail: Detail::LinesAndAddresses, inlined: Inlined::All, is_by_source: true, ..options };
+    let options = ProfileOptions {
+        detail: Detail::LinesAndAddresses,
+        inlined: Inlined::All,
+        is_by_source: true,
+        ..options
+    };
     let profile = Profile::open(recording, &options).expect("it opened just now");
     for by in [By::Line, By::Address, By::Tier, By::Thread] {
         let options = ReportOptions { by, ..Default::default() };

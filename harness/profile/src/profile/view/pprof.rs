@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use prost::Message;
 
 use crate::profile::Profile;
-use crate::profile::tables::{self, FrameId, FunctionId, StackId, StringId, Tables};
+use crate::profile::tables::{FrameId, FunctionId, StackId, StringId, Tables};
 use crate::text::printable;
 
 const MAPPING_ID: u64 = 1;
@@ -23,19 +23,19 @@ pub fn pprof(profile: &Profile, out: impl Write) -> io::Result<()> {
     events.iter().enumerate().for_each(|(column, &event)| columns[event] = Some(column));
     let samples =
         tables.samples.iter().filter_map(|it| Some((it, columns[usize::from(it.event)]?)));
-    let (mut samples, key) = (Vec::from_iter(samples), |it: &tables::Sample| (it.thread, it.stack));
-    samples.sort_unstable_by_key(|(sample, _)| key(sample));
+    let samples = samples.map(|(it, column)| ((it.thread, it.stack), column, it.period));
+    let mut samples = Vec::from_iter(samples);
+    samples.sort_unstable_by_key(|it| it.0);
 
     let (thread_key, mut part) = (builder.string("thread"), Output::default());
-    for alike in samples.chunk_by(|(a, _), (b, _)| key(a) == key(b)) {
-        let (mut values, (thread, stack)) = (vec![0_i64; 2 * events.len()], key(alike[0].0));
-        for (sample, column) in alike {
+    for alike in samples.chunk_by(|a, b| a.0 == b.0) {
+        let (mut values, (thread, stack)) = (vec![0_i64; 2 * events.len()], alike[0].0);
+        for &(_, column, period) in alike {
             values[2 * column] += 1;
-            values[2 * column + 1] =
-                values[2 * column + 1].saturating_add_unsigned(sample.period.max(1));
+            values[2 * column + 1] = values[2 * column + 1].saturating_add_unsigned(period.max(1));
         }
-        let labels = vec![Label { key: thread_key, number: tables[thread].tid.into() }];
-        part.samples.push(Sample { location_ids: builder.locations(stack), values, labels });
+        let label = Label { key: thread_key, number: tables[thread].tid.into() };
+        part.samples.push(Sample { location_ids: builder.locations(stack), values, label });
         if part.samples.len() == SAMPLES_PER_MESSAGE {
             out.write_all(&std::mem::take(&mut part).encode_to_vec())?;
         }
@@ -94,15 +94,15 @@ impl<'a> Builder<'a> {
         })
     }
 
-    fn locations(&mut self, stack: StackId) -> Vec<u64> {
+    fn locations(&mut self, stack: StackId) -> Vec<u8> {
         let (mut ids, mut frames, mut outer_count) =
-            (Vec::with_capacity(64), self.tables.frames_of(stack), 0);
+            (Vec::with_capacity(128), self.tables.frames_of(stack), 0);
         while let Some(frame) = frames.nth(outer_count) {
             if self.locations[frame.index()].0 == 0 {
                 self.add_location(frame);
             }
             let (id, frame_count) = self.locations[frame.index()];
-            ids.push(id.into());
+            prost::encode_length_delimiter(id as usize, &mut ids).expect("a vector grows");
             outer_count = frame_count as usize - 1;
         }
         ids
@@ -171,12 +171,13 @@ struct ValueType {
 
 #[derive(Message)]
 struct Sample {
-    #[prost(uint64, repeated, tag = "1")]
-    location_ids: Vec<u64>,
+    /// Packed already, as prost would go over a list of numbers four times.
+    #[prost(bytes, tag = "1")]
+    location_ids: Vec<u8>,
     #[prost(int64, repeated, tag = "2")]
     values: Vec<i64>,
-    #[prost(message, repeated, tag = "3")]
-    labels: Vec<Label>,
+    #[prost(message, required, tag = "3")]
+    label: Label,
 }
 
 #[derive(Message)]
