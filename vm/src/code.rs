@@ -8,7 +8,7 @@ use std::ops::Range;
 use jitproof_agent::ListingKind;
 
 use crate::bytecode::{Bytecode, FunctionId, Pc};
-use crate::ledger::{HandOver, Inline};
+use crate::ledger::{self, HandOver, Inline};
 use crate::syntax::Position;
 use crate::value::Value;
 
@@ -27,6 +27,32 @@ pub(crate) struct Code {
     pub source: SourceMap,
     /// Empty unless some profiler is listening.
     pub listings: Vec<Listing>,
+}
+
+impl Code {
+    pub(crate) fn for_ledger(&self) -> ledger::Code {
+        let machine = &self.machine;
+        let lines = self.source.places.iter().map(|place| ledger::Line {
+            offset: place.offset,
+            line: place.position.line,
+            inline: place.inline,
+        });
+        let mut lines: Vec<_> = lines.collect();
+        lines.dedup_by_key(|line| (line.line, line.inline));
+
+        let rules = &machine.frame_rules;
+        let ends = rules.iter().skip(1).map(|rule| rule.offset).chain([machine.bytes.len() as u32]);
+        let frameless = rules.iter().zip(ends).filter(|(rule, _)| rule.frame != FrameShape::Linked);
+        ledger::Code {
+            id: self.id,
+            name: self.name.clone(),
+            announced: self.announced,
+            hand_overs: machine.hand_overs.clone(),
+            lines,
+            inlines: self.source.inlines.clone(),
+            frameless: frameless.map(|(rule, end)| rule.offset..end).collect(),
+        }
+    }
 }
 
 /// Where in the source a piece of code came from.
@@ -209,7 +235,7 @@ pub(crate) enum Service {
     Resume,
     /// Optimise the function of this number.
     TierUp,
-    /// Pass a safepoint, keeping every register. [`Context::stopped`](crate::runtime::Context) is
+    /// Pass a safepoint, keeping every register. [`Context::stopped`](crate::threads::Context) is
     /// the result.
     Poll,
 }
@@ -321,7 +347,7 @@ pub(crate) struct FunctionEntry {
 /// A second way into a function, for a call that is already under way in the interpreter.
 #[derive(Clone, Debug)]
 pub(crate) struct LoopEntry {
-    /// Sets up a frame and jumps to [`Context::loop_target`](crate::runtime::Context).
+    /// Sets up a frame and jumps to [`Context::loop_target`](crate::threads::Context).
     pub offset: u32,
     /// The offset of each loop's head, by rising pc.
     pub heads: Vec<(Pc, u32)>,

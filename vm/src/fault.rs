@@ -1,11 +1,6 @@
 //! Mistakes that can be planted between the VM and the agent.
 
-use std::mem;
-use std::sync::Arc;
-
-use crate::cache::{Event, EventKind};
-use crate::code::{Code, Link};
-use crate::error::named_choice;
+use crate::choice::named_choice;
 
 /// A deliberate mistake in what the agent is told. The ledger stays true, so a judge must notice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -24,6 +19,8 @@ pub enum Fault {
     ShiftLines,
     /// Inlined calls are not announced.
     DropInlines,
+    /// Inlined code is given to the call that was inlined before its own.
+    WrongInline,
     /// The unwind rules ignore all that a function pushes.
     BadUnwind,
 }
@@ -38,6 +35,7 @@ impl Fault {
         Self::ShortSize,
         Self::ShiftLines,
         Self::DropInlines,
+        Self::WrongInline,
         Self::BadUnwind,
     ];
 
@@ -51,6 +49,7 @@ impl Fault {
             Self::DropStubs => "drop-stubs",
             Self::ShiftLines => "shift-lines",
             Self::DropInlines => "drop-inlines",
+            Self::WrongInline => "wrong-inline",
             Self::BadUnwind => "bad-unwind",
         }
     }
@@ -65,70 +64,10 @@ impl Fault {
             Self::DropStubs => "trampolines, wrappers and inline caches are not announced",
             Self::ShiftLines => "every line number is one too high",
             Self::DropInlines => "inlined calls are not announced",
+            Self::WrongInline => "inlined code is given to the wrong inlined function",
             Self::BadUnwind => "the unwind rules ignore all that a function pushes",
         }
     }
 }
 
 named_choice!(Fault, "fault");
-
-/// Stands between the code cache and the announcer, and commits the fault if there is one.
-pub(crate) struct Saboteur {
-    fault: Option<Fault>,
-    held_back: Vec<Event>,
-}
-
-impl Saboteur {
-    pub(crate) fn new(fault: Option<Fault>) -> Self {
-        Self { fault, held_back: Vec::new() }
-    }
-
-    /// What to announce in place of one change's events.
-    pub(crate) fn distort(&mut self, mut events: Vec<Event>) -> Vec<Event> {
-        match self.fault {
-            None => {}
-            // A patch would give the new address away.
-            Some(Fault::DropMove) => {
-                events.retain(|event| !matches!(event.kind, EventKind::Move | EventKind::Patch));
-            }
-            Some(Fault::DropFree) => events.retain(|event| event.kind != EventKind::Free),
-            Some(Fault::LateLoad) => {
-                let loads = events.extract_if(.., |event| event.kind == EventKind::Load).collect();
-                events.splice(..0, mem::replace(&mut self.held_back, loads));
-            }
-            Some(Fault::ShortSize) => events.iter_mut().for_each(shorten),
-            Some(Fault::DropStubs) => events.retain(|event| {
-                !matches!(event.code.link, Link::Stub(_) | Link::FieldCache { .. })
-            }),
-            Some(Fault::ShiftLines) => edit_each(&mut events, |code| {
-                code.source.places.iter_mut().for_each(|place| place.position.line += 1);
-            }),
-            Some(Fault::DropInlines) => edit_each(&mut events, |code| {
-                code.source.places.iter_mut().for_each(|place| place.inline = None);
-                code.source.inlines.clear();
-            }),
-            Some(Fault::BadUnwind) => edit_each(&mut events, |code| {
-                // The first rule is that of a function which has just been called.
-                code.machine.frame_rules.truncate(1);
-                code.machine.from_cranelift = None;
-            }),
-        }
-        events
-    }
-}
-
-fn edit_each(events: &mut [Event], edit: impl Fn(&mut Code)) {
-    events.iter_mut().for_each(|event| edit(Arc::make_mut(&mut event.code)));
-}
-
-fn shorten(event: &mut Event) {
-    for (_, bytes) in &mut event.parts {
-        bytes.truncate(bytes.len().div_ceil(4));
-    }
-    // The agent would refuse tables that reach beyond the code.
-    let code = Arc::make_mut(&mut event.code);
-    code.source = Default::default();
-    code.listings.clear();
-    code.machine.frame_rules.clear();
-    code.machine.from_cranelift = None;
-}

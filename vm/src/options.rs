@@ -9,8 +9,8 @@ use std::time::Duration;
 
 use jitproof_agent::{Backend, LineTarget};
 
-use crate::error::named_choice;
-use crate::{Fault, ProgramError};
+use crate::choice::named_choice;
+use crate::{Fault, MemoryLayout, ProgramError, Stats};
 
 /// Called on each thread before it runs toy code. What it returns is dropped when the thread ends.
 ///
@@ -27,13 +27,15 @@ pub struct Options {
     pub code_cache: Option<CacheSize>,
     /// How the code cache is mapped.
     pub memory: MemoryLayout,
+    /// Where to map a private code cache, over whatever is there. By default the system chooses.
+    pub cache_address: Option<usize>,
+    /// Whether to leave the code in place, the agent open and on Linux the first thread alive when
+    /// the run ends, as a VM does that is still running.
+    pub keeps_code: bool,
     /// Whether baseline functions go without frame pointers, so that only unwind data can walk them.
     pub omit_frame_pointers: bool,
     /// Whether generated code keeps its identity in the witness register.
     pub witness: bool,
-    /// Whether to put each function's thread CPU time in the ledger. Every call then takes six
-    /// system calls, so the times mean something only if calls last microseconds.
-    pub measure_cpu_time: bool,
     /// The agent's back ends.
     pub emit: Vec<Backend>,
     /// Where the back ends write; by default, where the agent chooses.
@@ -85,38 +87,6 @@ impl Tier {
 }
 
 named_choice!(Tier, "tier");
-
-/// How the code cache is mapped. Profilers treat each differently.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum MemoryLayout {
-    /// Private anonymous memory that is writable or executable, never both. On macOS on Arm it is
-    /// mapped with `MAP_JIT`, and only the thread that writes sees it change.
-    #[default]
-    Private,
-    /// Private anonymous memory that is always both.
-    Rwx,
-    /// Shared anonymous memory that is writable or executable, never both.
-    Shared,
-    /// A memory file, or on Windows a section, with an executable view and a writable one.
-    Memfd,
-}
-
-impl MemoryLayout {
-    /// Every layout.
-    pub const ALL: &[Self] = &[Self::Private, Self::Rwx, Self::Shared, Self::Memfd];
-
-    /// The name on the command line.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Private => "private",
-            Self::Rwx => "rwx",
-            Self::Shared => "shared",
-            Self::Memfd => "memfd",
-        }
-    }
-}
-
-named_choice!(MemoryLayout, "memory layout");
 
 /// The size of a code cache: at most 1 GiB, so that any call fits a 32-bit displacement. On
 /// AArch64, [`run`](crate::run) refuses more than 127 MiB.
@@ -189,21 +159,4 @@ pub struct Outcome {
     pub stats: Stats,
     /// Events that a back end failed to write.
     pub dropped_events: u64,
-}
-
-/// What the code cache did.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub struct Stats {
-    /// Pieces of code generated, stubs included.
-    pub loads: u64,
-    /// Times that a piece of code changed its address.
-    pub moves: u64,
-    /// Pieces of code freed or evicted.
-    pub frees: u64,
-    /// Loads and moves onto addresses that other code had held.
-    pub reuses: u64,
-    /// Loads of optimised code.
-    pub optimisations: u64,
-    /// Times that optimised code was discarded because it had assumed something false.
-    pub deoptimisations: u64,
 }

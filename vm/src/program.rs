@@ -46,6 +46,16 @@ impl Program {
             Err(error) => Err(ProgramError::new(file_name, error)),
         }
     }
+
+    /// The same program, starting at another function. `None` unless it has one of that name with
+    /// no parameters.
+    pub fn starting_at(mut self, function: &str) -> Option<Self> {
+        let bytecode = &self.bytecode;
+        let fits = |it: &bytecode::Function| it.name == function && it.arity == 0;
+        let start = bytecode.function_ids().find(|&id| fits(bytecode.function(id)))?;
+        self.bytecode.main = start;
+        Some(self)
+    }
 }
 
 fn decode(source: &[u8]) -> Result<&str, SourceError> {

@@ -12,7 +12,8 @@ use jitproof_agent::Backend;
 use crate::announce::Announcer;
 use crate::jit::{self, Jit, Order};
 use crate::ledger::Ledger;
-use crate::runtime::{Census, Engine, Failure, Family, Heap, NATIVE_STACK_BYTES, Thread, World};
+use crate::runtime::{self, Census, Engine, Family, Heap, NATIVE_STACK_BYTES, Thread};
+use crate::threads::{Failure, World};
 use crate::{
     Error, Feature, MemoryLayout, Options, Outcome, Program, ProgramError, Repeat, Tier, arch, sys,
 };
@@ -50,7 +51,15 @@ pub fn run(
         None => Ledger::default(),
     });
     let jit = architecture.zip(memory).map(|(architecture, memory)| {
-        Jit::new(architecture, memory, program, &options, &ledger, announcer)
+        Jit::new(
+            architecture,
+            memory,
+            program,
+            &options,
+            &ledger,
+            announcer,
+            runtime::runtime_addresses,
+        )
     });
     let output = Mutex::new(output);
     let engine = Box::new(Engine {
@@ -65,7 +74,15 @@ pub fn run(
         family: Family::default(),
     });
 
-    run_threads(&engine, &options)?;
+    let owned;
+    let engine = if options.keeps_code {
+        &*Box::leak(engine)
+    } else {
+        owned = engine;
+        &*owned
+    };
+
+    run_threads(engine, &options)?;
 
     let stats = engine.jit.as_ref().map(Jit::stats).unwrap_or_default();
     let flushed = engine.output.flush().map_err(Error::Output);
@@ -80,6 +97,18 @@ pub fn run(
     Ok(Outcome { error, stats, dropped_events })
 }
 
+/// Keeps its thread in existence once the thread's work is done. Some tools find a process's code
+/// through the thread that they sampled.
+struct NeverExits;
+
+impl Drop for NeverExits {
+    fn drop(&mut self) {
+        thread::sleep(Duration::MAX);
+    }
+}
+
+thread_local!(static NEVER_EXITS: NeverExits = const { NeverExits });
+
 fn run_threads<'a>(engine: &'a Engine<'a>, options: &Options) -> Result<(), Error> {
     thread::scope(|scope| {
         let (still_running, main_ended) = mpsc::channel();
@@ -88,12 +117,17 @@ fn run_threads<'a>(engine: &'a Engine<'a>, options: &Options) -> Result<(), Erro
         let main = main.spawn_scoped(scope, move || {
             let _still_running = still_running;
             Thread::attach(engine, |thread| repeat_main(thread, options.repeat));
+            if options.keeps_code && cfg!(target_os = "linux") {
+                NEVER_EXITS.with(|_| ());
+            }
         });
         let main = main.map_err(Error::system("start the program's thread"))?;
         if let Repeat::Soak(cpu_time) = options.repeat {
             pace_soak(&engine.world, cpu_time, &main_ended);
         }
-        main.join().unwrap_or_else(|payload| panic::resume_unwind(payload));
+        if !options.keeps_code {
+            main.join().unwrap_or_else(|payload| panic::resume_unwind(payload));
+        }
         Ok(())
     })
 }

@@ -3,33 +3,7 @@
 use jitproof_agent::Backend;
 
 use crate::bytecode::{Builtin, Op};
-use crate::{MemoryLayout, Options, Program, cache, sys};
-
-/// Something that the VM can do only on some platforms.
-///
-/// ```
-/// use jitproof_vm::{Feature, Options, Program};
-///
-/// let program = Program::compile("t.toy", "fn f(x) {} fn main() { fork(f, 0); }")?;
-/// let needed = Feature::needed_by(&program, &Options::default());
-/// assert!(needed.contains(&Feature::Fork));
-/// if let Some(reason) = needed.into_iter().find_map(Feature::why_unsupported) {
-///     println!("unsupported: {reason}");
-/// }
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Feature {
-    /// The built-in `fork`. Without it, a call is an error in the program.
-    Fork,
-    /// A layout of the code cache. Without it, [`run`](crate::run) refuses.
-    Memory(MemoryLayout),
-    /// Running code from the files of [`Backend::Image`]. Without it, [`run`](crate::run) refuses.
-    Image,
-    /// A thread CPU clock that is finer than the system's timer tick. Without it, `cpu_us` and
-    /// [`Options::measure_cpu_time`] still work, but can be out by 10 ms or more.
-    PreciseCpuTime,
-}
+use crate::{Feature, MemoryLayout, Options, Program, cache, sys};
 
 impl Feature {
     /// The reason, if this platform lacks it.
@@ -44,10 +18,7 @@ impl Feature {
     pub fn needed_by(program: &Program, options: &Options) -> Vec<Self> {
         let is_fork = |op: &Op| matches!(op, Op::Builtin { builtin: Builtin::Fork, .. });
         let forks = program.bytecode.ops.iter().any(is_fork);
-        Self::needed_to_start(options)
-            .chain(forks.then_some(Self::Fork))
-            .chain(options.measure_cpu_time.then_some(Self::PreciseCpuTime))
-            .collect()
+        Self::needed_to_start(options).chain(forks.then_some(Self::Fork)).collect()
     }
 
     pub(crate) fn needed_to_start(options: &Options) -> impl Iterator<Item = Self> {

@@ -8,7 +8,11 @@
 //! | `101` | function | its arity from bit 8, its number from bit 32 |
 //! | `111` | boolean, `nil`, string | told apart by the low byte; a string's number from bit 32 |
 
-use crate::bytecode::{FunctionId, StringId};
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct FunctionId(pub u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct StringId(pub u32);
 
 /// Equal words are equal values: strings are interned, and objects compare by identity.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

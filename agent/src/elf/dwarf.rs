@@ -26,8 +26,8 @@ const ABBREVIATIONS: &[u8] = &[
     UNIT_WITH_LINES, 0x11, 1, 0x03, 0x08, 0x13, 0x0b, 0x11, 0x01, 0x12, 0x06, 0x10, 0x17, 0, 0,
     // subprogram: name, external, low_pc, high_pc
     FUNCTION, 0x2e, 1, 0x03, 0x08, 0x3f, 0x19, 0x11, 0x01, 0x12, 0x06, 0, 0,
-    // subprogram: name, inline
-    INLINED_FUNCTION, 0x2e, 0, 0x03, 0x08, 0x20, 0x0b, 0, 0,
+    // subprogram: name, linkage_name, inline
+    INLINED_FUNCTION, 0x2e, 0, 0x03, 0x08, 0x6e, 0x08, 0x20, 0x0b, 0, 0,
     // inlined_subroutine: entry_pc, abstract_origin, ranges, call_file, call_line
     INLINED_CALL, 0x1d, 1, 0x52, 0x01, 0x31, 0x13, 0x55, 0x17, 0x58, 0x06, 0x59, 0x06, 0, 0,
     0,
@@ -122,8 +122,11 @@ impl Dwarf {
         let mut unit = has_lines.then(|| Unit::new(piece, address)).transpose()?;
         for (&(_, index), call) in unit.iter_mut().flat_map(|unit| &mut unit.calls) {
             call.function = (self.info.len() - start) as u32;
-            entry(&mut self.info, INLINED_FUNCTION, code.inlines[index as usize].name, |out| {
-                out.bytes(&[DW_INL_INLINED])
+            let name = code.inlines[index as usize].name;
+            entry(&mut self.info, INLINED_FUNCTION, name, |out| {
+                // Without a linkage name, Hotspot puts the caller's name before it.
+                text::write_name(out, name);
+                out.bytes(&[0, DW_INL_INLINED])
             });
         }
         entry(&mut self.info, FUNCTION, code.name, extent);

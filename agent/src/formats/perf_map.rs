@@ -10,18 +10,32 @@ use crate::code::CodeRange;
 /// perf ignores a line with a shorter name.
 const MIN_NAME_BYTES: usize = 3;
 
+/// perf reads a short name only if it is padded with NULs, at which it ends a name. Other readers
+/// keep such bytes, and take the first or the last line for an address. So the padded line stands
+/// between two plain ones.
 #[inline(never)]
 pub(super) fn lines(out: &mut Cursor<'_>, ranges: &[CodeRange<'_>], name: &[u8]) {
     for range in ranges {
-        for number in [range.address, range.bytes.len() as u64] {
-            text::write_hex(out, number);
-            out.bytes(b" ");
+        if line(out, range, name, 0) < MIN_NAME_BYTES {
+            line(out, range, name, MIN_NAME_BYTES);
+            line(out, range, name, 0);
         }
-        let padded_end = out.size_bytes() + MIN_NAME_BYTES;
-        text::write_name(out, name);
-        out.fill(b' ', padded_end.saturating_sub(out.size_bytes()));
-        out.bytes(b"\n");
     }
+}
+
+/// Gives the size of the name as it is written, without its padding.
+#[inline(always)]
+fn line(out: &mut Cursor<'_>, range: &CodeRange<'_>, name: &[u8], min_name_bytes: usize) -> usize {
+    for number in [range.address, range.bytes.len() as u64] {
+        text::write_hex(out, number);
+        out.bytes(b" ");
+    }
+    let name_start = out.size_bytes();
+    text::write_name(out, name);
+    let name_bytes = out.size_bytes() - name_start;
+    out.fill(0, min_name_bytes.saturating_sub(name_bytes));
+    out.bytes(b"\n");
+    name_bytes
 }
 
 /// The name in a code's lines. Escaping it again changes nothing.

@@ -167,7 +167,10 @@ fn any_name_stays_one_name() {
             agent.load(&Code::new(name, &at(16 * index)).source_file(name).lines(&lines)).unwrap();
         }
 
-        let lines = (1..).zip(cases).map(|(index, (_, shown))| format!("{index}0 10 {shown:3}\n"));
+        let lines = (1..).zip(cases).map(|(index, (_, shown))| match shown {
+            "f" => ["f", "f\0\0", "f"].map(|it| format!("{index}0 10 {it}\n")).concat(),
+            _ => format!("{index}0 10 {shown}\n"),
+        });
         assert_eq!(files.perf_map(), String::from_iter(lines));
         let (dump, journal) = (files.jitdump(), files.journal());
         assert_eq!(dump.names(), cases.map(|(_, shown)| shown));

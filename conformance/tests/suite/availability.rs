@@ -4,7 +4,8 @@ use std::env;
 use std::error::Error;
 
 use globset::Glob;
-use jitproof_judge::{Lack, consumers, unavailable_consumers};
+use jitproof_consumers::{Lack, shipped};
+use jitproof_judge::unavailable_consumers;
 use libtest_mimic::{Arguments, Completion, Failed, Trial};
 
 const REQUIRE: &str = "JITPROOF_REQUIRE";
@@ -21,7 +22,7 @@ impl Availability {
         let mut required = Vec::new();
         for glob in globs.to_string_lossy().split(',').map(str::trim).filter(|g| !g.is_empty()) {
             let matcher = Glob::new(glob).map_err(|e| format!("{REQUIRE}: {e}"))?.compile_matcher();
-            let names = consumers().map(|consumer| consumer.name);
+            let names = shipped().map(|consumer| consumer.about().name);
             let matching: Vec<_> = names.filter(|name| matcher.is_match(name)).collect();
             if matching.is_empty() {
                 return Err(format!("{REQUIRE}: no consumer matches {glob:?}").into());

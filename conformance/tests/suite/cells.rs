@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use jitproof_conformance::{EXPECTATIONS, SCENARIOS};
-use jitproof_judge::{Cell, Oracle, Report, Suite, Verdict, consumers};
+use jitproof_consumers::shipped;
+use jitproof_judge::{Cell, Oracle, Report, Suite, Verdict};
 use jitproof_vm::Fault;
 use libtest_mimic::{Arguments, Completion, Failed, Trial};
 
@@ -24,7 +25,7 @@ pub(crate) fn trials(availability: &Availability, args: &Arguments) -> Vec<Trial
     let suite = Suite::parse(SCENARIOS, EXPECTATIONS).expect("the suite is well-formed");
     for (&(name, _), scenario) in SCENARIOS.iter().zip(suite.scenarios()) {
         let (mut row, mut chosen) = (Vec::new(), Vec::new());
-        for consumer in consumers().map(|consumer| consumer.name) {
+        for consumer in shipped().map(|consumer| consumer.about().name) {
             let (is_here, is_required) =
                 (availability.has(consumer), availability.requires(consumer));
             audited.extend((is_here && AUDITED.contains(&consumer)).then_some((name, consumer)));
@@ -58,6 +59,9 @@ pub(crate) fn is_as_expected(cell: &Cell, is_required: bool) -> Result<Completio
     }
     if cell.verdict == Verdict::Unsupported {
         return Ok(Completion::ignored_with(format!("unsupported: {}", cell.reason)));
+    }
+    if cell.by_chance {
+        return Ok(Completion::ignored_with(format!("by chance: {}", cell.explanation())));
     }
     // A consumer that is required must be of a version that has expectations.
     if cell.excused && !is_required {
@@ -121,9 +125,10 @@ pub(crate) fn check(
     consumers: &[&str],
     fault: Option<Fault>,
 ) -> Result<Report, Failed> {
-    let mut check = Suite::parse(SCENARIOS, EXPECTATIONS)?.check(&[scenario])?;
+    let mut suite = Suite::parse(SCENARIOS, EXPECTATIONS)?;
+    suite.conditions.fault = fault;
+    let mut check = suite.check(&[scenario])?;
     check.consumers = consumers.iter().map(|&name| name.to_owned()).collect();
-    check.fault = fault;
     check.host = results::host();
     Ok(check.run(&|_| {})?)
 }

@@ -2,9 +2,11 @@
 
 use std::fs;
 use std::path::Path;
+use std::sync::Arc;
 
 use jitproof_conformance::{EXPECTATIONS, SCENARIOS};
-use jitproof_judge::{ConsumerFile, Method, Suite, Verdict};
+use jitproof_consumers::ConsumerFile;
+use jitproof_judge::{Method, Suite, Verdict};
 use jitproof_vm::Fault;
 use libtest_mimic::{Completion, Failed, Trial};
 
@@ -38,9 +40,10 @@ fn passes_and_fails(text: &str, method: Method) -> Result<(), Failed> {
 }
 
 fn judge(path: &Path, fault: Option<Fault>, expected: (Method, Verdict)) -> Result<(), Failed> {
-    let mut check = Suite::parse(SCENARIOS, EXPECTATIONS)?.check(&["reuse"])?;
-    check.consumer_files = vec![ConsumerFile::read(path)?];
-    check.fault = fault;
+    let mut suite = Suite::parse(SCENARIOS, EXPECTATIONS)?;
+    suite.conditions.fault = fault;
+    let mut check = suite.check(&["reuse"])?;
+    check.other_consumers = vec![Arc::new(ConsumerFile::read(path)?)];
     let cells: Vec<_> = check.run(&|_| {})?.cells.into_iter().filter(|cell| cell.ran()).collect();
     let is_right = cells.iter().all(|cell| (cell.method, cell.verdict) == expected);
     assert!(is_right && !cells.is_empty(), "{cells:?}");

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use jitproof_conformance::{EXPECTATIONS, SCENARIOS};
-use jitproof_judge::{Kind, consumers};
+use jitproof_consumers::{Kind, shipped};
 use jitproof_testkit::target_command;
 use libtest_mimic::{Failed, Trial};
 
@@ -35,7 +35,7 @@ fn every_file_is_embedded() -> Result<(), Failed> {
 }
 
 fn real_consumers_have_expectations() -> Result<(), Failed> {
-    let real = consumers().filter(|consumer| consumer.kind == Kind::Real);
+    let real = shipped().map(|it| it.about()).filter(|consumer| consumer.kind == Kind::Real);
     let real: BTreeSet<_> = real.map(|consumer| consumer.name.to_owned()).collect();
     assert!(real.is_subset(&names(EXPECTATIONS)), "{real:?}");
     Ok(())

@@ -30,8 +30,10 @@ pub(crate) fn trials(availability: &Availability) -> Vec<Trial> {
 
 /// It is ignored only if each of its cells is.
 fn holds(scenario: &str, consumer: &str, is_required: bool) -> Result<Completion, Failed> {
-    let mut check = Suite::parse(SCENARIOS, EXPECTATIONS)?.check(&[scenario])?;
-    (check.consumers, check.deferred) = (vec![consumer.to_owned()], true);
+    let mut suite = Suite::parse(SCENARIOS, EXPECTATIONS)?;
+    suite.conditions.deferred = true;
+    let mut check = suite.check(&[scenario])?;
+    check.consumers = vec![consumer.to_owned()];
     let mut outcome = Err("the report has no cell".into());
     for cell in check.run(&|_| {})?.cells {
         let completion = is_as_expected(&cell, is_required)?;

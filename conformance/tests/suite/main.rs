@@ -4,6 +4,7 @@
 //! commas) names it: then it fails. `JITPROOF_RESULTS` names a folder for `jitproof merge`.
 
 mod availability;
+mod bug_reports;
 mod cells;
 mod consumer_files;
 mod data;
@@ -11,7 +12,7 @@ mod deferred;
 mod models;
 mod results;
 mod sensitivity;
-mod shares;
+mod wrong;
 
 use std::process::ExitCode;
 
@@ -35,7 +36,8 @@ fn main() -> ExitCode {
     trials.extend(results::trials());
     trials.extend(sensitivity::trials(&availability));
     trials.extend(consumer_files::trials(&availability));
+    trials.extend(bug_reports::trials(&availability));
     trials.extend(models::trials(&availability));
-    trials.extend(shares::trials(&availability));
+    trials.extend(wrong::trials(&availability));
     libtest_mimic::run(&args, trials).exit_code()
 }

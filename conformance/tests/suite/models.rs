@@ -1,6 +1,7 @@
 //! The models of VTune and uProf: each must catch the faults that it can see.
 
-use jitproof_judge::{Kind, Verdict};
+use jitproof_consumers::Kind;
+use jitproof_judge::Verdict;
 use jitproof_vm::Fault;
 use libtest_mimic::{Completion, Failed, Trial};
 
@@ -9,14 +10,15 @@ use crate::cells::cell;
 use crate::sensitivity::turns_a_pass_into_a_failure;
 
 /// Each fault, with the scenario that catches it, and the level for VTune's model and for uProf's.
-const FAULTS: [(Fault, &str, &str, Option<&str>); 7] = [
-    (Fault::DropMove, "move", "function", IMAGE),
-    (Fault::DropFree, "free", "function", IMAGE),
-    (Fault::LateLoad, "reuse", "function", IMAGE),
+const FAULTS: [(Fault, &str, &str, Option<&str>); 8] = [
+    (Fault::DropMove, "move", "function", None),
+    (Fault::DropFree, "free", "function", None),
+    (Fault::LateLoad, "reuse", "function", None),
     (Fault::ShortSize, "static", "function", IMAGE),
     (Fault::DropStubs, "stubs", "function", IMAGE),
     (Fault::ShiftLines, "static", "line", None),
     (Fault::DropInlines, "inlining", "inline", None),
+    (Fault::WrongInline, "inlining", "inline", None),
 ];
 const IMAGE: Option<&str> = Some("function::image");
 
@@ -34,7 +36,7 @@ pub(crate) fn trials(availability: &Availability) -> Vec<Trial> {
         trials.push(availability.trial(format!("model::{consumer}::{name}"), consumer, test));
     };
     add("vtune-model", "says_what_it_assumes", vtune_says_what_it_assumes);
-    add("uprof-model", "names_no_anonymous_code", uprof_names_no_anonymous_code);
+    add("uprof-model", "keeps_no_times", uprof_keeps_no_times);
     trials
 }
 
@@ -44,11 +46,11 @@ fn vtune_says_what_it_assumes() -> Result<Completion, Failed> {
     Ok(Completion::Completed)
 }
 
-fn uprof_names_no_anonymous_code() -> Result<Completion, Failed> {
-    let cell = cell("static", "uprof-model", "function::anonymous")?;
+fn uprof_keeps_no_times() -> Result<Completion, Failed> {
+    let cell = cell("reuse", "uprof-model", "function::image")?;
     // If jitproof's version were not listed, every failure of the model would be excused.
     assert_eq!((cell.kind, cell.expected, cell.excused), (Kind::Model, Verdict::Fail, false));
-    assert!(cell.counts.is_some_and(|n| n.samples > 0 && n.unnamed == n.samples), "{cell:?}");
-    assert!(cell.reason.contains("a replaced module is our assumption"), "{cell:?}");
+    assert!(cell.counts.is_some_and(|n| n.right < n.samples / 2), "{cell:?}");
+    assert!(cell.reason.contains("keeps no times"), "{cell:?}");
     Ok(Completion::Completed)
 }

@@ -1,7 +1,7 @@
 //! A judge that cannot fail is worthless. These tests see it fail.
 
 use jitproof_conformance::SCENARIOS;
-use jitproof_judge::{Check, Scenario, Status, Verdict};
+use jitproof_judge::{Scenario, Status, Suite, Verdict};
 use jitproof_vm::Fault;
 use libtest_mimic::{Completion, Failed, Trial};
 
@@ -22,6 +22,7 @@ const FAULTS: &[(Fault, &str, &str, &[&str])] = &[
     (Fault::DropStubs, "static", "stack::fp", &["builtin", "perf-map"]),
     (Fault::ShiftLines, "static", "line", BY_NAME),
     (Fault::DropInlines, "inlining", "inline", &["builtin", "perf-image", "gdb", "lldb"]),
+    (Fault::WrongInline, "inlining", "inline", &["builtin", "perf-image", "gdb"]),
     (
         Fault::BadUnwind,
         "no-frame-pointers",
@@ -150,7 +151,7 @@ fn judge(source: &str) -> Result<jitproof_judge::Cell, Failed> {
 }
 
 fn judge_whole(text: &str) -> Result<jitproof_judge::Cell, Failed> {
-    let mut check = Check::new(vec![Scenario::parse("test", text)?]);
+    let mut check = Suite::parse(&[], &[])?.check_of([Scenario::parse("test", text)?]);
     check.consumers = vec!["builtin".into()];
     Ok(check.run(&|_| {})?.cells.remove(0))
 }

@@ -1,9 +1,11 @@
 //! `jitproof check`
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use clap::builder::NonEmptyStringValueParser;
-use jitproof_judge::{Check, ConsumerFile, Error, Level, Scenario, Status, Tool};
+use jitproof_consumers::{ConsumerFile, Error, Level, Tool};
+use jitproof_judge::{Conditions, Scenario, Status};
 use jitproof_profile::Event;
 use jitproof_vm::Fault;
 
@@ -62,7 +64,7 @@ pub(crate) struct Args {
     /// What the report calls this machine, for `merge` [default: its platform]
     #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
     host: Option<String>,
-    /// Keep the recordings and all other files, in a new folder under DIR
+    /// Keep all files in a new folder under DIR, with a bug report for each failure of a real tool
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
 }
@@ -71,21 +73,20 @@ pub(crate) fn main(args: Args) -> Result<Status> {
     let program = args.program.as_deref().map(Source::read).transpose()?;
     let mut suite = crate::suite()?;
     args.expectations.iter().try_for_each(|dir| suite.read_expectations(dir))?;
+    suite.conditions = Conditions { fault: args.fault, deferred: args.deferred };
     let mut check = match &program {
         None => suite.check(&args.scenarios)?,
         Some(source) => match Scenario::from_program(&source.name, &source.bytes) {
-            Ok(scenario) => Check::new(vec![scenario]),
+            Ok(scenario) => suite.check_of([scenario]),
             Err(error) => return stopped(error, Some(source)),
         },
     };
-    check.expectations = suite.expectations().clone();
     check.consumers = args.consumers;
-    let files = args.consumer_files.iter().map(|path| ConsumerFile::read(path));
-    check.consumer_files = files.collect::<std::result::Result<_, _>>()?;
+    for path in &args.consumer_files {
+        check.other_consumers.push(Arc::new(ConsumerFile::read(path)?));
+    }
     check.tools = args.tools;
     check.levels = args.levels;
-    check.fault = args.fault;
-    check.deferred = args.deferred;
     check.event = args.event;
     let destination = args.report.prepare(args.program.as_slice(), args.out.as_deref())?;
     check.out_dir = args.out;
@@ -101,7 +102,7 @@ pub(crate) fn main(args: Args) -> Result<Status> {
     };
     let status = destination.write(&report)?;
     if let Some(dir) = args.expectations.filter(|_| args.update_expectations) {
-        for path in check.expectations.rewrite(&report, &dir)? {
+        for path in check.expectations.rewrite(&report.cells, &dir)? {
             output::note(&format!("rewrote {}; fill in any empty reason", path.display()));
         }
     }
@@ -111,7 +112,9 @@ pub(crate) fn main(args: Args) -> Result<Status> {
 /// A mistake in the user's program is a finding, and any other error is not.
 fn stopped(error: Error, program: Option<&Source>) -> Result<Status> {
     match (error, program) {
-        (Error::Program(mistake), Some(source)) => Ok(source.report(mistake)),
+        (Error::Program(mistake), Some(source)) => {
+            Ok(source.report(*mistake.downcast().map_err(Error::Program)?))
+        }
         (error, _) => Err(error.into()),
     }
 }

@@ -1,7 +1,8 @@
 //! `jitproof list`
 
 use jitproof_agent::Backend;
-use jitproof_judge::{Status, consumers};
+use jitproof_consumers::shipped;
+use jitproof_judge::Status;
 use jitproof_profile::Event;
 use jitproof_vm::Fault;
 
@@ -11,7 +12,7 @@ use crate::output::{self, BOLD};
 pub(crate) fn main() -> Result<Status> {
     let suite = crate::suite()?;
     let scenarios = suite.scenarios().iter().map(|scenario| (scenario.name(), scenario.summary()));
-    let consumers = consumers().map(|consumer| (consumer.name, consumer.description));
+    let consumers = shipped().map(|it| (it.about().name, it.about().description));
     let faults = Fault::ALL.iter().map(|fault| (fault.name(), fault.description()));
     let backends = Backend::ALL.iter().map(|&backend| (backend.name(), backend.description()));
     let events = Event::ALL.iter().map(|&event| (event.name(), needs(event)));

@@ -77,7 +77,7 @@ fn the_manual_has_every_fault_and_consumer() {
     let pages = include_str!("../../../docs/verdicts.md").to_owned()
         + include_str!("../../../docs/commands.md");
     let faults = Fault::ALL.iter().map(|fault| fault.name());
-    for name in faults.chain(jitproof_judge::consumers().map(|consumer| consumer.name)) {
+    for name in faults.chain(jitproof_consumers::shipped().map(|it| it.about().name)) {
         let is_in_first_column = |line: &str| {
             line.split('|').nth(1).is_some_and(|cell| cell.contains(&format!("`{name}`")))
         };

@@ -55,7 +55,7 @@ pub(crate) fn main(args: Args) -> Result<Status> {
     if args.output == Path::new("-") {
         return Err("a recording cannot go to stdout, which is the command's; name a file".into());
     }
-    let stop = jitproof_judge::catch_ending_signals()?;
+    let stop = jitproof_consumers::sys::catch_ending_signals()?;
     let mut file = RecordingFile::create(&args.output)?;
     let target = match (args.pid, args.command.split_first()) {
         (Some(pid), _) => Target::Process(pid),

@@ -1,13 +1,10 @@
 //! One entry of the matrix, and the words that describe it.
 
-use std::fmt;
-use std::str::FromStr;
+use jitproof_consumers::{Kind, Level, Question};
+use serde::{Serialize, Serializer};
 
-use serde::{Deserialize, Serialize, Serializer};
-
-use crate::Error;
-use crate::question::Question;
 use crate::score::Evidence;
+use crate::verdict::{Counts, Method, Verdict};
 
 /// How one consumer did on one scenario, at one level. The fields are the keys of the JSON report.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -42,6 +39,11 @@ pub struct Cell {
     pub(crate) expected_reason: String,
     /// The verdict is not the expected one, but nothing is known of this version of the consumer.
     pub excused: bool,
+    /// The expectations say that chance decides this cell. `expected` is then whichever of `pass`
+    /// and `fail` it got, and `expected_reason` says why.
+    pub by_chance: bool,
+    /// The folder, under `check --out`, with a report on this failure for the tool's maintainers.
+    pub bug_report: Option<String>,
     /// What a model assumes of the real tool; otherwise empty. `reason` says it too.
     pub assumes: String,
     /// What `jitproof check` must be given to judge this cell again, besides its scenario,
@@ -85,129 +87,12 @@ pub(crate) fn cell_name(scenario: &str, consumer: &str, level: Level, variant: &
     format!("{scenario}::{consumer}::{level}{separator}{variant}")
 }
 
-/// How the samples in generated code fared.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-pub struct Counts {
-    /// The sum of `right`, `wrong`, `unnamed` and `dropped`.
-    pub samples: u64,
-    /// The consumer told the truth.
-    pub right: u64,
-    /// The consumer claimed something else.
-    pub wrong: u64,
-    /// The consumer reported the sample, and had no answer, or only part of the stack.
-    pub unnamed: u64,
-    /// The consumer never reported the sample.
-    pub dropped: u64,
-    /// Samples that the level does not judge, counted apart. Only stacks have any.
-    pub excluded: u64,
-}
-
 fn counts_or_nulls<S: Serializer>(counts: &Option<Counts>, to: S) -> Result<S::Ok, S::Error> {
     const KEYS: [&str; 6] = ["samples", "right", "wrong", "unnamed", "dropped", "excluded"];
     match counts {
         Some(counts) => counts.serialize(to),
         None => to.collect_map(KEYS.map(|key| (key, ()))),
     }
-}
-
-/// A cell's result.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Verdict {
-    /// Enough samples, none wrong, and at least 99.9% right.
-    Pass,
-    /// Enough samples, and not a pass.
-    Fail,
-    /// Too few samples, even after running longer.
-    Inconclusive,
-    /// The consumer's format cannot express the case.
-    Unsupported,
-    /// The consumer cannot run here.
-    Skipped,
-    /// Something crashed or timed out, or the truths disagree.
-    Error,
-}
-
-impl fmt::Display for Verdict {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Pass => "pass",
-            Self::Fail => "fail",
-            Self::Inconclusive => "inconclusive",
-            Self::Unsupported => "unsupported",
-            Self::Skipped => "skipped",
-            Self::Error => "error",
-        })
-    }
-}
-
-/// What a consumer is asked about each sample.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Level {
-    /// The name of the code that was running.
-    #[default]
-    Function,
-    /// The file and line that it was running.
-    Line,
-    /// The inlined calls that led to that line.
-    Inline,
-    /// The names of the generated frames on the stack.
-    Stack,
-}
-
-impl Level {
-    /// Every level.
-    pub const ALL: &[Self] = &[Self::Function, Self::Line, Self::Inline, Self::Stack];
-
-    /// The name on the command line.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Function => "function",
-            Self::Line => "line",
-            Self::Inline => "inline",
-            Self::Stack => "stack",
-        }
-    }
-}
-
-impl fmt::Display for Level {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
-    }
-}
-
-impl FromStr for Level {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self, Error> {
-        let found = Self::ALL.iter().copied().find(|level| level.name() == name);
-        found.ok_or_else(|| Error::unknown("level", name, Self::ALL))
-    }
-}
-
-/// Whose program a consumer is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Kind {
-    /// Someone else's, and it really ran.
-    Real,
-    /// jitproof's own profiler.
-    Builtin,
-    /// jitproof's rendering of a closed tool's documented rules. It says nothing certain of the tool.
-    Model,
-}
-
-/// How a consumer's answers are gathered.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Method {
-    /// One answer for each sample of a recording.
-    Samples,
-    /// One answer for each time that a debugger stopped the program.
-    Probes,
-    /// Only each function's total, which is held against its share of the CPU time.
-    Shares,
 }
 
 #[cfg(test)]
@@ -229,6 +114,8 @@ impl Cell {
             reason: String::new(),
             expected_reason: String::new(),
             excused: false,
+            by_chance: false,
+            bug_report: None,
             assumes: String::new(),
             arguments: Vec::new(),
             evidence: None,

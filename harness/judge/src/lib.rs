@@ -3,7 +3,7 @@
 //! This crate is internal to jitproof. Any release may change its items.
 //!
 //! A [`Check`] records each [`Scenario`], asks each consumer to name the samples, and holds the
-//! answers against the VM's ledger. Its [`Report`] has a [`Cell`] for each pair and [`Level`].
+//! answers against the VM's ledger. Its [`Report`] has a [`Cell`] for each pair and level.
 //! `docs/verdicts.md` gives the rules.
 //!
 //! The VM runs in a child process, which is the calling program started again. So a program that
@@ -11,35 +11,24 @@
 
 mod cell;
 mod check;
-mod consumer;
-mod error;
+mod doctor;
 mod expectations;
-mod host;
 mod overhead;
 mod picture;
-mod process;
-mod question;
-mod record;
 mod report;
-mod scenario;
 mod score;
+mod subject;
 mod suite;
-mod sys;
-mod text;
 mod truth;
-mod versioned;
-mod workspace;
+mod verdict;
 
-pub use cell::{Cell, Counts, Kind, Level, Method, Verdict};
+pub use cell::Cell;
 pub use check::{Check, Progress};
-pub use consumer::{ConsumerFile, ConsumerInfo, consumers};
-pub use error::Error;
+pub use doctor::{Diagnosis, Finding, diagnose, unavailable_consumers};
 pub use expectations::Expectations;
-pub use host::{Diagnosis, Finding, Lack, Tool, diagnose, unavailable_consumers};
 pub use overhead::{Overhead, OverheadReport};
-pub use record::enter_if_child;
 pub use report::{Format, Report, Status};
-pub use scenario::Scenario;
+pub use subject::toy::{Conditions, Scenario, enter_if_child};
 pub use suite::Suite;
-pub use sys::catch_ending_signals;
 pub use truth::Oracle;
+pub use verdict::{Counts, Method, Verdict};

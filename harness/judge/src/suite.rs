@@ -1,16 +1,23 @@
 //! A set of scenarios with the expectations that go with it.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use globset::Glob;
+use jitproof_consumers::Error;
 
-use crate::{Check, Error, Expectations, Scenario};
+use crate::check::Check;
+use crate::expectations::Expectations;
+use crate::report::Report;
+use crate::subject::toy::{Conditions, Scenario, Toy};
 
 /// Scenarios, and what each consumer is known to make of them.
 #[derive(Clone, Debug)]
 pub struct Suite {
     scenarios: Vec<Scenario>,
     expectations: Expectations,
+    /// How the VM announces its code in the checks that this makes.
+    pub conditions: Conditions,
 }
 
 impl Suite {
@@ -21,6 +28,7 @@ impl Suite {
         Ok(Self {
             scenarios: scenarios.collect::<Result<_, _>>()?,
             expectations: Expectations::parse(expectations, &names)?,
+            conditions: Conditions::default(),
         })
     }
 
@@ -59,25 +67,26 @@ impl Suite {
         let chosen = self.scenarios.iter().filter(|scenario| {
             matchers.is_empty() || matchers.iter().any(|glob| glob.is_match(scenario.name()))
         });
-        let mut check = Check::new(chosen.cloned().collect());
-        check.expectations = self.expectations.clone();
-        Ok(check)
+        Ok(self.check_of(chosen.cloned()))
+    }
+
+    /// A check of these scenarios, which need not be the suite's. Their names must differ.
+    pub fn check_of(&self, scenarios: impl IntoIterator<Item = Scenario>) -> Check {
+        let subject = |scenario| Arc::new(Toy { scenario, conditions: self.conditions }) as _;
+        let subjects = scenarios.into_iter().map(subject).collect();
+        Check { subjects, expectations: self.expectations.clone(), ..Check::default() }
+    }
+
+    /// [Merges](Report::merge) JSON reports, with this suite's scenarios first.
+    pub fn merge(&self, paths: &[impl AsRef<Path>]) -> Result<Report, Error> {
+        let scenarios: Vec<_> = self.scenarios.iter().map(|it| (it.name(), it.summary())).collect();
+        Report::merge(paths, &scenarios)
     }
 
     /// What each consumer is known to do.
     pub fn expectations(&self) -> &Expectations {
         &self.expectations
     }
-}
-
-/// A TOML error as one line, with its place in `text`.
-pub(crate) fn describe(error: &toml::de::Error, text: &str) -> String {
-    let Some(before) = error.span().and_then(|span| text.get(..span.start)) else {
-        return error.message().to_owned();
-    };
-    let line = before.matches('\n').count() + 1;
-    let column = before.chars().rev().take_while(|&c| c != '\n').count() + 1;
-    format!("line {line}, column {column}: {}", error.message())
 }
 
 #[cfg(test)]
@@ -87,7 +96,7 @@ mod tests {
     fn chosen(globs: &[&str]) -> Result<Vec<String>, String> {
         let scenarios = ["static", "reuse", "reuse-partial"].map(|name| (name, "// A test."));
         let check = Suite::parse(&scenarios, &[]).unwrap().check(globs);
-        let scenarios = check.map_err(|error| error.to_string())?.scenarios;
+        let scenarios = check.map_err(|error| error.to_string())?.subjects;
         Ok(scenarios.iter().map(|scenario| scenario.name().to_owned()).collect())
     }
 

@@ -7,7 +7,7 @@ use std::mem;
 
 use dynasmrt::{DynamicLabel, DynasmLabelApi};
 
-use super::HEAT_PER_CALL;
+use super::architecture::HEAT_PER_CALL;
 use super::emitter::{Emitter, InstructionSet};
 use crate::bytecode::{Bytecode, Function, FunctionId, Op, Pc};
 use crate::code::{Exit, ExitCause, ExitId, LoopEntry, MachineCode, Service};

@@ -16,16 +16,15 @@ pub(super) const SOURCE: &str = "
     }
     fn twice(n) { if n == 0 { return 0; } return 2 * n; }";
 
-/// Calls `visit` with each combination of the witness, frame pointers and the meter.
+/// Calls `visit` with each combination of the witness and frame pointers.
 pub(super) fn each_setting(mut visit: impl FnMut(Settings<'_>)) {
-    for switches in 0..8 {
-        let [witness, frame_pointers, metered] = [1, 2, 4].map(|bit| switches & bit != 0);
+    for switches in 0..4 {
+        let [witness, frame_pointers] = [1, 2].map(|bit| switches & bit != 0);
         let runtime = RuntimeAddresses {
             entries: 0x1000,
             heat: Some(0x7f00_0000_2000),
             resolve: 0x3000,
             extend_path: 0x4000,
-            meter: metered.then_some(0x5000),
             service: |_| 0x6000,
         };
         visit(Settings { id: 0x1_2345, witness, frame_pointers, runtime: &runtime });

@@ -18,6 +18,7 @@ pub(crate) use compiler::compile;
 use crate::syntax::Position;
 pub(crate) use crate::syntax::ast::{BinaryOperator, Comparison, UnaryOperator};
 use crate::value::Value;
+pub(crate) use crate::value::{FunctionId, StringId};
 
 /// Even the smallest frame takes this many slots, which bounds the depth of recursion.
 pub(crate) const MIN_FRAME_SLOTS: u32 = 8;
@@ -25,12 +26,6 @@ pub(crate) const MAX_FRAME_SLOTS: u32 = u16::MAX as u32;
 
 /// An index into [`Bytecode::ops`], which holds the ops of all functions.
 pub(crate) type Pc = u32;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct FunctionId(pub u32);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct StringId(pub u32);
 
 /// A list of field names, in order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use super::{Change, CodeCache, Event, EventKind, Resident};
 use crate::Stats;
 use crate::code::{CodeId, Link, Target};
-use crate::ledger::{self, Entry};
-use crate::runtime::Parked;
+use crate::ledger::Entry;
+use crate::threads::Parked;
 
 /// Patching makes profilers copy all of the code again. So a function waits until it has one call
 /// to link for this much code, or one that calls thousands of others would be copied as often.
@@ -199,7 +199,7 @@ impl CodeCache<'_> {
                     EventKind::Free => Some(Entry::Free { time_ns, id }),
                     EventKind::Move => Some(Entry::Move { time_ns, id, ranges }),
                     EventKind::Load => {
-                        Some(Entry::Load { time_ns, code: ledger::Code::of(&event.code), ranges })
+                        Some(Entry::Load { time_ns, code: event.code.for_ledger(), ranges })
                     }
                     EventKind::Patch => None,
                 }

@@ -7,8 +7,8 @@ use std::{io, ptr, slice};
 use jitproof_agent::DllMemory;
 use region::{Allocation, Protection};
 
-use crate::runtime::Parked;
 use crate::sys::{self, SharedMemory, WriteSwitch};
+use crate::threads::Parked;
 use crate::{Error, MemoryLayout};
 
 const RESERVE: &str = "reserve the code cache";
@@ -44,15 +44,21 @@ enum Access {
 unsafe impl Send for Memory {}
 
 impl Memory {
-    pub(crate) fn reserve(size_bytes: u32, layout: MemoryLayout) -> Result<Self, Error> {
+    pub(crate) fn reserve(
+        size_bytes: u32,
+        layout: MemoryLayout,
+        address: Option<usize>,
+    ) -> Result<Self, Error> {
         let size_bytes = size_bytes as usize;
         match layout {
             MemoryLayout::Private => match sys::WRITE_SWITCH {
                 // On Apple's processors, `region` takes this protection for `MAP_JIT`.
-                Some(switch) => Self::private(size_bytes, RWX, |_| Access::Switch(switch)),
-                None => Self::private(size_bytes, Protection::READ_WRITE, |_| Access::Reprotect),
+                Some(switch) => Self::private(address, size_bytes, RWX, |_| Access::Switch(switch)),
+                None => Self::private(address, size_bytes, Protection::READ_WRITE, |_| {
+                    Access::Reprotect
+                }),
             },
-            MemoryLayout::Rwx => Self::private(size_bytes, RWX, Access::View),
+            MemoryLayout::Rwx => Self::private(address, size_bytes, RWX, Access::View),
             MemoryLayout::Shared | MemoryLayout::Memfd => {
                 let shared = SharedMemory::new(size_bytes, layout == MemoryLayout::Memfd)
                     .map_err(Error::system(RESERVE))?;
@@ -67,12 +73,17 @@ impl Memory {
     }
 
     fn private(
+        address: Option<usize>,
         size_bytes: usize,
         protection: Protection,
         access_at: impl FnOnce(*mut u8) -> Access,
     ) -> Result<Self, Error> {
-        let mut allocation =
-            region::alloc(size_bytes, protection).map_err(Error::memory(RESERVE))?;
+        let mut allocation = region::alloc_at(
+            ptr::without_provenance::<u8>(address.unwrap_or(0)),
+            size_bytes,
+            protection,
+        )
+        .map_err(Error::memory(RESERVE))?;
         let pages = ptr::slice_from_raw_parts_mut(allocation.as_mut_ptr(), allocation.len());
         Self::new(pages, access_at(pages.cast()), Backing::Private(allocation))
     }
@@ -189,7 +200,7 @@ mod tests {
     fn all_that_is_written_is_then_flushed_where_it_runs() {
         let supported = |&&layout: &&_| Feature::Memory(layout).why_unsupported().is_none();
         for &layout in MemoryLayout::ALL.iter().filter(supported) {
-            let mut memory = Memory::reserve(1 << 16, layout).unwrap();
+            let mut memory = Memory::reserve(1 << 16, layout, None).unwrap();
             memory.flush = |code| {
                 FLUSHED.with_borrow_mut(|all| all.push((code.as_ptr() as u64, code.to_vec())));
             };
@@ -209,7 +220,7 @@ mod tests {
             STEPS.with_borrow_mut(|steps| steps.push(step));
         }
         let switch = Access::Switch(|is_writing| note(if is_writing { "write" } else { "run" }));
-        let mut memory = Memory::private(1, Protection::READ_WRITE, |_| switch).unwrap();
+        let mut memory = Memory::private(None, 1, Protection::READ_WRITE, |_| switch).unwrap();
         memory.flush = |_| note("flush");
         let start = memory.range().start;
         memory.write(Parked::NONE, |editor| {

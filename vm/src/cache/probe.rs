@@ -10,7 +10,7 @@ use std::sync::LazyLock;
 use dynasmrt::cache_control::prepare_for_execution;
 
 use super::Memory;
-use crate::runtime::Parked;
+use crate::threads::Parked;
 use crate::{MemoryLayout, arch};
 
 pub(crate) static SECOND_VIEW_IS_IGNORED: LazyLock<bool> = LazyLock::new(|| {
@@ -18,7 +18,7 @@ pub(crate) static SECOND_VIEW_IS_IGNORED: LazyLock<bool> = LazyLock::new(|| {
         return false;
     };
     // A run that cannot have this memory reports that itself.
-    let Ok(mut memory) = Memory::reserve(1, MemoryLayout::Memfd) else { return false };
+    let Ok(mut memory) = Memory::reserve(1, MemoryLayout::Memfd, None) else { return false };
     let start = memory.range().start;
     functions.into_iter().zip(0..).any(|(code, expected)| {
         let range = start..start + code.len() as u64;

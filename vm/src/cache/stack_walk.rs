@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::CodeCache;
 use crate::code::{CodeId, FrameShape, Link, Stub};
-use crate::runtime::Parked;
+use crate::threads::Parked;
 
 const WORD_BYTES: u64 = 8;
 

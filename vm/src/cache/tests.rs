@@ -11,7 +11,7 @@ use crate::arch;
 use crate::bytecode::FunctionId;
 use crate::code::{Code, CodeId, Link, MachineCode};
 use crate::ledger::Ledger;
-use crate::runtime::Parked;
+use crate::threads::Parked;
 
 fn seeded() -> ProptestConfig {
     ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() }
@@ -99,7 +99,7 @@ proptest! {
     fn the_events_account_for_every_byte(changes in prop::collection::vec(steps(5), 1..30)) {
         const CAPACITY: u32 = 640;
         let (architecture, ledger) = (arch::host().unwrap(), Ledger::default());
-        let memory = Memory::reserve(CAPACITY, Default::default()).unwrap();
+        let memory = Memory::reserve(CAPACITY, Default::default(), None).unwrap();
         let base = memory.range().start;
         let mut cache = CodeCache::new(architecture, &ledger, memory, CAPACITY);
         let (mut model, mut last_id) = (vec![None; CAPACITY as usize], 0);

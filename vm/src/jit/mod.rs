@@ -1,8 +1,9 @@
 //! Ties the compilers, the code cache and the announcer to the running program.
 
-mod boundary;
 mod countdowns;
 mod describe;
+mod enter;
+mod fault_injector;
 mod generator;
 mod orders;
 mod paths;
@@ -14,8 +15,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex};
 
-pub(crate) use boundary::Ending;
 use countdowns::Countdowns;
+pub(crate) use enter::Ending;
+use fault_injector::FaultInjector;
 use generator::Generator;
 pub(crate) use orders::Order;
 use paths::Paths;
@@ -24,10 +26,10 @@ pub(crate) use setup::reserve_memory;
 use crate::announce::Announcer;
 use crate::bytecode::{Bytecode, FunctionId};
 use crate::cache::{Change, CodeCache};
-use crate::code::{Code, Link};
-use crate::fault::Saboteur;
+use crate::code::{Code, CodeId, Link};
+use crate::lock::lock;
 use crate::opt::Feedback;
-use crate::runtime::{Failure, Parked, Thread, lock};
+use crate::threads::{Failure, Parked, World};
 use crate::{Error, Stats, Tier};
 
 pub(crate) struct Jit<'a> {
@@ -47,7 +49,7 @@ pub(crate) struct Jit<'a> {
 
 struct State<'a> {
     cache: CodeCache<'a>,
-    saboteur: Saboteur,
+    faults: FaultInjector,
     announcer: Announcer,
     /// How often each link's code has been evicted or has found no room.
     setbacks: HashMap<Link, u32>,
@@ -59,8 +61,8 @@ struct State<'a> {
 #[derive(Default)]
 struct FixedPoints {
     entry_address: u64,
-    /// The call path of the entry trampoline alone, shifted as a witness holds it.
-    entry_path: u64,
+    /// The entry trampoline's, with the witness on.
+    entry_id: Option<CodeId>,
     interpret_address: u64,
 }
 
@@ -101,16 +103,26 @@ impl Jit<'_> {
         &self.generator.optimiser.feedback
     }
 
+    /// Where a call goes for a function that is to be interpreted.
+    pub(crate) fn interpret_address(&self) -> u64 {
+        self.fixed.interpret_address
+    }
+
+    /// The call path that ends with the code whose witness this is, shifted as a witness holds it.
+    pub(crate) fn extend_path(&self, witness: u64) -> u64 {
+        self.paths.extend(witness)
+    }
+
     pub(crate) fn dropped_events(&self) -> u64 {
         lock(&self.state).announcer.dropped_events()
     }
 
     pub(crate) fn adopt_in_child(&self, threads: Parked<'_>) -> Result<(), Error> {
         self.paths.record_all();
-        let State { cache, saboteur, announcer, .. } = &mut *lock(&self.state);
+        let State { cache, faults, announcer, .. } = &mut *lock(&self.state);
         let failed = Error::system("give a forked process a code cache of its own");
         let events = cache.adopt_in_child(threads).map_err(failed)?;
-        Ok(announcer.announce(&saboteur.distort(events), cache)?)
+        Ok(announcer.announce(&faults.distort(events), cache)?)
     }
 
     fn entry(&self, function: FunctionId) -> Option<u64> {
@@ -118,8 +130,7 @@ impl Jit<'_> {
     }
 
     /// Stops the world for a change to the cache. A failure halts the program.
-    fn edit(&self, thread: &Thread<'_>, decide: impl FnOnce(&mut Edit<'_, '_, '_>)) {
-        let world = &thread.engine.world;
+    fn edit(&self, world: &World, decide: impl FnOnce(&mut Edit<'_, '_, '_>)) {
         if let Err(error) = world.stop(|threads| self.edit_while_parked(threads, decide)) {
             world.fail(Failure::Vm(error));
         }
@@ -130,7 +141,7 @@ impl Jit<'_> {
         threads: Parked<'_>,
         decide: impl FnOnce(&mut Edit<'_, '_, '_>),
     ) -> Result<(), Error> {
-        let State { cache, saboteur, announcer, setbacks, shelved } = &mut *lock(&self.state);
+        let State { cache, faults, announcer, setbacks, shelved } = &mut *lock(&self.state);
         let walk = |cache: &CodeCache<'_>| cache.return_slots(threads);
         let mut edit =
             Edit { change: Change::begin(cache, &walk), announcer, shelved, refused: Vec::new() };
@@ -150,7 +161,7 @@ impl Jit<'_> {
         if events.is_empty() {
             return Ok(());
         }
-        announcer.announce(&saboteur.distort(events), cache)?;
+        announcer.announce(&faults.distort(events), cache)?;
         cache.check_function_tables().map_err(Error::system("register a function table"))
     }
 }

@@ -3,7 +3,7 @@
 use super::{Edit, Jit};
 use crate::bytecode::FunctionId;
 use crate::code::{Code, Link};
-use crate::runtime::Thread;
+use crate::threads::World;
 
 #[derive(Clone, Debug)]
 pub(crate) enum Order {
@@ -22,24 +22,24 @@ pub(crate) enum Order {
 }
 
 impl Jit<'_> {
-    pub(crate) fn obey(&self, thread: &Thread<'_>, order: Order) {
-        let baseline = |id| thread.engine.world.while_parked(|| self.generator.baseline(id));
-        let replace = |code| self.edit(thread, |edit| edit.replace(code));
+    pub(crate) fn obey(&self, world: &World, order: Order) {
+        let baseline = |id| world.while_parked(|| self.generator.baseline(id));
+        let replace = |code| self.edit(world, |edit| edit.replace(code));
         match order {
             Order::Compile(id) => replace(baseline(id)),
             Order::CompileUnannounced(id) => replace(Code { announced: false, ..baseline(id) }),
             Order::CompileAs(id, name) => replace(Code { name, ..baseline(id) }),
-            Order::Optimise(id) => _ = self.optimise(thread, Link::Function(id)),
+            Order::Optimise(id) => _ = self.optimise(world, Link::Function(id)),
             Order::Free(id) => {
-                self.edit(thread, |edit| self.links_of(id).for_each(|link| self.free(edit, link)));
+                self.edit(world, |edit| self.links_of(id).for_each(|link| self.free(edit, link)));
             }
             Order::Move(id) => {
-                self.edit(thread, |edit| {
+                self.edit(world, |edit| {
                     self.links_of(id).for_each(|link| edit.change.relocate(link))
                 });
             }
-            Order::Compact => self.edit(thread, |edit| edit.change.compact()),
-            Order::Stir => self.edit(thread, |edit| {
+            Order::Compact => self.edit(world, |edit| edit.change.compact()),
+            Order::Stir => self.edit(world, |edit| {
                 let (running, idle): (Vec<_>, Vec<_>) =
                     edit.change.movable().partition(|&link| edit.change.is_running(link));
                 idle.into_iter().for_each(|link| self.free(edit, link));

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Mutex;
 
 use crate::ledger::{Entry, Ledger};
-use crate::runtime::lock;
+use crate::lock::lock;
 
 /// Branching recursion has no end of paths. Those beyond this many all get a number that the
 /// ledger does not list.

@@ -9,7 +9,8 @@ use crate::arch::FieldCache;
 use crate::bytecode::{FunctionId, Pc, ShapeId, StringId};
 use crate::cache::CodeCache;
 use crate::code::{Code, Exit, ExitCause, ExitId, Link};
-use crate::runtime::{Thread, lock};
+use crate::lock::lock;
+use crate::threads::{Context, World};
 
 /// A field access that meets more shapes than this has its chain discarded, and starts again.
 const MAX_CHAIN: u8 = 4;
@@ -18,51 +19,51 @@ const MAX_CHAIN: u8 = 4;
 impl Jit<'_> {
     /// Counts a call. `None` means that this one is to be interpreted.
     #[inline]
-    pub(crate) fn entry_for_call(&self, thread: &Thread<'_>, id: FunctionId) -> Option<u64> {
+    pub(crate) fn entry_for_call(&self, world: &World, id: FunctionId) -> Option<u64> {
         if self.entry(id).is_none() && self.countdowns.function_is_due(id) {
-            self.compile(thread, id);
+            self.compile(world, id);
         }
         self.entry(id)
     }
 
     /// Counts a turn of an interpreted loop, and gives the way to go on in generated code.
     #[inline]
-    pub(crate) fn entry_for_loop(&self, thread: &Thread<'_>, pc: Pc) -> Option<u64> {
-        if self.countdowns.op_is_due(pc) { self.find_loop(thread, pc) } else { None }
+    pub(crate) fn entry_for_loop(&self, world: &World, context: &Context, pc: Pc) -> Option<u64> {
+        if self.countdowns.op_is_due(pc) { self.find_loop(world, context, pc) } else { None }
     }
 
     #[cold]
-    fn find_loop(&self, thread: &Thread<'_>, pc: Pc) -> Option<u64> {
+    fn find_loop(&self, world: &World, context: &Context, pc: Pc) -> Option<u64> {
         let id = self.bytecode.function_at(pc);
         let (function, own) = (Link::Function(id), Link::Loop(pc));
         let optimised = self.tier == Tier::Opt || self.has_optimised(function);
-        if self.has_optimised(own) || optimised && self.optimise(thread, own) {
+        if self.has_optimised(own) || optimised && self.optimise(world, own) {
             return lock(&self.state).cache.address(own, 0);
         }
         if self.entry(id).is_none() {
-            self.compile(thread, id);
+            self.compile(world, id);
         }
         let cache = &lock(&self.state).cache;
         let entry = cache.linked(function)?.machine.loop_entry.as_ref()?;
         let index = entry.heads.binary_search_by_key(&pc, |&(head, _)| head).ok()?;
-        thread.context.loop_target.store(cache.address(function, entry.heads[index].1)?, Relaxed);
+        context.loop_target.store(cache.address(function, entry.heads[index].1)?, Relaxed);
         cache.address(function, entry.offset)
     }
 
     #[cold]
-    fn compile(&self, thread: &Thread<'_>, id: FunctionId) {
-        if self.tier != Tier::Opt || !self.optimise(thread, Link::Function(id)) {
-            let code = thread.engine.world.while_parked(|| self.generator.baseline(id));
-            self.edit(thread, |edit| edit.load(code));
+    fn compile(&self, world: &World, id: FunctionId) {
+        if self.tier != Tier::Opt || !self.optimise(world, Link::Function(id)) {
+            let code = world.while_parked(|| self.generator.baseline(id));
+            self.edit(world, |edit| edit.load(code));
         }
     }
 
     /// Puts optimised code under the link of a function or loop, if it fits the cache. False if the
     /// function is too large to optimise.
-    pub(super) fn optimise(&self, thread: &Thread<'_>, link: Link) -> bool {
+    pub(super) fn optimise(&self, world: &World, link: Link) -> bool {
         let id = self.owner(link);
         let too_large = &self.too_large[id.0 as usize];
-        let generate = || thread.engine.world.while_parked(|| self.generator.optimised(link));
+        let generate = || world.while_parked(|| self.generator.optimised(link));
         let shelved = lock(&self.state).shelved.remove(&link);
         let fresh = || (!too_large.load(Relaxed)).then(generate).flatten().map(Arc::new);
         let Some(code) = shelved.or_else(fresh) else {
@@ -70,28 +71,28 @@ impl Jit<'_> {
             self.countdowns.cool(id, u32::MAX);
             return false;
         };
-        self.edit(thread, |edit| edit.replace(code));
+        self.edit(world, |edit| edit.replace(code));
         true
     }
 
     /// Baseline code has been called often enough.
-    pub(super) fn tier_up(&self, thread: &Thread<'_>, id: FunctionId) {
+    pub(crate) fn tier_up(&self, world: &World, id: FunctionId) {
         self.countdowns.cool(id, 1);
         if !self.has_optimised(Link::Function(id)) {
-            self.optimise(thread, Link::Function(id));
+            self.optimise(world, Link::Function(id));
         }
     }
 
     /// Acts on the cause of an exit that this thread has just taken, before any safepoint.
-    pub(crate) fn take_exit(&self, thread: &Thread<'_>, id: ExitId) -> (Arc<Code>, Exit) {
+    pub(crate) fn take_exit(&self, world: &World, id: ExitId) -> (Arc<Code>, Exit) {
         let code = lock(&self.state).cache.code(id.code);
         let exit = code.machine.exits[id.index as usize];
         match exit.cause {
-            ExitCause::WrongGuess => self.deoptimise(thread, &code),
+            ExitCause::WrongGuess => self.deoptimise(world, &code),
             ExitCause::HotLoop => {
                 self.countdowns.make_due(exit.pc);
                 if !self.has_optimised(Link::Loop(exit.pc)) {
-                    self.optimise(thread, Link::Loop(exit.pc));
+                    self.optimise(world, Link::Loop(exit.pc));
                 }
             }
             ExitCause::Error | ExitCause::NearLimit => {}
@@ -100,14 +101,14 @@ impl Jit<'_> {
     }
 
     /// Other frames may go on in the discarded code: it is still correct, and will exit again.
-    fn deoptimise(&self, thread: &Thread<'_>, code: &Code) {
+    fn deoptimise(&self, world: &World, code: &Code) {
         let is_current =
             |cache: &CodeCache<'_>| cache.linked(code.link).is_some_and(|c| c.id == code.id);
         // Each of those frames comes here, and a change would walk them all.
         if !is_current(&lock(&self.state).cache) {
             return;
         }
-        self.edit(thread, |edit| {
+        self.edit(world, |edit| {
             if is_current(edit.change.cache()) {
                 let (owner, calls) = (self.owner(code.link), &code.machine.inlined_calls);
                 edit.change.discard_optimised(code.link);
@@ -127,13 +128,13 @@ impl Jit<'_> {
     }
 
     /// Counts a miss of the access at `pc`, and adds `shape` to its chain of inline caches.
-    pub(super) fn cache_field(&self, thread: &Thread<'_>, pc: Pc, shape: ShapeId, field: StringId) {
+    pub(crate) fn cache_field(&self, world: &World, pc: Pc, shape: ShapeId, field: StringId) {
         let Some(field_index) = self.bytecode.field_index(shape, field) else { return };
         if !self.countdowns.op_is_due(pc) {
             return;
         }
         let link = |position| Link::FieldCache { pc, position };
-        self.edit(thread, |edit| {
+        self.edit(world, |edit| {
             // The miss may be of a shape that the chain has already.
             if edit.change.cache().linked(link(0)).is_some() && edit.change.urge_linking(link(0)) {
                 return;

@@ -5,15 +5,15 @@ use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
-use super::{Countdowns, FixedPoints, Generator, Jit, Paths, State, boundary};
+use super::{Countdowns, FaultInjector, FixedPoints, Generator, Jit, Paths, State};
 use crate::announce::Announcer;
-use crate::arch::Architecture;
+use crate::arch::{Architecture, RuntimeAddresses};
 use crate::cache::{CodeCache, Memory, block_bytes};
 use crate::code::{Code, Link, Service, Stub};
-use crate::fault::Saboteur;
 use crate::ledger::Ledger;
+use crate::lock::lock;
 use crate::opt::Optimiser;
-use crate::runtime::{Parked, lock};
+use crate::threads::Parked;
 use crate::{CacheSize, Error, Options, Program, Repeat, Tier};
 
 /// More than the stubs need. They do not count against the size that the user gives.
@@ -34,7 +34,7 @@ pub(crate) fn reserve_memory(
     let size_bytes = STUB_ROOM_BYTES + bytes;
     match announcer.reserve_dll(size_bytes)? {
         Some(dll) => Memory::of_dll(dll),
-        None => Memory::reserve(size_bytes, options.memory),
+        None => Memory::reserve(size_bytes, options.memory, options.cache_address),
     }
 }
 
@@ -46,6 +46,7 @@ impl<'a> Jit<'a> {
         options: &Options,
         ledger: &'a Ledger,
         announcer: Announcer,
+        runtime_addresses: fn(&[AtomicU64], Option<u64>) -> RuntimeAddresses,
     ) -> Result<Self, Error> {
         let bytecode = &program.bytecode;
         let entries: Box<[_]> = bytecode.function_ids().map(|_| AtomicU64::new(0)).collect();
@@ -55,7 +56,7 @@ impl<'a> Jit<'a> {
             optimiser: Optimiser::new(architecture, bytecode),
             architecture,
             bytecode,
-            runtime: boundary::runtime_addresses(&entries, heat, options.measure_cpu_time),
+            runtime: runtime_addresses(&entries, heat),
             witness: options.witness,
             frame_pointers: !options.omit_frame_pointers,
             listings: !options.emit.is_empty(),
@@ -90,7 +91,7 @@ impl<'a> Jit<'a> {
             paths: Paths::new(ledger),
             state: Mutex::new(State {
                 cache: CodeCache::new(architecture, ledger, memory, stub_bytes + function_bytes),
-                saboteur: Saboteur::new(options.fault),
+                faults: FaultInjector::new(options.fault),
                 announcer,
                 setbacks: HashMap::new(),
                 shelved: HashMap::new(),
@@ -109,7 +110,7 @@ impl<'a> Jit<'a> {
         let entry = cache.linked(Link::Stub(Stub::Entry)).filter(|_| self.generator.witness);
         FixedPoints {
             entry_address: address(Stub::Entry),
-            entry_path: entry.map_or(0, |entry| self.paths.extend(entry.id.into())),
+            entry_id: entry.map(|entry| entry.id),
             interpret_address: address(Stub::Wrapper(Service::Interpret)),
         }
     }

@@ -4,8 +4,6 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use crate::code::FrameShape;
-
 /// What is true of a piece of code wherever it stands.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Code {
@@ -68,30 +66,4 @@ pub struct Inline {
     pub call_line: u32,
     /// The caller, as an index into [`Code::inlines`], unless it is the code's own function.
     pub parent: Option<u32>,
-}
-
-impl Code {
-    pub(crate) fn of(code: &crate::code::Code) -> Self {
-        let machine = &code.machine;
-        let lines = code.source.places.iter().map(|place| Line {
-            offset: place.offset,
-            line: place.position.line,
-            inline: place.inline,
-        });
-        let mut lines: Vec<_> = lines.collect();
-        lines.dedup_by_key(|line| (line.line, line.inline));
-
-        let rules = &machine.frame_rules;
-        let ends = rules.iter().skip(1).map(|rule| rule.offset).chain([machine.bytes.len() as u32]);
-        let frameless = rules.iter().zip(ends).filter(|(rule, _)| rule.frame != FrameShape::Linked);
-        Self {
-            id: code.id,
-            name: code.name.clone(),
-            announced: code.announced,
-            hand_overs: machine.hand_overs.clone(),
-            lines,
-            inlines: code.source.inlines.clone(),
-            frameless: frameless.map(|(rule, end)| rule.offset..end).collect(),
-        }
-    }
 }

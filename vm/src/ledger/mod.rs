@@ -15,6 +15,7 @@
 
 mod code;
 mod reader;
+mod stats;
 mod writer;
 
 use std::ops::Range;
@@ -23,9 +24,8 @@ use serde::{Deserialize, Serialize};
 
 pub use code::{Code, HandOver, Holder, Inline, Line};
 pub use reader::{find, read};
+pub use stats::Stats;
 pub(crate) use writer::Ledger;
-
-use crate::Stats;
 
 const VERSION: u32 = 1;
 
@@ -96,9 +96,8 @@ pub enum Entry {
         time_ns: u64,
         /// What the cache did in all.
         stats: Stats,
-        /// The [`Code::id`] of each function that ran in this process, and the nanoseconds of thread
-        /// CPU time in its own code. Empty without
-        /// [`Options::measure_cpu_time`](crate::Options::measure_cpu_time).
+        /// A [`Code::id`] with the nanoseconds of CPU time in that code. The VM writes none, but a
+        /// stored ledger may have them.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         cpu_ns: Vec<(u32, u64)>,
     },

@@ -1,6 +1,5 @@
 //! Writes this process's ledger.
 
-use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::mem;
@@ -9,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use super::{Entry, VERSION};
-use crate::runtime::lock;
+use crate::lock::lock;
 use crate::{Error, Stats, sys};
 
 /// By default it keeps nothing, and costs nothing.
@@ -21,7 +20,6 @@ struct Writer {
     cache: Range<u64>,
     witness: bool,
     phase: Option<String>,
-    cpu_ns: BTreeMap<u32, u64>,
     path: PathBuf,
     /// After a failure, its cause: the run goes on, and is refused at the end.
     file: io::Result<BufWriter<File>>,
@@ -64,17 +62,9 @@ impl Ledger {
         self.record(|time_ns| vec![Entry::Phase { time_ns, name: name.to_owned() }]);
     }
 
-    pub(crate) fn add_cpu_times(&self, times_ns: impl Iterator<Item = (u32, u64)>) {
-        let Some(writer) = &self.0 else { return };
-        for (id, time_ns) in times_ns {
-            *lock(writer).cpu_ns.entry(id).or_default() += time_ns;
-        }
-    }
-
     pub(crate) fn finish(&self, stats: Stats) -> Result<(), Error> {
         let Some(writer) = &self.0 else { return Ok(()) };
-        let cpu_ns = mem::take(&mut lock(writer).cpu_ns).into_iter().collect();
-        self.record(|time_ns| vec![Entry::End { time_ns, stats, cpu_ns }]);
+        self.record(|time_ns| vec![Entry::End { time_ns, stats, cpu_ns: Vec::new() }]);
         lock(writer).flush()
     }
 }
@@ -84,8 +74,7 @@ impl Writer {
         let pid = std::process::id();
         let path = dir.join(format!("ledger-{pid}.jsonl"));
         let (dir, file) = (dir.to_owned(), File::create(&path).map(BufWriter::new));
-        let (phase, cpu_ns) = Default::default();
-        let mut writer = Self { dir, cache: cache.clone(), witness, phase, cpu_ns, path, file };
+        let mut writer = Self { dir, cache: cache.clone(), witness, phase: None, path, file };
         let time_ns = Some(sys::monotonic_ns());
         writer.append(&Entry::Start { version: VERSION, pid, time_ns, cache, witness });
         writer.flush()?;

@@ -89,9 +89,13 @@ impl<'p> Labels<'p> {
                 });
             }
         }
-        let (size_bytes, unwind) = (super::frame_bytes(compiled), &compiled.unwind_info);
+        let (size_bytes, unwind) = (frame_bytes(compiled), &compiled.unwind_info);
         let frame = CraneliftFrame { size_bytes, epilogue_ends: &epilogue_ends, unwind };
         architecture.describe_cranelift_frame(machine, &frame);
         self.text.map(|text| Listing { kind: ListingKind::Ir, text, lines })
     }
+}
+
+pub(super) fn frame_bytes(compiled: &MachBufferFinalized<Final>) -> u32 {
+    compiled.frame_layout().map_or(0, |frame| frame.frame_to_fp_offset)
 }

@@ -14,13 +14,13 @@ mod plan;
 
 use std::sync::{Arc, OnceLock};
 
+use cranelift_codegen::Context;
 use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::isa::OwnedTargetIsa;
 use cranelift_codegen::settings::{self, Configurable};
-use cranelift_codegen::{Context, Final, MachBufferFinalized};
 
 pub(crate) use feedback::Feedback;
-use labels::Labels;
+use labels::{Labels, frame_bytes};
 use plan::Plan;
 
 use crate::arch::{Architecture, Settings};
@@ -86,10 +86,6 @@ impl<'a> Optimiser<'a> {
         machine.from_cranelift = Some(Arc::new(compiled));
         Some((machine, listing))
     }
-}
-
-fn frame_bytes(compiled: &MachBufferFinalized<Final>) -> u32 {
-    compiled.frame_layout().map_or(0, |frame| frame.frame_to_fp_offset)
 }
 
 fn host_isa(architecture: &dyn Architecture, witness: bool) -> Option<OwnedTargetIsa> {

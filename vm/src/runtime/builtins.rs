@@ -1,10 +1,11 @@
 //! What the built-in functions do.
 
 use super::objects::wrong_type;
-use super::{Frame, Ran, Thread};
+use super::{Frame, Thread};
 use crate::bytecode::{Builtin, FunctionId, Operand, Pc};
 use crate::jit::Order;
 use crate::sys;
+use crate::threads::Ran;
 use crate::value::{Unpacked, Value};
 
 /// The longest name that `compile_as` gives.
@@ -49,6 +50,7 @@ impl Thread<'_> {
                 let (id, name) = (function(0)?, repeated(string(1)?, argument(2)).map_err(fail)?);
                 self.order(Order::CompileAs(id, name));
             }
+            Builtin::CallBack => return self.call_back(frame, pc, arguments),
             Builtin::Spawn => return self.spawn(pc, task()?, argument(1)),
             Builtin::Fork => return self.fork(pc, task()?, argument(1)),
             Builtin::Join => return self.join(pc, argument(0)),
@@ -58,13 +60,6 @@ impl Thread<'_> {
             Builtin::Compact => self.order(Order::Compact),
         }
         Ok(Value::NIL)
-    }
-
-    /// Without a JIT, an order has no effect: none can change what a program computes.
-    pub(crate) fn order(&self, order: Order) {
-        if let Some(jit) = &self.engine.jit {
-            jit.obey(self, order);
-        }
     }
 }
 

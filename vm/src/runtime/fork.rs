@@ -1,57 +1,21 @@
-//! Runs a function in a forked child, which reports to its parent in lines of JSON.
+//! Runs a function in a forked child.
 
-use std::io::{self, BufRead, BufReader, Write};
 use std::net::Shutdown;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, OnceLock};
-use std::thread;
-use std::time::Duration;
+use std::sync::Mutex;
+use std::{io, thread};
 
-use serde::{Deserialize, Serialize};
-
-use super::tasks::Task;
-use super::{Engine, Failure, Ran, Stopped, Thread, lock, meter};
+use super::Thread;
+use super::child::Process;
+use super::family::Message;
+use super::thread::Task;
 use crate::bytecode::{FunctionId, Pc};
 use crate::jit::Jit;
 use crate::syntax::Position;
-use crate::sys::{self, Channel, Forked};
+use crate::sys::{self, Channel};
+use crate::threads::{Failure, Ran};
 use crate::value::Value;
 use crate::{Error, Feature, Stats};
-
-/// How soon a parent that waits for a child sees that the program has been halted.
-const HALT_POLL_INTERVAL: Duration = Duration::from_millis(20);
-
-/// A process's ties to its parent and children.
-#[derive(Default)]
-pub(crate) struct Family {
-    parent: OnceLock<Mutex<Channel>>,
-    pub dropped_events: AtomicU64,
-}
-
-#[derive(Serialize, Deserialize)]
-pub(super) enum Message {
-    Print(String),
-    Mistake { line: u32, column: u32, message: String },
-    Failed(String),
-    End { dropped_events: u64 },
-}
-
-impl Family {
-    /// `None` in a process that was not forked.
-    pub(super) fn tell_parent(&self, message: impl FnOnce() -> Message) -> Option<io::Result<()>> {
-        let parent = self.parent.get()?;
-        let line = serde_json::to_string(&message()).map_err(io::Error::from);
-        Some(line.and_then(|line| lock(parent).write_all((line + "\n").as_bytes())))
-    }
-}
-
-/// A child, as its parent sees it. Shutting the channel tells the child to stop.
-pub(super) struct Process {
-    forked: Forked,
-    channel: Channel,
-}
 
 impl Thread<'_> {
     pub(super) fn fork(&self, pc: Pc, function: FunctionId, argument: Value) -> Ran<Value> {
@@ -116,8 +80,6 @@ impl Thread<'_> {
     fn run_as_child(&self, function: FunctionId, argument: Value) -> Result<(), Error> {
         let engine = self.engine;
         engine.ledger.start_in_child()?;
-        // That time was the parent's.
-        drop(meter::take());
         if let Some(jit) = &engine.jit {
             engine.world.stop(|threads| jit.adopt_in_child(threads))?;
         }
@@ -133,50 +95,5 @@ struct ShutOnDrop<'a>(&'a Channel);
 impl Drop for ShutOnDrop<'_> {
     fn drop(&mut self) {
         _ = self.0.shutdown(Shutdown::Read);
-    }
-}
-
-impl Process {
-    /// Passes on what the child printed, and its error.
-    pub(super) fn wait(self, engine: &Engine<'_>) -> Ran<()> {
-        let relayed = self.relay(engine);
-        _ = self.channel.shutdown(Shutdown::Both);
-        let status = self.forked.wait();
-        relayed.unwrap_or_else(|cause| {
-            let cause = match status {
-                Ok(status) if !status.success() => io::Error::other(status.to_string()),
-                _ => cause,
-            };
-            Err(engine.world.fail(Failure::Vm(Error::system("finish a forked process")(cause))))
-        })
-    }
-
-    fn relay(&self, engine: &Engine<'_>) -> io::Result<Ran<()>> {
-        self.channel.set_read_timeout(Some(HALT_POLL_INTERVAL))?;
-        let (mut reader, mut line) = (BufReader::new(&self.channel), Vec::new());
-        loop {
-            let halted = engine.world.is_halted();
-            if halted {
-                _ = self.channel.shutdown(Shutdown::Write);
-            }
-            match reader.read_until(b'\n', &mut line) {
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => continue,
-                read => _ = read?,
-            }
-            match serde_json::from_slice(&std::mem::take(&mut line))? {
-                // A failure to print halts the program, and so the child.
-                Message::Print(text) if !halted => _ = engine.print(text),
-                Message::Print(_) => {}
-                Message::Mistake { line, column, message } => {
-                    let error = Position { line, column }.error(message);
-                    return Ok(Err(engine.world.fail(Failure::Program(error))));
-                }
-                Message::Failed(why) => return Err(io::Error::other(why)),
-                Message::End { dropped_events } => {
-                    engine.family.dropped_events.fetch_add(dropped_events, Relaxed);
-                    return Ok(if halted { Err(Stopped) } else { Ok(()) });
-                }
-            }
-        }
     }
 }

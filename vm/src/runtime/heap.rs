@@ -8,8 +8,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use region::{Allocation, Protection};
 
-use super::Context;
 use crate::Error;
+use crate::threads::Context;
 
 const WORD_BYTES: u64 = 8;
 /// A thread takes a chunk at a time, so that small allocations need no atomic instruction. Its chunks

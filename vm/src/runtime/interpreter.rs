@@ -3,18 +3,19 @@
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 use super::objects::wrong_type;
-use super::{Frame, Ran, Thread, arithmetic};
+use super::{Frame, Thread, arithmetic};
 use crate::bytecode::{BinaryOperator, Callee, FunctionId, Op, Operand, Pc, Test, arity_mismatch};
 use crate::jit::{Ending, Jit};
+use crate::threads::Ran;
 use crate::value::{Unpacked, Value};
 
 impl Thread<'_> {
     /// Runs a function in whichever tier it is due for. Its arguments are in `frame`.
     pub(crate) fn call(&self, frame: Frame<'_>, function: FunctionId) -> Ran<Value> {
         if let Some(jit) = &self.engine.jit
-            && let Some(address) = jit.entry_for_call(self, function)
+            && let Some(address) = jit.entry_for_call(&self.engine.world, function)
         {
-            return match jit.enter(self, frame, address)? {
+            return match jit.enter(&self.context, frame.address(), address)? {
                 Ending::Returned(value) => Ok(value),
                 Ending::Exited(exit) => self.resume(frame, exit),
             };
@@ -40,9 +41,10 @@ impl Thread<'_> {
                 Op::LoopHead => {
                     self.poll()?;
                     if let Some(jit) = &self.engine.jit
-                        && let Some(address) = jit.entry_for_loop(self, pc)
+                        && let Some(address) =
+                            jit.entry_for_loop(&self.engine.world, &self.context, pc)
                     {
-                        match jit.enter(self, frame, address)? {
+                        match jit.enter(&self.context, frame.address(), address)? {
                             Ending::Returned(value) => return Ok(value),
                             Ending::Exited(exit) => pc = self.finish_inlined_calls(frame, exit)?,
                         }
@@ -63,6 +65,16 @@ impl Thread<'_> {
                 }
             }
         }
+    }
+
+    /// Calls the first argument with the second, from the runtime's own code.
+    pub(super) fn call_back(&self, frame: Frame<'_>, pc: Pc, arguments: &[Operand]) -> Ran<Value> {
+        let bytecode = self.engine.bytecode;
+        let (caller, callee) = (bytecode.function_at(pc), Callee::Value(arguments[0]));
+        let callee = self.check_call(frame, caller, pc, callee, &arguments[1..])?;
+        let callee_frame = frame.after(bytecode.function(caller).frame_slots);
+        callee_frame.fill([frame.get(arguments[1])].into_iter());
+        self.call(callee_frame, callee)
     }
 
     /// Does all of an op but its transfer of control: for a jump or call, that is its checks.

@@ -1,8 +1,9 @@
 //! Takes over a call that generated code has left at an exit.
 
-use super::{Frame, Ran, Thread};
+use super::{Frame, Thread};
 use crate::bytecode::{Op, Pc};
 use crate::code::{ExitCause, ExitId, InlinedCall};
+use crate::threads::Ran;
 use crate::value::Value;
 
 impl Thread<'_> {
@@ -18,7 +19,7 @@ impl Thread<'_> {
     pub(super) fn finish_inlined_calls(&self, frame: Frame<'_>, exit: ExitId) -> Ran<Pc> {
         let bytecode = self.engine.bytecode;
         let jit = self.engine.jit.as_ref().expect("only generated code has exits");
-        let (code, exit) = jit.take_exit(self, exit);
+        let (code, exit) = jit.take_exit(&self.engine.world, exit);
         let mut pc = exit.pc;
         // From a loop's head the interpreter would go straight back to the code that just gave up.
         if exit.cause == ExitCause::NearLimit && matches!(bytecode.op(pc), Op::LoopHead) {

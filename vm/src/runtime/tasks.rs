@@ -1,64 +1,14 @@
 //! The threads and processes that a program starts, and waits for.
 #![allow(unsafe_code)]
 
-use std::collections::BTreeMap;
-use std::sync::Mutex;
-use std::thread::{self, JoinHandle};
-use std::{mem, panic};
+use std::{mem, panic, thread};
 
-use super::fork::Process;
 use super::objects::wrong_type;
-use super::{NATIVE_STACK_BYTES, Ran, Thread, lock};
+use super::thread::Task;
+use super::{NATIVE_STACK_BYTES, Thread};
 use crate::bytecode::{FunctionId, Pc};
+use crate::threads::Ran;
 use crate::value::Value;
-
-/// Each thread reserves a large stack.
-const MAX_UNJOINED: usize = 64;
-
-/// The tasks of the whole program.
-#[derive(Default)]
-pub(crate) struct Census(Mutex<Counts>);
-
-#[derive(Default)]
-struct Counts {
-    last_handle: i64,
-    unjoined: usize,
-    unjoined_threads: usize,
-}
-
-/// The tasks that one thread has started and not joined, by handle.
-pub(super) type Tasks = BTreeMap<i64, Task>;
-
-pub(super) enum Task {
-    Thread(JoinHandle<Ran<Value>>),
-    Process(Process),
-}
-
-impl Census {
-    pub(super) fn has_threads(&self) -> bool {
-        lock(&self.0).unjoined_threads > 0
-    }
-
-    /// Gives the new task's handle.
-    pub(super) fn admit(&self, is_thread: bool) -> Result<i64, String> {
-        let mut counts = lock(&self.0);
-        if counts.unjoined == MAX_UNJOINED {
-            return Err(format!(
-                "at most {MAX_UNJOINED} threads and processes can be unjoined; `join` one first"
-            ));
-        }
-        counts.unjoined += 1;
-        counts.unjoined_threads += usize::from(is_thread);
-        counts.last_handle += 1;
-        Ok(counts.last_handle)
-    }
-
-    fn release(&self, is_thread: bool) {
-        let mut counts = lock(&self.0);
-        counts.unjoined -= 1;
-        counts.unjoined_threads -= usize::from(is_thread);
-    }
-}
 
 impl Thread<'_> {
     pub(super) fn spawn(&self, pc: Pc, function: FunctionId, argument: Value) -> Ran<Value> {
@@ -120,8 +70,9 @@ impl Drop for Thread<'_> {
     fn drop(&mut self) {
         for task in mem::take(self.tasks.get_mut()).into_values() {
             self.engine.world.halt();
-            if let Task::Thread(thread) = task {
-                _ = thread.join();
+            match task {
+                Task::Thread(thread) => _ = thread.join(),
+                Task::Process(_) => {}
             }
         }
     }

@@ -1,14 +1,17 @@
 //! One thread of a toy program, and its stack of values.
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::thread::JoinHandle;
 
-use super::tasks::Tasks;
-use super::{Context, Engine, Failure, Ran, Stopped, meter};
+use super::Engine;
+use super::child::Process;
 use crate::bytecode::{FunctionId, MAX_FRAME_SLOTS, MIN_FRAME_SLOTS, Operand, Pc, Register};
 use crate::jit::Order;
 use crate::opt;
+use crate::threads::{Context, Failure, Ran, Stopped};
 use crate::value::Value;
 
 /// The last slot at which a frame may start.
@@ -28,6 +31,14 @@ pub(crate) struct Thread<'a> {
     pub context: Arc<Context>,
     slots: Box<[Cell<u64>]>,
     pub(super) tasks: RefCell<Tasks>,
+}
+
+/// The tasks that one thread has started and not joined, by handle.
+pub(super) type Tasks = BTreeMap<i64, Task>;
+
+pub(super) enum Task {
+    Thread(JoinHandle<Ran<Value>>),
+    Process(Process),
 }
 
 /// It is made on the stack, and is larger than a profiler's copy of that. So its frame must not last.
@@ -57,7 +68,6 @@ impl<'a> Thread<'a> {
     pub(super) fn run(&self, function: FunctionId, arguments: &[Value]) -> Ran<Value> {
         self.stack().fill(arguments.iter().copied());
         let result = self.poll().and_then(|()| self.call(self.stack(), function));
-        self.engine.ledger.add_cpu_times(meter::take());
         self.join_all().and(result)
     }
 
@@ -83,6 +93,13 @@ impl<'a> Thread<'a> {
             self.order(Order::Stir);
         }
         Ok(())
+    }
+
+    /// Without a JIT, an order has no effect: none can change what a program computes.
+    pub(crate) fn order(&self, order: Order) {
+        if let Some(jit) = &self.engine.jit {
+            jit.obey(&self.engine.world, order);
+        }
     }
 
     /// Ends the program with an error at this op.

@@ -22,7 +22,7 @@ pub(crate) fn why_unsupported(feature: Feature) -> Option<&'static str> {
     match feature {
         Feature::Fork => Some("on macOS, a forked process cannot safely start or wait for threads"),
         Feature::Image => Some("on macOS, the agent writes no images"),
-        Feature::Memory(MemoryLayout::Private) | Feature::PreciseCpuTime => None,
+        Feature::Memory(MemoryLayout::Private) => None,
         Feature::Memory(_) => Some("on macOS, the VM has only the memory layout `private`"),
     }
 }

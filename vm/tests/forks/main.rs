@@ -14,8 +14,7 @@ use jitproof_vm::ledger::{self, Entry};
 use jitproof_vm::{Program, Repeat, Tier};
 
 use support::{
-    BUSY, assert_an_error_stops_all_tasks, memory_layouts, milliseconds, options, run_everywhere,
-    transcript,
+    assert_an_error_stops_all_tasks, memory_layouts, options, run_everywhere, transcript,
 };
 
 #[test]
@@ -24,7 +23,6 @@ fn forks() {
     a_child_has_a_heap_a_code_cache_and_a_ledger_of_its_own();
     a_child_needs_nothing_from_the_stack_that_called_the_vm();
     a_soak_ends_threads_and_children();
-    a_child_has_only_its_own_time();
     an_error_in_one_process_stops_all();
     children_that_are_left_are_waited_for();
 }
@@ -86,24 +84,6 @@ fn a_soak_ends_threads_and_children() {
     let mut options = options(Tier::Baseline, "4k");
     options.repeat = Repeat::Soak(Duration::from_millis(20));
     assert_eq!(transcript(&Program::compile("t.toy", source).unwrap(), options).0, "");
-}
-
-fn a_child_has_only_its_own_time() {
-    let source = format!("{BUSY} fn main() {{ run(short, 5000); fork(run_long, 5000); }}");
-    let dir = tempfile::tempdir().unwrap();
-    let mut options = options(Tier::Baseline, "1m");
-    (options.measure_cpu_time, options.ledger_dir) = (true, Some(dir.path().to_owned()));
-    transcript(&Program::compile("t.toy", &source).unwrap(), options);
-    let ledgers = ledger::find(dir.path()).unwrap();
-    assert_eq!(ledgers.len(), 2);
-    for (pid, path) in ledgers {
-        let ledger = ledger::read(&path).unwrap();
-        let (times, is_parent) = (milliseconds(&ledger), pid == std::process::id());
-        assert_eq!(
-            [times.contains_key("short"), times.contains_key("long")],
-            [is_parent, !is_parent]
-        );
-    }
 }
 
 fn an_error_in_one_process_stops_all() {

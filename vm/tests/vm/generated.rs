@@ -25,14 +25,14 @@ fn tiers_agree_with_the_interpreter_while_code_moves() {
     let cases = config.cases;
     let [finished, failed, moved, optimised, deoptimised] = [const { Cell::new(0) }; 5];
 
-    let inputs = (program(), 1000..12_000_u32, any::<[bool; 3]>(), select(memory_layouts()));
+    let inputs = (program(), 1000..12_000_u32, any::<[bool; 2]>(), select(memory_layouts()));
     let result = TestRunner::new(config).run(&inputs, |(source, cache_bytes, switches, memory)| {
         let program = Program::compile("t.toy", &source).unwrap();
         let (expected, _) = transcript(&program, options(Tier::Interp, "0"));
         let mut moves = 0;
         for &tier in Tier::ALL.iter().filter(|&&tier| tier != Tier::Interp) {
             let mut options = options(tier, &cache_bytes.to_string());
-            [options.witness, options.omit_frame_pointers, options.measure_cpu_time] = switches;
+            [options.witness, options.omit_frame_pointers] = switches;
             options.memory = memory;
             let (actual, stats) = transcript(&program, options);
             prop_assert_eq!(&actual, &expected, "in the tier {}:\n{}", tier, source);

@@ -9,7 +9,6 @@ mod language;
 mod ledger;
 #[cfg(target_os = "linux")]
 mod mappings;
-mod meter;
 mod optimiser;
 mod platform;
 mod support;

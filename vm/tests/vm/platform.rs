@@ -69,10 +69,10 @@ fn a_run_needs_what_its_program_and_options_use() {
     let (plain, mut rich) = (options(Tier::Auto, "4k"), options(Tier::Auto, "4k"));
     let private = Feature::Memory(MemoryLayout::Private);
     assert_eq!(needed("fn fork() {} fn main() { fork(); }", &plain), [private]);
-    (rich.emit, rich.measure_cpu_time) = (vec![Backend::Image], true);
+    rich.emit = vec![Backend::Image];
     assert_eq!(
         needed("fn f(x) { fork(f, x); } fn main() {}", &rich),
-        [Feature::Image, private, Feature::Fork, Feature::PreciseCpuTime]
+        [Feature::Image, private, Feature::Fork]
     );
 }
 

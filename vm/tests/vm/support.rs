@@ -1,7 +1,5 @@
 //! Runs a program in each way that the VM can run it.
 
-use std::collections::BTreeMap;
-
 use jitproof_vm::ledger::{self, Entry};
 use jitproof_vm::{Feature, MemoryLayout, Options, Program, Stats, Tier};
 
@@ -75,31 +73,6 @@ pub(crate) fn run_with_ledger(source: &str, mut options: Options) -> (String, Ve
     let (text, _) = transcript(&Program::compile("t.toy", source).unwrap(), options);
     let (_, path) = &ledger::find(dir.path()).unwrap()[0];
     (text, ledger::read(path).unwrap())
-}
-
-/// Each function is kept busy until the thread's own clock has gone on by so much.
-pub(crate) const BUSY: &str = "
-    fn short(n) { while n > 0 { n = n - 1; } }
-    fn long(n) { while n > 0 { n = n - 1; } }
-    fn run(f, microseconds) {
-      let end = cpu_us() + microseconds;
-      while cpu_us() < end { f(200000); }
-    }
-    fn run_long(microseconds) { run(long, microseconds); }";
-
-/// Each function's measured time, by its name in the source.
-pub(crate) fn milliseconds(ledger: &[Entry]) -> BTreeMap<&str, u64> {
-    let Some(Entry::End { cpu_ns, .. }) = ledger.last() else { panic!("{ledger:?}") };
-    let mut times = BTreeMap::new();
-    for entry in ledger {
-        if let Entry::Load { code, .. } = entry
-            && let Some((_, time_ns)) = cpu_ns.iter().find(|(id, _)| *id == code.id)
-        {
-            *times.entry(code.name.split([':', '#']).nth(1).unwrap()).or_default() +=
-                time_ns / 1_000_000;
-        }
-    }
-    times
 }
 
 /// `start` is the built-in that starts a task.

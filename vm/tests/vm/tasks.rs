@@ -78,3 +78,11 @@ fn misuse_is_an_error_in_the_program() {
         assert!(text.contains(expected), "{body}: {text}");
     }
 }
+
+#[test]
+fn native_code_calls_generated_code_back_while_that_moves() {
+    let source = "
+        fn down(n) { if n == 0 { compact(); move(down); return 0; } return n + call_back(down, n - 1); }
+        fn main() { print(down(20)); }";
+    assert_eq!(run_everywhere(source), "210\n");
+}

@@ -104,21 +104,21 @@ impl Drop for HandIn {
     }
 }
 
-fn step_through(source: &str, tier: Tier, switches: [bool; 3]) -> BTreeSet<String> {
+fn step_through(source: &str, tier: Tier, switches: [bool; 2]) -> BTreeSet<String> {
     step_through_with(source, switches, |options| options.tier = tier)
 }
 
 /// Checks every instruction that the program runs, and tells what kinds of frame it met.
 fn step_through_with(
     source: &str,
-    switches: [bool; 3],
+    switches: [bool; 2],
     adjust: impl FnOnce(&mut Options),
 ) -> BTreeSet<String> {
     let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
     let (dir, steps) = (tempfile::tempdir().unwrap(), Arc::new(Mutex::new(Vec::new())));
     let mut options = Options { memory: MemoryLayout::Rwx, ..Default::default() };
     adjust(&mut options);
-    [options.witness, options.omit_frame_pointers, options.measure_cpu_time] = switches;
+    [options.witness, options.omit_frame_pointers] = switches;
     let (path, shared) = (dir.path().to_owned(), Arc::clone(&steps));
     options.thread_hook = Some(Arc::new(move || {
         stepper::start(cache_range(&path));
@@ -152,8 +152,7 @@ fn assert_seen(seen: &BTreeSet<String>, expected: &[&str]) {
     }
 }
 
-const SWITCHES: [[bool; 3]; 4] =
-    [[false; 3], [true, true, false], [true, false, true], [false, true, true]];
+const SWITCHES: [[bool; 2]; 4] = [[false; 2], [true, true], [true, false], [false, true]];
 
 #[test]
 fn baseline_code_and_stubs_unwind_at_every_instruction() {
@@ -183,7 +182,7 @@ fn changes_of_tier_unwind_at_every_instruction() {
                     let i = 0;
                     while i < 5200 { if i % 4 != 0 { hot(); } else if i == 100 { cold(); } i = i + 1; }
                   }";
-    let seen = step_through(source, Tier::Auto, [true, false, false]);
+    let seen = step_through(source, Tier::Auto, [true, false]);
     assert_seen(&seen, &["baseline:main", "osr:main", "stub:interpret", "stub:tier_up"]);
 }
 
@@ -203,7 +202,7 @@ fn a_frame_of_over_a_page_unwinds_during_its_probe() {
     let lets: String = (0..508).map(|n| format!("let v{n} = a[{n}];")).collect();
     let stores: String = (0..508).map(|n| format!("a[{n}] = v{n};")).collect();
     let source = format!("fn main() {{ let a = array(508, 1); {lets} print(0); {stores} }}");
-    assert_seen(&step_through(&source, Tier::Opt, [false; 3]), &["opt:main", "over a page"]);
+    assert_seen(&step_through(&source, Tier::Opt, [false; 2]), &["opt:main", "over a page"]);
 }
 
 /// Whenever the program prints, notes which addresses of the cache have an entry.

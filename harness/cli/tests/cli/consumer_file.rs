@@ -19,7 +19,7 @@ fn arguments_reach_the_program_as_they_were_written() {
         r#"case $1 in run) shift; exec "$@";; *) printf '<%s>' "$@" > "$SANDBOX/seen";; esac"#,
     );
     describe(&sandbox, "output = 'samples'\ncommands = [['perf', '$(id); a  b', '{print}', '*']]");
-    assert_has(&sandbox.exits(1, CHECK).stdout, "! INCONCLUSIVE");
+    assert_has(&sandbox.exits(1, CHECK).stdout, "UNEXPECTED inconclusive");
     assert_eq!(fs::read_to_string(sandbox.path("seen")).unwrap(), "<$(id); a  b><{print}><*>");
 }
 

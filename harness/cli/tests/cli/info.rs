@@ -56,7 +56,7 @@ fn no_color_overrules_a_wish_for_colour() {
 fn list_describes_every_name_that_an_option_takes() {
     let stdout = Sandbox::new().exits(0, "list").stdout;
     let names = (jitproof_conformance::SCENARIOS.iter().map(|&(name, _)| name))
-        .chain(jitproof_judge::consumers().map(|consumer| consumer.name))
+        .chain(jitproof_consumers::shipped().map(|it| it.about().name))
         .chain(jitproof_vm::Fault::ALL.iter().map(|fault| fault.name()))
         .chain(jitproof_agent::Backend::ALL.iter().map(|backend| backend.name()))
         .chain(jitproof_profile::Event::ALL.iter().map(|event| event.name()));

@@ -16,7 +16,7 @@ fn two_machines_of_one_platform_get_a_column_each() {
     sandbox.write("all/._a.json", "an archiver's own");
 
     let table = sandbox.exits(1, "merge all --html page.html").stdout;
-    assert_has(&table, "east west static pass move pass ! FAIL");
+    assert_has(&table, "east west static pass move pass UNEXPECTED");
     assert_has(&table, "Note: on west, the fault drop-move is planted");
     let page = fs::read_to_string(sandbox.path("page.html")).unwrap();
     assert_has(&page, "--scenario move --consumer builtin --level function --fault drop-move");

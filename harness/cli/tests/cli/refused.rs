@@ -47,7 +47,11 @@ fn the_timer_passes_every_scenario_at_every_level() {
         let report = sandbox.exits(0, "check --consumer builtin --format json").json();
         assert_has(report["notes"][0].as_str().unwrap(), "timer signal");
         let cells = report["cells"].as_array().unwrap();
-        cells.iter().for_each(|cell| assert_eq!(cell["verdict"], "pass", "{cell}"));
+        for cell in cells {
+            // The timer does not see which libraries are mapped.
+            let unwinds_native_code = cell["scenario"] == "native-frames" && cell["variant"] == "dwarf";
+            assert_eq!(cell["verdict"], if unwinds_native_code { "unsupported" } else { "pass" }, "{cell}");
+        }
         assert!(cells.iter().any(|cell| cell["scenario"] == "fork" && cell["variant"] == "dwarf"));
     });
 }
@@ -57,7 +61,7 @@ fn the_timer_catches_a_fault() {
     with_perf_event_open_refused(|sandbox| {
         let printed =
             sandbox.exits(1, "check --scenario reuse --consumer builtin --fault late-load");
-        assert_has(&printed.stdout, "! FAIL");
+        assert_has(&printed.stdout, "UNEXPECTED");
     });
 }
 

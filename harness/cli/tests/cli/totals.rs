@@ -48,13 +48,12 @@ fn assert_passed_by_shares(cell: &Value) {
 #[test]
 fn vtune_is_asked_to_collect_and_report_and_true_totals_pass() {
     let sandbox = stand_in_at("bin/vtune");
-    // At 10 ms a sample, nothing passes with under 9.3 s in generated code.
-    let env = [("ACT", "true"), ("SLOWDOWN", "2"), ("ZEROS", "00")];
-    assert_passed_by_shares(&judge(&sandbox, 0, "vtune", &env));
+    assert_passed_by_shares(&judge(&sandbox, 0, "vtune", &[("ACT", "true")]));
     let expected = [
         "--version",
-        "-collect hotspots -knob sampling-mode=sw -result-dir DIR/result -- VM --jitproof-child DIR/order.json",
-        "cpu_us() / 250",
+        "-collect hotspots -knob sampling-mode=sw -run-pass-thru=--no-altstack \
+         -result-dir DIR/result -- VM --jitproof-child DIR/order.json",
+        "cpu_us() / 254",
         r#""emit":["vtune"]"#,
         "-report hotspots -group-by function -inline-mode off -format csv -csv-delimiter comma \
          -result-dir DIR/result -report-output DIR/report.csv",
@@ -66,12 +65,11 @@ fn vtune_is_asked_to_collect_and_report_and_true_totals_pass() {
 #[test]
 fn uprof_is_asked_to_collect_and_report_and_true_totals_pass() {
     let sandbox = stand_in_at("bin/AMDuProfCLI");
-    let env = [("ACT", "true"), ("SLOWDOWN", "2"), ("ZEROS", "0")];
-    assert_passed_by_shares(&judge(&sandbox, 0, "uprof", &env));
+    assert_passed_by_shares(&judge(&sandbox, 0, "uprof", &[("ACT", "true")]));
     let expected = [
         "--version",
         "collect --config tbp -o DIR/result VM --jitproof-child DIR/order.json",
-        "cpu_us() / 25",
+        "cpu_us() / 29",
         r#""emit":["image"]"#,
         "report --cutoff 0 -i DIR/result/session",
     ];
@@ -95,7 +93,7 @@ fn too_few_samples_run_longer_twice_and_are_then_inconclusive() {
     assert_eq!(cell["verdict"], "inconclusive", "{cell}");
     let lengths: Vec<_> =
         calls(&sandbox).into_iter().filter(|call| call.starts_with("cpu")).collect();
-    assert_eq!(lengths, ["cpu_us() / 250", "cpu_us() / 1000", "cpu_us() / 4000"]);
+    assert_eq!(lengths, ["cpu_us() / 254", "cpu_us() / 1016", "cpu_us() / 4064"]);
 }
 
 #[test]

@@ -5,8 +5,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, Receiver};
-use std::time::Duration;
-use std::{fs, thread};
+use std::time::{Duration, Instant};
+use std::{env, fs, thread};
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -33,11 +33,12 @@ impl Browser {
     pub(crate) fn open(page: &Path) -> Self {
         let home = tempfile::tempdir().unwrap();
         let is_root = fs::metadata(&home).unwrap().uid() == 0;
+        let lacks_sandbox = is_root || env::var_os("JITPROOF_CHROMIUM_NO_SANDBOX").is_some();
         let mut process = Command::new("sh")
             .args(["-c", r#"exec chromium "$@" 3<&0 4>&1 </dev/null >/dev/null"#, "sh"])
             .args(FLAGS.split_whitespace())
             .arg(format!("--user-data-dir={}", home.path().display()))
-            .args(is_root.then_some("--no-sandbox"))
+            .args(lacks_sandbox.then_some("--no-sandbox"))
             .envs([("HOME", home.path()), ("TMPDIR", home.path())])
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
@@ -59,13 +60,48 @@ impl Browser {
             browser.call(&format!("{domain}.enable"), json!({}));
         }
         browser.resize(1280, 800);
-        browser.events.clear();
-        browser.call("Page.navigate", json!({"url": format!("file://{}", page.display())}));
-        while !browser.events.iter().any(|event| event["method"] == "Page.loadEventFired") {
-            browser.events.push(browser.messages.recv_timeout(PATIENCE).unwrap());
-        }
-        browser.document = browser.call("DOM.getDocument", json!({}))["root"]["nodeId"].take();
+        browser.load("Page.navigate", json!({"url": format!("file://{}", page.display())}));
         browser
+    }
+
+    pub(crate) fn reload(&mut self) {
+        self.load("Page.reload", json!({}));
+    }
+
+    fn load(&mut self, method: &str, params: Value) {
+        self.events.clear();
+        self.call(method, params);
+        while !self.events.iter().any(|event| event["method"] == "Page.loadEventFired") {
+            self.events.push(self.messages.recv_timeout(PATIENCE).unwrap());
+        }
+        self.document = self.call("DOM.getDocument", json!({}))["root"]["nodeId"].take();
+    }
+
+    /// Back if `steps` is negative, and otherwise forward.
+    pub(crate) fn go(&mut self, steps: i64) {
+        let entry = self.history_entry(steps);
+        self.call("Page.navigateToHistoryEntry", json!({"entryId": entry["id"]}));
+    }
+
+    /// What follows `#` in the address bar.
+    pub(crate) fn fragment(&mut self) -> String {
+        let entry = self.history_entry(0);
+        entry["url"].as_str().unwrap().split_once('#').unwrap_or_default().1.into()
+    }
+
+    fn history_entry(&mut self, steps: i64) -> Value {
+        let mut history = self.call("Page.getNavigationHistory", json!({}));
+        let at = history["currentIndex"].as_i64().unwrap() + steps;
+        history["entries"][usize::try_from(at).unwrap()].take()
+    }
+
+    #[track_caller]
+    pub(crate) fn wait_until(&mut self, holds: impl Fn(&mut Self) -> bool) {
+        let start = Instant::now();
+        while !holds(self) {
+            assert!(start.elapsed() < PATIENCE, "it never came about:\n{}", self.text());
+            thread::sleep(Duration::from_millis(20));
+        }
     }
 
     pub(crate) fn call(&mut self, method: &str, params: Value) -> Value {
@@ -151,6 +187,12 @@ impl Browser {
             "Tab" => (9, ""),
             "Enter" => (13, "\r"),
             "Escape" => (27, ""),
+            "End" => (35, ""),
+            "Home" => (36, ""),
+            "ArrowLeft" => (37, ""),
+            "ArrowUp" => (38, ""),
+            "ArrowRight" => (39, ""),
+            "ArrowDown" => (40, ""),
             _ => panic!("{key} is not on this keyboard"),
         };
         for kind in ["keyDown", "keyUp"] {
@@ -158,6 +200,40 @@ impl Browser {
                 json!({"type": kind, "key": key, "windowsVirtualKeyCode": code, "text": text});
             self.call("Input.dispatchKeyEvent", event);
         }
+    }
+
+    pub(crate) fn focus(&mut self, selector: &str) {
+        let node = self.first(selector);
+        self.call("DOM.focus", node);
+    }
+
+    /// Picks an option of a `select` with the keyboard.
+    pub(crate) fn choose(&mut self, select: &str, value: &str) {
+        self.focus(select);
+        self.press("Home");
+        for _ in 0..self.count(&format!("{select} option")) {
+            if self.count(&format!("{select} [value='{value}']:checked")) == 1 {
+                return;
+            }
+            self.press("ArrowDown");
+        }
+        panic!("{select} has no option {value}");
+    }
+
+    /// Whether a click on each edge of the first match would reach it.
+    pub(crate) fn is_uncovered(&mut self, selector: &str) -> bool {
+        let (node, [left, top, right, bottom]) = (self.first(selector), self.edges(selector));
+        let (x, y) = (left.midpoint(right), top.midpoint(bottom));
+        let view = self.call("Page.getLayoutMetrics", json!({}))["cssLayoutViewport"].take();
+        let [page_x, page_y, width, height] =
+            ["pageX", "pageY", "clientWidth", "clientHeight"].map(|it| view[it].as_f64().unwrap());
+        let points = [(left + 2.0, y), (right - 2.0, y), (x, top + 2.0), (x, bottom - 2.0)];
+        points.into_iter().all(|(x, y)| {
+            let place = json!({"x": (x + page_x) as i64, "y": (y + page_y) as i64});
+            (0.0..width).contains(&x)
+                && (0.0..height).contains(&y)
+                && self.call("DOM.getNodeForLocation", place)["nodeId"] == node["nodeId"]
+        })
     }
 
     fn all(&mut self, selector: &str) -> Vec<Value> {

@@ -13,7 +13,8 @@ const FAILURE: &str = "button.unexpected";
 pub(crate) fn add_to(suite: &mut Suite) {
     tests!(suite, &[Need::Chromium];
         an_entry_opens_its_evidence_and_nothing_is_fetched,
-        the_keyboard_is_enough_with_or_without_commands,
+        the_keyboard_is_enough_with_or_without_the_script_and_commands,
+        only_the_pages_own_script_may_run,
         it_fits_a_narrow_screen_and_is_legible_in_light_and_dark,
     );
 }
@@ -34,8 +35,11 @@ fn open(edit: fn(String) -> String) -> (Browser, TempDir) {
 fn an_entry_opens_its_evidence_and_nothing_is_fetched() {
     let (mut browser, _dir) = open(|page| page);
     let text = browser.text();
-    assert!(text.contains("! FAIL") && text.contains(HOST) && !text.contains("Close"), "{text}");
-    assert_eq!(browser.count("script, img"), 0);
+    assert!(
+        text.contains("UNEXPECTED") && text.contains(HOST) && !text.contains("Close"),
+        "{text}"
+    );
+    assert_eq!([browser.count("script"), browser.count("img")], [1, 0]);
     assert!(browser.edges(".matrix")[3] < 800.0, "the matrix is on the first screen");
 
     browser.click(FAILURE);
@@ -67,17 +71,22 @@ fn an_entry_opens_its_evidence_and_nothing_is_fetched() {
     assert!(log.is_empty(), "{log:?}");
 }
 
-fn the_keyboard_is_enough_with_or_without_commands() {
-    let as_an_older_browser_sees_it = |page: String| page.replace(" command", " data-command");
-    for (edit, panel) in [
-        ((|page| page) as fn(String) -> String, "#p0:modal"),
-        (as_an_older_browser_sees_it, "#p0:popover-open"),
+fn the_keyboard_is_enough_with_or_without_the_script_and_commands() {
+    fn without_script(page: String) -> String {
+        page.replace("<script>", "<script type=text/plain>")
+    }
+    let in_an_older_browser = |page| without_script(page).replace(" command", " data-command");
+    // Before the entries come the link to what is unexpected and, with the script, three filters.
+    for (edit, tabs, panel) in [
+        ((|page| page) as fn(String) -> String, 5, "#p0:modal"),
+        (without_script, 2, "#p0:modal"),
+        (in_an_older_browser, 2, "#p0:popover-open"),
     ] {
         let (mut browser, _dir) = open(edit);
         let first_entry = "td [popovertarget=p0]:focus-visible";
         for (keys, outcome) in [
             (&["Tab"][..], ".skip:focus"),
-            (&["Tab", "Tab"], first_entry),
+            (&["Tab"; 5][..tabs], first_entry),
             (&["Enter"], panel),
             (&["Tab", "Tab", "Enter"], "#p0 details[open] + details[open]"),
             (&["Escape"], first_entry),
@@ -87,6 +96,15 @@ fn the_keyboard_is_enough_with_or_without_commands() {
         }
         assert_eq!(browser.count(panel), 0);
     }
+}
+
+fn only_the_pages_own_script_may_run() {
+    let (mut browser, _dir) =
+        open(|page| page.replace("</body>", "<script>document.body.id = 'ran'</script></body>"));
+    let log: Vec<_> = browser.events.iter().filter(|it| it["method"] == "Log.entryAdded").collect();
+    let log = format!("{log:?}");
+    assert_eq!(browser.count("#filter:not([hidden])"), 1, "page.html needs the new hash: {log}");
+    assert_eq!(browser.count("#ran"), 0);
 }
 
 fn it_fits_a_narrow_screen_and_is_legible_in_light_and_dark() {
@@ -105,7 +123,7 @@ fn it_fits_a_narrow_screen_and_is_legible_in_light_and_dark() {
     browser.resize(280, 600);
     let metrics = browser.call("Page.getLayoutMetrics", json!({}));
     assert!(metrics["cssContentSize"]["width"].as_f64().unwrap() <= 280.0, "{metrics}");
-    browser.click("td:last-child .unexpected");
+    browser.click("td:last-child button.unexpected");
     for part in ["button", ".plot", ".mistakes", "pre"] {
         let [left, _, right, _] = browser.edges(&format!("dialog[open] {part}"));
         assert!(0.0 <= left && right <= 280.0, "{part} spans {left} to {right}");

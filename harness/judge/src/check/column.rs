@@ -1,8 +1,11 @@
 //! The columns of the matrix: each consumer, once for each version of its tool.
 
-use crate::consumer::Consumer;
-use crate::host::{Host, Obstacle};
-use crate::{Cell, Error, Tool};
+use std::thread;
+
+use jitproof_consumers::{Consumer, Error, Form, Host, Obstacle, Tool};
+
+use crate::cell::Cell;
+use crate::verdict::Method;
 
 pub(super) struct Column<'a> {
     pub(super) consumer: &'a dyn Consumer,
@@ -26,7 +29,7 @@ pub(super) fn setups<'a>(host: &Host, tools: &'a [Tool]) -> Vec<Setup<'a>> {
     };
     let further = tools.iter().enumerate().filter(is_further).map(|(_, tool)| Some(tool));
     let setup = |(further, number): (Option<&'a Tool>, usize)| Setup {
-        host: host.with(further.into_iter().chain(tools)),
+        host: host.with(further.into_iter().chain(tools).cloned().collect()),
         number,
         further,
     };
@@ -37,25 +40,37 @@ pub(super) fn columns<'a>(
     consumers: &[&'a dyn Consumer],
     setups: &'a [Setup<'a>],
 ) -> Result<Vec<Column<'a>>, Error> {
-    let mut columns: Vec<Column> = Vec::new();
-    for &consumer in consumers {
-        let first = columns.len();
-        for setup in setups {
-            if setup.further.is_some_and(|tool| consumer.tool() != Some(&tool.name)) {
-                continue;
-            }
-            let version = consumer.version_here(&setup.host);
-            if let Some(Tool { name, path }) = setup.further
-                && let Ok(version) = &version
-                && columns[first..].iter().any(|other| other.version.as_ref().ok() == Some(version))
-            {
-                return Err(Error::Usage(format!(
-                    "{} is a second {name} of version {version}, and columns are told apart by \
-                     version; name only one of them",
-                    path.display()
-                )));
-            }
-            columns.push(Column { consumer, setup, version });
+    let pairs =
+        consumers.iter().flat_map(|&consumer| setups.iter().map(move |setup| (consumer, setup)));
+    let pairs = pairs
+        .filter(|(it, setup)| setup.further.is_none_or(|tool| it.about().tool == Some(&tool.name)));
+    // Some tools take a second to say whether they work.
+    let columns: Vec<Column> = thread::scope(|scope| {
+        let ask = |(consumer, setup): (&'a dyn Consumer, &'a Setup<'a>)| {
+            scope.spawn(move || Column {
+                consumer,
+                setup,
+                version: consumer.version_here(&setup.host),
+            })
+        };
+        let asked: Vec<_> = pairs.map(ask).collect();
+        asked
+            .into_iter()
+            .map(|it| it.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            .collect()
+    });
+    for (index, Column { consumer, setup, version }) in columns.iter().enumerate() {
+        let (Some(Tool { name, path }), Ok(version)) = (setup.further, version) else { continue };
+        let is_same = |other: &Column| {
+            other.consumer.about().name == consumer.about().name
+                && other.version.as_ref().ok() == Some(version)
+        };
+        if columns[..index].iter().any(is_same) {
+            return Err(Error::Usage(format!(
+                "{} is a second {name} of version {version}, and columns are told apart by \
+                 version; name only one of them",
+                path.display()
+            )));
         }
     }
     Ok(columns)
@@ -63,8 +78,24 @@ pub(super) fn columns<'a>(
 
 impl Column<'_> {
     pub(super) fn holds(&self, cell: &Cell) -> bool {
-        self.consumer.info().name == cell.consumer
+        self.consumer.about().name == cell.consumer
             && self.version.as_ref().ok() == cell.version.as_ref()
-            && self.consumer.cell_variant(cell.question()) == cell.variant
+    }
+
+    pub(super) fn form(&self) -> Form {
+        self.consumer.about().form
+    }
+
+    pub(super) fn method(&self) -> Method {
+        match self.form() {
+            Form::Samples | Form::OwnSamples => Method::Samples,
+            Form::Stops => Method::Probes,
+            Form::Totals(_) => Method::Shares,
+        }
+    }
+
+    /// Whether it takes its own samples, and so needs ours beside them.
+    pub(super) fn needs_control(&self) -> bool {
+        matches!(self.form(), Form::OwnSamples | Form::Totals(_))
     }
 }

@@ -1,19 +1,24 @@
 //! One recording, from making it to the verdicts of the consumers that share it.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use super::column::Setup;
-use super::{Column, Progress, Session};
-use crate::consumer::Needs;
-use crate::error::Failure;
+use jitproof_consumers::{
+    Answer, Error, FREQUENCY_HZ, Failure, Form, Needs, Question, Recorded, Sampling, Workdir, sys,
+};
+
+use super::bug_report::{Scene, file_name};
+use super::column::{Column, Setup};
+use super::session::Session;
+use super::settings::Progress;
+use crate::cell::Cell;
 use crate::picture::Picture;
-use crate::question::Question;
-use crate::record::{Recorded, Recorder, Take, record, record_by};
-use crate::scenario::Origin;
-use crate::score::{Evidence, Rule, Score, score, shortfall};
-use crate::truth::{Hit, Truth};
-use crate::workspace::Folder;
-use crate::{Cell, Error, Method, Oracle, Scenario, Verdict, sys};
+use crate::score::{
+    Evidence, Graded, Rule, Score, grade_all, score, score_own, score_totals, shortfall,
+};
+use crate::subject::{Run, Subject, Take};
+use crate::truth::{Control, Oracle, Truth};
+use crate::verdict::Verdict;
 
 /// A recording with too few samples is made again, this many times as long...
 const GROWTH: u32 = 4;
@@ -29,15 +34,26 @@ const MAX_PLACE_RETAKES: u32 = 2;
 /// How often a recording is made again because the kernel dropped some of its records.
 const MAX_RETAKES: u32 = 3;
 
+/// The length at which a tool's own samples show that a tenth of them is missing.
+const OWN_SAMPLES_LENGTH: u32 = 8;
+/// Totals need a run in which the tool's interval and the control's together are as short as this
+/// is in the usual 110 ms. That leaves 0.02 of the limit for the tool's own error.
+const USUAL_INTERVAL: Duration = Duration::from_micros(40);
+/// What each multiple of the usual length adds to the time limit of a tool that takes its own samples.
+const LIMIT_PER_LENGTH: Duration = Duration::from_millis(500);
+
+type Ask<'a> = (&'a Column<'a>, Question);
+
 pub(super) struct Job<'a> {
-    pub(super) scenario: &'a Scenario,
-    pub(super) needs: Needs,
+    pub(super) subject: &'a dyn Subject,
+    pub(super) needs: Needs<'a>,
     /// Those of one column are together.
-    pub(super) asks: Vec<(&'a Column<'a>, Question)>,
+    pub(super) asks: Vec<Ask<'a>>,
 }
 
-/// Whether to record again is settled before any consumer is asked, so it can never hide a failure.
-pub(super) enum Attempt {
+/// But for the first, these are settled before any consumer is asked, so they cannot hide a failure.
+enum Attempt {
+    /// A cell for each ask.
     Judged(Vec<Cell>),
     /// With the length to try next.
     TooFewSamples(u32),
@@ -47,191 +63,300 @@ pub(super) enum Attempt {
     RecordsLost,
 }
 
-impl Job<'_> {
-    pub(super) fn setup(&self) -> &Setup<'_> {
+/// A recording, and what is true of it.
+struct Material<'a> {
+    dir: &'a Workdir<'a>,
+    recorded: &'a Recorded,
+    run: &'a dyn Run,
+    /// For our samples: those of the recording, or else the control's.
+    truth: &'a Truth,
+    control: Option<&'a Control>,
+    picture: Option<Arc<Picture>>,
+}
+
+impl<'a> Job<'a> {
+    /// Adds an ask, if this recording can serve it too.
+    pub(super) fn takes(
+        &mut self,
+        column: &'a Column<'a>,
+        question: Question,
+        needs: &Needs<'a>,
+    ) -> bool {
+        let first = self.asks[0].0;
+        let can_share = !self.needs.is_private
+            && !needs.is_private
+            && (first.setup.number, first.form()) == (column.setup.number, column.form());
+        let fits = (std::ptr::eq(first, column) || can_share) && self.needs.share_with(needs);
+        self.asks.extend(fits.then_some((column, question)));
+        fits
+    }
+
+    fn setup(&self) -> &Setup<'_> {
         self.asks[0].0.setup
     }
 
-    /// Whether `column` could share this recording, if it needs the same.
-    pub(super) fn can_serve(&self, column: &Column) -> bool {
-        let first = self.asks[0].0;
-        let can_share = !first.consumer.works_alone() && !column.consumer.works_alone();
-        std::ptr::eq(first, column) || (can_share && first.setup.number == column.setup.number)
+    fn form(&self) -> Form {
+        self.asks[0].0.form()
     }
 
     fn rule(&self) -> Rule<'_> {
-        Rule { method: self.asks[0].0.consumer.method(), phases: &self.scenario.phases }
+        Rule { method: self.asks[0].0.method(), phases: self.subject.phases() }
     }
 
-    /// What every length is multiplied by.
-    fn slowness(&self) -> u32 {
-        if self.needs.recorder == Recorder::Builtin { sys::sampler_slowness() } else { 1 }
+    fn first_take(&self) -> Take<'_> {
+        let sampling = self.needs.recorder.sampling(&self.setup().host);
+        let length = match self.form() {
+            Form::Samples if sampling == Sampling::Inherited => 1,
+            Form::Samples => sys::sampler_slowness(),
+            // Stops come at most once in a tick, and the usual length would barely give enough.
+            Form::Stops => 2,
+            Form::OwnSamples => OWN_SAMPLES_LENGTH,
+            Form::Totals(interval) => (interval + Duration::from_secs(1) / FREQUENCY_HZ)
+                .div_duration_f64(USUAL_INTERVAL)
+                .ceil() as u32,
+        };
+        Take { needs: &self.needs, sampling, has_control: self.asks[0].0.needs_control(), length }
     }
 
     /// The next length, unless this was the last.
-    pub(super) fn longer(&self, take: &Take) -> Option<u32> {
-        let longest = MAX_LENGTH * self.slowness();
+    fn longer(&self, take: &Take) -> Option<u32> {
+        let longest = MAX_LENGTH * self.first_take().length;
         (take.length < longest).then(|| (take.length * GROWTH).min(longest))
     }
 
     pub(super) fn run(&self, session: &Session) -> Result<(Vec<Cell>, Oracle), Error> {
-        let Self { scenario, needs, .. } = self;
-        // Stops come at most once in a tick, and the usual length would barely give enough.
-        let length = if self.rule().method == Method::Probes { 2 } else { self.slowness() };
-        let (fault, deferred) = (session.check.fault, session.check.deferred);
-        let mut take = Take { scenario, needs, fault, deferred, length };
+        let (mut take, mut asks, mut cells) = (self.first_take(), self.asks.clone(), Vec::new());
         let (mut oracle, mut retakes, mut place_retakes) = (Oracle::default(), 0, 0);
-        let name = self.folder_name();
-        let cells = loop {
-            let folder = session.host.workspace.folder(&name, &needs.backends)?;
-            match self.attempt(session, &folder, &take, retakes, &mut oracle) {
-                Ok(Attempt::Judged(cells)) => break cells,
-                Ok(Attempt::TooFewSamples(length)) => take.length = length,
-                // Chance, or samples lost on a busy machine, can do that at any length.
-                Ok(Attempt::PlaceShort(_)) if place_retakes < MAX_PLACE_RETAKES => {
-                    take.length = self.longer(&take).unwrap_or(take.length);
-                    place_retakes += 1;
+        let mut name = self.folder_name();
+        while !asks.is_empty() {
+            let workspace = session.host.workspace();
+            let mut folder =
+                workspace.folder(&name, &self.needs.backends, self.subject.find_pids())?;
+            self.needs.tmp_prefix.map_or(Ok(()), |prefix| folder.work_in_tmp(prefix))?;
+            let mut dir = Workdir::new(&self.setup().host, folder.path());
+            dir.extra_time = LIMIT_PER_LENGTH * take.length * take.has_control.into();
+            dir.shows_native_code = self.subject.has_native_frames()
+                && asks.iter().any(|ask| ask.1 == Question::StackDwarf);
+            let judged =
+                match self.attempt(session, &dir, &take, &asks, retakes < MAX_RETAKES, &mut oracle)
+                {
+                    Ok(Attempt::Judged(judged)) => judged,
+                    Ok(Attempt::TooFewSamples(length)) => {
+                        take.length = length;
+                        Vec::new()
+                    }
+                    // Chance, or samples lost on a busy machine, can do that at any length.
+                    Ok(Attempt::PlaceShort(_)) if place_retakes < MAX_PLACE_RETAKES => {
+                        take.length = self.longer(&take).unwrap_or(take.length);
+                        place_retakes += 1;
+                        Vec::new()
+                    }
+                    Ok(Attempt::RecordsLost) => {
+                        retakes += 1;
+                        Vec::new()
+                    }
+                    Ok(Attempt::PlaceShort(why)) => {
+                        self.errors(session, &asks, why.into(), true)?
+                    }
+                    Err(failure @ Failure::Consumer(_)) => {
+                        self.errors(session, &asks, failure, false)?
+                    }
+                    Err(failure) => self.errors(session, &asks, failure, true)?,
+                };
+            drop(dir);
+
+            // How many samples a tool takes for itself shows only in its answer. Those cells alone
+            // that it leaves open are judged again.
+            let longer = self.longer(&take).filter(|_| take.has_control && !judged.is_empty());
+            let (mut judged, decided_before) = (judged.into_iter(), cells.len());
+            asks.retain(|_| match judged.next() {
+                Some(cell) if cell.verdict != Verdict::Inconclusive || longer.is_none() => {
+                    (session.progress)(Progress::Judged(&cell));
+                    cells.push(cell);
+                    false
                 }
-                Ok(Attempt::PlaceShort(why)) => break self.own_errors(session, why.into())?,
-                Ok(Attempt::RecordsLost) => retakes += 1,
-                Err(failure @ Failure::Consumer(_)) => {
-                    break self.errors(session, &self.asks, failure)?;
-                }
-                Err(failure) => break self.own_errors(session, failure)?,
+                _ => true,
+            });
+            take.length = longer.unwrap_or(take.length);
+            if cells.len() == decided_before {
+                folder.discard();
+            } else {
+                name += ".longer";
             }
-            folder.discard();
-        };
-        cells.iter().for_each(|cell| (session.progress)(Progress::Judged(cell)));
+        }
         Ok((cells, oracle))
     }
 
     fn attempt(
         &self,
         session: &Session,
-        folder: &Folder,
+        dir: &Workdir,
         take: &Take,
-        retakes: u32,
+        asks: &[Ask],
+        may_retake: bool,
         oracle: &mut Oracle,
     ) -> Result<Attempt, Failure> {
-        if session.method(self.asks[0].0) == Method::Shares {
-            return self.attempt_by_shares(session, folder, take, retakes, oracle);
+        let columns = || asks.chunk_by(|a, b| std::ptr::eq(a.0, b.0));
+        let mut launch = self.subject.prepare(take, dir.path())?;
+        for asks in columns() {
+            launch.env.extend(asks[0].0.consumer.prepare(dir)?);
         }
-        let sampler = self.asks[0].0.consumer.own_sampler();
-        let unwitnessed = sampler.map(|_| self.scenario.without_witness());
-        let scenario = unwitnessed.as_ref().unwrap_or(self.scenario);
-        let (host, dir) = (&self.setup().host, folder.path());
-        let (recorded, ledgers) = match sampler {
-            Some(sampler) => record_by(sampler, host, &Take { scenario, ..*take }, dir)?,
-            None => record(host, take, dir)?,
-        };
-        let mut truth = Truth::establish(&ledgers, &recorded.samples)?;
-        if scenario.origin == Origin::User {
-            // Its frames may be of any size.
-            truth.hits.iter_mut().for_each(Hit::measure_copy);
-        }
-        if self.needs_retake(&recorded, &truth, retakes, oracle)? {
+        let mut recorded = self.needs.recorder.record(dir, &launch)?;
+        let run = self.subject.finish(dir.path())?;
+        (recorded.program, recorded.pids) = (launch.program, run.pids());
+        let control = take.has_control.then(|| run.control()).transpose()?;
+        let truth =
+            run.truth(control.as_ref().map_or(&recorded.samples, |it| &it.samples), true)?;
+        *oracle += truth.oracle;
+        truth.audit()?;
+
+        let has_gaps = recorded.lost_records || control.as_ref().is_some_and(|it| it.has_gaps);
+        if has_gaps && may_retake {
             return Ok(Attempt::RecordsLost);
         }
-        let is_short = |question| shortfall(question, &truth.hits, self.rule()).is_some();
-        let too_few = self.asks.iter().any(|&(_, question)| is_short(question));
-        let longer = match self.slowness() {
-            1 => self.longer(take),
-            _ => length_for_enough(take.length, truth.hits.len()),
+        if let Some(attempt) = self.lack_of_samples(take, asks, &truth) {
+            return Ok(attempt);
+        }
+        let picture =
+            session.check.keep_evidence.then(|| Picture::new(&truth)).flatten().map(Arc::new);
+        let material = Material {
+            dir,
+            recorded: &recorded,
+            run: &*run,
+            truth: &truth,
+            control: control.as_ref(),
+            picture,
         };
-        if let Some(length) = longer.filter(|_| too_few) {
-            return Ok(Attempt::TooFewSamples(length));
+        let (mut cells, recording_commands) = (Vec::new(), dir.take_commands());
+        for asks in columns() {
+            cells.extend(self.ask(session, asks, &material, &recording_commands)?);
         }
-        // A debugger's few stops cannot bear out a share.
-        if self.rule().method != Method::Probes
-            && !is_short(Question::Function)
-            && let Err(why) = scenario.confirm_samples(&truth.hits)
-        {
-            return Ok(Attempt::PlaceShort(why));
-        }
-
-        let draw = || Picture::new(&ledgers, &truth.hits).map(Arc::new);
-        let picture = session.check.keep_evidence.then(draw).flatten();
-        let mut cells = Vec::new();
-        for asks in self.asks.chunk_by(|a, b| std::ptr::eq(a.0, b.0)) {
-            cells.extend(self.ask(session, asks, &recorded, &truth, picture.as_ref())?);
-        }
-        for cell in
-            cells.iter_mut().filter(|cell| recorded.lost_records && cell.verdict == Verdict::Fail)
-        {
+        for cell in cells.iter_mut().filter(|cell| has_gaps && cell.verdict == Verdict::Fail) {
             cell.reason += ". The kernel lost records in every take, which may be the cause";
         }
         Ok(Attempt::Judged(cells))
     }
 
-    /// Audits a recording, and says whether it is to be made again for its lost records.
-    pub(super) fn needs_retake(
-        &self,
-        recorded: &Recorded,
-        truth: &Truth,
-        retakes: u32,
-        oracle: &mut Oracle,
-    ) -> Result<bool, String> {
-        *oracle += truth.oracle;
-        truth.audit()?;
-        self.scenario.confirm_events(truth)?;
-        Ok(recorded.lost_records && retakes < MAX_RETAKES)
+    fn lack_of_samples(&self, take: &Take, asks: &[Ask], truth: &Truth) -> Option<Attempt> {
+        let is_short = |question| shortfall(question, &truth.hits, self.rule()).is_some();
+        let is_slow = self.form() == Form::Samples && self.first_take().length > 1;
+        let longer = if is_slow {
+            length_for_enough(take.length, truth.hits.len())
+        } else {
+            self.longer(take)
+        };
+        if let Some(length) = longer.filter(|_| asks.iter().any(|ask| is_short(ask.1))) {
+            return Some(Attempt::TooFewSamples(length));
+        }
+        // A debugger's few stops cannot bear out a share.
+        let can_confirm = self.form() != Form::Stops && !is_short(Question::Function);
+        can_confirm
+            .then(|| self.subject.confirm_samples(&truth.hits).err().map(Attempt::PlaceShort))?
     }
 
     /// Puts its questions to one consumer.
     fn ask(
         &self,
         session: &Session,
-        asks: &[(&Column, Question)],
-        recorded: &Recorded,
-        truth: &Truth,
-        picture: Option<&Arc<Picture>>,
+        asks: &[Ask],
+        material: &Material,
+        recording_commands: &[String],
     ) -> Result<Vec<Cell>, Error> {
-        let profile = match asks[0].0.consumer.open(&self.setup().host, recorded) {
-            Ok(profile) => profile,
-            Err(failure) => return self.errors(session, asks, failure),
+        let &Material { dir, recorded, truth, .. } = material;
+        let consumer = asks[0].0.consumer;
+        let reader = consumer.open(dir, recorded).map_err(error_score);
+        let reader = match reader {
+            Err(Err(error)) => return Err(error),
+            Err(Ok(score)) => Err(score),
+            Ok(reader) => Ok(reader),
         };
+        let commands = [recording_commands, &dir.take_commands()].concat();
         let cells = asks.iter().map(|&(column, question)| {
-            let (score, evidence) = match profile.claims(question) {
-                Ok(claims) => (
-                    score(question, &truth.hits, self.rule(), &claims),
-                    picture.map(|picture| Evidence::new(picture, question, &truth.hits, &claims)),
-                ),
-                Err(failure) => (error_score(failure)?, None),
+            let judged = match &reader {
+                Ok(reader) => {
+                    reader(question).and_then(|answer| self.judge(question, &answer, material))
+                }
+                Err(score) => Ok((score.clone(), None)),
             };
-            Ok(Cell { evidence, ..session.cell(self.scenario, column, question, score) })
+            let (mut score, evidence) =
+                judged.or_else(|failure| Ok::<_, Error>((error_score(failure)?, None)))?;
+            let example = score.example.take();
+            let mut cell = Cell { evidence, ..session.cell(self.subject, column, question, score) };
+            let commands = [&commands[..], &dir.take_commands()].concat();
+            let (host, needs, summary) = (&self.setup().host, &self.needs, self.subject.summary());
+            let scene = Scene {
+                host,
+                consumer,
+                needs,
+                summary,
+                dir: dir.path(),
+                recorded,
+                truth,
+                commands,
+            };
+            cell.bug_report = scene.report(&cell, example.as_deref())?;
+            Ok(cell)
         });
         cells.collect()
     }
 
-    /// Every cell's, for a failure that is no consumer's.
-    fn own_errors(&self, session: &Session, failure: Failure) -> Result<Vec<Cell>, Error> {
-        let mut cells = self.errors(session, &self.asks, failure)?;
-        cells.iter_mut().for_each(Cell::disown_error);
-        Ok(cells)
+    fn judge(
+        &self,
+        question: Question,
+        answer: &Answer,
+        material: &Material,
+    ) -> Result<(Score, Option<Evidence>), Failure> {
+        let Material { truth, picture, .. } = material;
+        let evidence = |picture: Option<&Arc<Picture>>, graded: &[Graded]| {
+            picture.map(|it| Evidence::new(it, graded))
+        };
+        Ok(match (answer, self.form(), material.control) {
+            (Answer::Stacks(stacks), _, None) => {
+                let graded = grade_all(question, truth, stacks);
+                (score(question, truth, self.rule(), &graded), evidence(picture.as_ref(), &graded))
+            }
+            (Answer::OwnSamples(samples, stacks), Form::OwnSamples, _) => {
+                let own = material.run.truth(samples, false)?;
+                let graded = grade_all(question, &own, stacks);
+                let picture = picture.as_ref().and_then(|_| Picture::new(&own)).map(Arc::new);
+                (
+                    score_own(question, &own, &truth.hits, self.rule(), (stacks, &graded)),
+                    evidence(picture.as_ref(), &graded),
+                )
+            }
+            (Answer::Totals(totals), Form::Totals(interval), Some(control)) => {
+                let score = score_totals(totals, interval.as_secs_f64(), truth, control);
+                (score.map_err(|why| format!("its totals cannot be times: {why}"))?, None)
+            }
+            _ => return Err("its answer is not of the form that it declares".to_owned().into()),
+        })
     }
 
+    /// What is expected of a consumer does not cover an error that `is_ours`.
     fn errors(
         &self,
         session: &Session,
-        asks: &[(&Column, Question)],
+        asks: &[Ask],
         failure: Failure,
+        is_ours: bool,
     ) -> Result<Vec<Cell>, Error> {
         let score = error_score(failure)?;
         let cell =
-            |&(column, question)| session.cell(self.scenario, column, question, score.clone());
-        Ok(asks.iter().map(cell).collect())
+            |&(column, question)| session.cell(self.subject, column, question, score.clone());
+        let mut cells: Vec<_> = asks.iter().map(cell).collect();
+        cells.iter_mut().filter(|_| is_ours).for_each(Cell::disown_error);
+        Ok(cells)
     }
 
-    /// Such as `reuse.perf.jitdump`: the scenario, the recorder and the back ends.
+    /// Such as `reuse.perf.jitdump`: the subject, the recorder and the back ends.
     fn folder_name(&self) -> String {
-        // A user's file name may hold anything, and may be too long to add to.
-        let plain = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
-        let scenario: String = self.scenario.name().chars().take(100).map(plain).collect();
         let backends: Vec<_> = self.needs.backends.iter().map(|backend| backend.name()).collect();
-        let mut name = format!("{scenario}.{}.{}", self.needs.recorder, backends.join("+"));
-        let consumer = self.asks[0].0.consumer;
-        if consumer.works_alone() {
-            name += &format!(".for-{}", consumer.info().name);
+        let (subject, recorder) = (file_name(self.subject.name()), self.needs.recorder.name());
+        let mut name = format!("{subject}.{recorder}.{}", backends.join("+"));
+        if self.needs.is_private
+            || (self.form() != Form::Samples && recorder != self.asks[0].0.consumer.about().name)
+        {
+            name += &format!(".for-{}", self.asks[0].0.consumer.about().name);
         }
         match self.setup().number {
             1 => name,
@@ -249,7 +374,7 @@ fn length_for_enough(length: u32, samples: usize) -> Option<u32> {
 fn error_score(failure: Failure) -> Result<Score, Error> {
     match failure {
         Failure::Cell(reason) | Failure::Consumer(reason) => {
-            Ok(Score::unjudged(Verdict::Error, reason))
+            Ok(Score::plain(Verdict::Error, reason))
         }
         Failure::Check(error) => Err(error),
     }

@@ -3,10 +3,12 @@
 use std::collections::BTreeSet;
 use std::fmt::Display;
 
+use jitproof_consumers::Question;
+
+use super::file::{Entry, FORMAT, File, Listed};
 use super::versions::{VersionRange, any_contains};
-use super::{Entry, FORMAT, File};
-use crate::question::Question;
-use crate::{Cell, Verdict};
+use crate::cell::Cell;
+use crate::verdict::Verdict;
 
 const WIDTH: usize = 100;
 
@@ -17,7 +19,7 @@ struct Fact {
     question: Question,
     variant: Option<String>,
     range: VersionRange,
-    verdict: Verdict,
+    verdict: Listed,
     reason: String,
 }
 
@@ -37,9 +39,8 @@ impl File {
         for version in cells.iter().flat_map(|cell| &cell.version) {
             if !any_contains(&versions, version) {
                 let range = VersionRange::around(version);
-                versions.push(range.ok_or_else(|| {
-format!("the version {version:?} has no number, so it cannot be listed; use another build")
-})?);
+                let why = "has no number, so it cannot be listed; use another build";
+                versions.push(range.ok_or_else(|| format!("the version {version:?} {why}"))?);
                 versions.sort();
             }
         }
@@ -47,9 +48,6 @@ format!("the version {version:?} has no number, so it cannot be listed; use anot
         // A new version starts as the old ones are, which matters for the cells that did not run.
         let known = self.facts(&versions)?;
         let mut facts = known.clone();
-        for cell in cells {
-            narrow(&mut facts, cell, cells);
-        }
         for cell in cells {
             let version = cell.version.as_deref().unwrap_or_default();
             if let Some(range) = versions.iter().find(|range| range.contains(version)) {
@@ -117,50 +115,28 @@ format!("the version {version:?} has no number, so it cannot be listed; use anot
     }
 }
 
-/// Where a fact is about all variants and `cell` contradicts it, it becomes one fact for each
-/// variant among `cells`, so that the others keep it.
-fn narrow(facts: &mut Vec<Fact>, cell: &Cell, cells: &[&Cell]) {
-    if own_variant(cell).is_none() || !is_informative(cell) {
-        return;
-    }
-    let variants: BTreeSet<_> = cells.iter().filter_map(|cell| own_variant(cell)).collect();
-    let narrowed = facts.drain(..).flat_map(|fact| {
-        let version = cell.version.as_deref().unwrap_or_default();
-        let is_contradicted =
-            fact.is_about(cell) && fact.range.contains(version) && fact.verdict != cell.verdict;
-        if fact.variant.is_some() || !is_contradicted {
-            return vec![fact];
-        }
-        variants.iter().map(|&it| Fact { variant: Some(it.into()), ..fact.clone() }).collect()
-    });
-    *facts = narrowed.collect();
-}
-
-/// Which of its consumer's setups the cell is for, if there are several.
-fn own_variant(cell: &Cell) -> Option<&str> {
-    (cell.variant != cell.question().variant()).then_some(&cell.variant)
-}
-
-/// Whether the verdict says anything of the consumer.
-fn is_informative(cell: &Cell) -> bool {
-    cell.verdict != Verdict::Inconclusive && !cell.error_is_ours
-}
-
 fn learn(facts: &mut Vec<Fact>, cell: &Cell, range: &VersionRange) {
+    let seen = match cell.verdict {
+        Verdict::Pass => None,
+        Verdict::Fail => Some(Listed::Fail),
+        Verdict::Error if !cell.error_is_ours => Some(Listed::Error),
+        // It says nothing of the consumer.
+        _ => return,
+    };
     let is_this = |fact: &Fact| fact.is_about(cell) && fact.range == *range;
-    let listed = facts.iter().find(|fact| is_this(fact)).map_or(Verdict::Pass, |fact| fact.verdict);
-    if cell.verdict == listed || !is_informative(cell) {
+    let listed = facts.iter().find(|fact| is_this(fact)).map(|fact| fact.verdict);
+    if seen == listed || (listed == Some(Listed::Chance) && seen != Some(Listed::Error)) {
         return;
     }
-    let elsewhere = facts.iter().find(|fact| fact.is_about(cell) && fact.verdict == cell.verdict);
+    let elsewhere = facts.iter().find(|fact| fact.is_about(cell) && Some(fact.verdict) == seen);
     let reason = elsewhere.map(|fact| fact.reason.clone()).unwrap_or_default();
     facts.retain(|fact| !is_this(fact));
-    facts.extend((cell.verdict != Verdict::Pass).then(|| Fact {
+    facts.extend(seen.map(|verdict| Fact {
         scenario: cell.scenario.clone(),
         question: cell.question(),
-        variant: own_variant(cell).map(str::to_owned),
+        variant: None,
         range: range.clone(),
-        verdict: cell.verdict,
+        verdict,
         reason,
     }));
 }

@@ -1,5 +1,16 @@
-use super::*;
-use crate::Verdict::{Fail, Inconclusive, Pass};
+use jitproof_consumers::Question;
+
+use super::Expectations;
+use super::file::File;
+use crate::cell::Cell;
+use crate::subject::toy::{Conditions, Scenario, Toy};
+use crate::verdict::Verdict::{self, Fail, Inconclusive, Pass};
+
+fn subject(name: &str, fault_planted: bool) -> Toy {
+    let conditions =
+        Conditions { fault: "drop-move".parse().ok().filter(|_| fault_planted), deferred: false };
+    Toy { scenario: Scenario::parse(name, "// A test.").unwrap(), conditions }
+}
 
 const FORMAT_1: &str = include_str!("../../fixtures/expectations-1.toml");
 
@@ -11,7 +22,7 @@ fn parse(consumer: &str, text: &str) -> Result<Expectations, String> {
 fn judged(scenario: &str, version: &str, verdict: Verdict, fault_planted: bool) -> Cell {
     let mut cell = Cell::example(scenario, "perf-map", verdict);
     cell.version = Some(version.into());
-    parse("perf-map", FORMAT_1).unwrap().apply(&mut cell, fault_planted);
+    parse("perf-map", FORMAT_1).unwrap().apply(&mut cell, &subject(scenario, fault_planted));
     cell
 }
 
@@ -39,7 +50,7 @@ fn an_entry_is_for_its_levels_and_variants_only() {
     let expected = |question: Question| {
         let mut cell = Cell::example("reuse", "perf-map", Fail);
         (cell.level, cell.variant) = (question.level(), question.variant().into());
-        parse("perf-map", FORMAT_1).unwrap().apply(&mut cell, false);
+        parse("perf-map", FORMAT_1).unwrap().apply(&mut cell, &subject("reuse", false));
         cell.expected
     };
     assert_eq!(Question::ALL.map(expected), [Fail, Pass, Pass, Fail, Pass]);
@@ -57,7 +68,7 @@ fn an_unlisted_version_is_excused_a_failure_and_nothing_else() {
 #[test]
 fn a_built_in_consumer_is_never_excused() {
     let mut cell = Cell::example("reuse", "builtin", Fail);
-    parse("perf-map", FORMAT_1).unwrap().apply(&mut cell, false);
+    parse("perf-map", FORMAT_1).unwrap().apply(&mut cell, &subject("reuse", false));
     assert!(cell.is_unexpected());
     assert!(parse("builtin", FORMAT_1).unwrap_err().contains("must pass"));
 }
@@ -78,7 +89,7 @@ fn a_malformed_file_is_refused_with_the_cause() {
     for (from, to, cause) in [
         ("format = 1", "format = 2\nnew = 1", "reads format 1, not 2"),
         ("[\"reuse\"]", "[\"resue\"]", "entry 1: there is no scenario \"resue\""),
-        ("\"fail\"", "\"inconclusive\"", "only `fail`, `error` and"),
+        ("\"fail\"", "\"inconclusive\"", "expected one of `fail`, `error`, `chance`"),
         ("A map has no times.", " ", "the reason is empty"),
         ("6.1..=6.3", "6.3..=6.1", "is not a version range"),
         ("[\"reuse\"]", "[\"--program\"]", "can only be `unsupported`"),
@@ -95,8 +106,7 @@ fn a_cell_that_is_listed_as_unsupported_is_not_run_in_any_version() {
     let text = FORMAT_1.replace("\"fail\"", "\"unsupported\"");
     let expectations = parse("perf-map", &text).unwrap();
     let why = |name, version, question| {
-        let scenario = Scenario::parse(name, "// A test.").unwrap();
-        expectations.unsupported("perf-map", version, &scenario, question)
+        expectations.unsupported("perf-map", version, &subject(name, false), question)
     };
     assert_eq!(why("reuse", "7.2", Question::Function).unwrap(), "A map has no times.");
     assert_eq!(why("reuse", "6.1", Question::Line), None);
@@ -136,7 +146,7 @@ fn a_new_version_is_listed_and_takes_the_known_reasons() {
     let expected = |scenario, version: &str| {
         let mut cell = Cell::example(scenario, "perf-map", Fail);
         cell.version = Some(version.into());
-        parse("perf-map", &text).unwrap().apply(&mut cell, false);
+        parse("perf-map", &text).unwrap().apply(&mut cell, &subject(scenario, false));
         (cell.expected, cell.excused)
     };
     assert_eq!([expected("reuse", "6.12"), expected("move", "6.1")], [(Fail, false); 2]);
@@ -162,17 +172,12 @@ fn a_file_that_would_lose_something_is_not_rewritten() {
 }
 
 #[test]
-fn a_variant_that_now_passes_leaves_the_other_its_failure_and_its_reason() {
-    let cells = [("anonymous", Fail), ("image", Pass)].map(|(variant, verdict)| Cell {
-        variant: variant.into(),
-        ..Cell::example("reuse", "perf-map", verdict)
-    });
-    let file = File::parse("perf-map", LISTED, &["reuse", "move"]).unwrap();
-    for order in [[&cells[0], &cells[1]], [&cells[1], &cells[0]]] {
-        let expectations = parse("perf-map", &file.rewritten(&order).unwrap()).unwrap();
-        for mut cell in cells.clone() {
-            expectations.apply(&mut cell, false);
-            assert_eq!(cell.expected, cell.verdict, "{}", cell.variant);
-        }
+fn chance_covers_a_pass_and_a_failure_and_is_not_rewritten_by_either() {
+    let text = LISTED.replace("\"fail\"", "\"chance\"");
+    for (verdict, is_chance) in [(Pass, true), (Fail, true), (Verdict::Error, false)] {
+        let mut cell = Cell::example("reuse", "perf-map", verdict);
+        parse("perf-map", &text).unwrap().apply(&mut cell, &subject("reuse", false));
+        assert_eq!((cell.by_chance, cell.is_unexpected()), (is_chance, !is_chance));
+        assert_eq!(rewritten(&text, "6.1", &[("reuse", verdict)]).unwrap() == text, is_chance);
     }
 }

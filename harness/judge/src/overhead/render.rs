@@ -5,8 +5,8 @@ use minijinja::{Environment, UndefinedBehavior};
 use serde::Serialize;
 
 use super::estimate::Estimate;
-use super::{OverheadReport, Row};
-use crate::text::grouped;
+use super::measure::{OverheadReport, Row};
+use jitproof_consumers::text::grouped;
 
 /// A figure that every row has, and which gets a column and a chart.
 struct Measure {

@@ -1,3 +1,7 @@
+use jitproof_agent::Backend;
+
+use super::estimate::Estimate;
+use super::workloads::{Setup, Turn};
 use super::*;
 
 #[test]

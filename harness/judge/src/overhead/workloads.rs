@@ -5,26 +5,18 @@ use std::time::Instant;
 use std::{fs, io, process};
 
 use jitproof_agent::{Agent, Backend, Builder, Code, CodeRange};
-use jitproof_vm::{Options, Program, Tier};
+use jitproof_consumers::{Error, Workspace, sys};
 
-use super::Setup;
-use crate::workspace::Workspace;
-use crate::{Error, sys};
+use crate::subject::toy::trials::Trial;
 
 pub(super) const LOADS: usize = 10_000;
 pub(super) const LOAD_BYTES: usize = 256;
-const STORM_FUNCTIONS: usize = 2000;
 
-const STEADY: &str = "\
-fn step(n) { if n % 2 == 0 { return n / 2; } return 3 * n + 1; }
-fn main() {
-  let start = 1;
-  while start < 150000 {
-    let n = start;
-    while n != 1 { n = step(n); }
-    start = start + 1;
-  }
-}";
+#[derive(Clone, Debug, Default)]
+pub(super) struct Setup {
+    pub(super) backends: Vec<Backend>,
+    pub(super) deferred: bool,
+}
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Turn {
@@ -39,20 +31,16 @@ pub(super) struct Turn {
 
 pub(super) struct Workloads {
     names: Vec<String>,
-    steady: Program,
-    storm: Program,
+    steady: Trial,
+    storm: Trial,
 }
 
 impl Workloads {
-    pub(super) fn new() -> Result<Self, jitproof_vm::ProgramError> {
-        let functions =
-            (0..STORM_FUNCTIONS).map(|it| format!("fn f{it}(n) {{ return n * {it} + 1; }}\n"));
-        let calls: String = (0..STORM_FUNCTIONS).map(|it| format!("  f{it}(1);\n")).collect();
-        let storm = functions.collect::<String>() + &format!("fn main() {{\n{calls}}}\n");
+    pub(super) fn new() -> Result<Self, Error> {
         Ok(Self {
             names: (0..LOADS).map(|index| format!("module::function[{index}]")).collect(),
-            steady: Program::compile("steady.toy", STEADY)?,
-            storm: Program::compile("storm.toy", &storm)?,
+            steady: Trial::steady().map_err(cannot_measure)?,
+            storm: Trial::storm().map_err(cannot_measure)?,
         })
     }
 
@@ -67,8 +55,8 @@ impl Workloads {
             max_ns: times_ns[LOADS - 1],
             cpu_ns_per_event,
             bytes_per_event,
-            steady_seconds: files()?.seconds_to_run(&self.steady, Tier::Auto)?,
-            storm_seconds: files()?.seconds_to_run(&self.storm, Tier::Baseline)?,
+            steady_seconds: files()?.seconds_to_run(&self.steady)?,
+            storm_seconds: files()?.seconds_to_run(&self.storm)?,
         })
     }
 
@@ -121,23 +109,9 @@ impl Files<'_> {
         builder.build().map_err(cannot_measure)
     }
 
-    /// A whole run, with the start and the end of its agent.
-    fn seconds_to_run(&self, program: &Program, tier: Tier) -> Result<f64, Error> {
-        let options = Options {
-            emit: self.setup.backends.clone(),
-            deferred: self.setup.deferred,
-            emit_dir: Some(self.dir.path().to_owned()),
-            tier,
-            ..Default::default()
-        };
-        let start = Instant::now();
-        let outcome =
-            jitproof_vm::run(program, options, &mut io::sink()).map_err(cannot_measure)?;
-        match (outcome.error, outcome.dropped_events) {
-            (None, 0) => Ok(start.elapsed().as_secs_f64()),
-            (None, count) => Err(cannot_measure(format!("{count} events could not be written"))),
-            (Some(mistake), _) => Err(cannot_measure(mistake)),
-        }
+    fn seconds_to_run(&self, trial: &Trial) -> Result<f64, Error> {
+        let Setup { backends, deferred } = self.setup;
+        trial.seconds(backends, *deferred, self.dir.path()).map_err(cannot_measure)
     }
 
     /// The perf map is outside the folder.

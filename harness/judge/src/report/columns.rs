@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 use std::hash::Hash;
 
-use crate::{Cell, Kind, Verdict, consumers};
+use jitproof_consumers::{Kind, shipped};
+
+use crate::{Cell, Verdict};
 
 /// (host, consumer, version)
 pub(super) type Key<'a> = (&'a str, &'a str, Option<&'a str>);
@@ -20,6 +22,8 @@ pub(super) struct Column<'a> {
     pub(super) cells: Vec<&'a Cell>,
     /// The consumer's name, with what it takes to tell this column from the others.
     pub(super) title: String,
+    /// The same for a URL, such as `perf-map` or `perf-map@6.12/laptop`.
+    pub(super) slug: String,
 }
 
 impl<'a> Columns<'a> {
@@ -30,7 +34,7 @@ impl<'a> Columns<'a> {
         columns.sort_by_cached_key(|cells| {
             let Cell { host, consumer, kind, version, .. } = cells[0];
             let kind = [Kind::Builtin, Kind::Real, Kind::Model].iter().position(|it| it == kind);
-            let known = consumers().position(|known| known.name == consumer);
+            let known = shipped().position(|known| known.about().name == consumer);
             let numbers = version.iter().flat_map(|it| it.split(|c: char| !c.is_ascii_digit()));
             let numbers: Vec<u64> = numbers.filter_map(|digits| digits.parse().ok()).collect();
             (kind, known.unwrap_or(usize::MAX), consumer, host, numbers, version)
@@ -38,11 +42,15 @@ impl<'a> Columns<'a> {
         let column = |cells: Vec<&'a Cell>| {
             let (host, consumer, version) = key(cells[0]);
             let versions = heads.iter().filter(|it| it.host == host && it.consumer == consumer);
+            let version = version.filter(|_| versions.count() > 1);
+            let mut slug = url_encoded(consumer);
+            slug.extend(version.map(|it| format!("@{}", url_encoded(it))));
+            slug.extend(has_several_hosts.then(|| format!("/{}", url_encoded(host))));
             let mut title = consumer.to_owned();
-            title.extend(version.filter(|_| versions.count() > 1).map(|it| format!(" {it}")));
+            title.extend(version.map(|it| format!(" {it}")));
             title.extend((cells[0].kind == Kind::Model).then_some(" (model)"));
             title.extend(has_several_hosts.then(|| format!(" [{host}]")));
-            Column { cells, title }
+            Column { cells, title, slug }
         };
         Self { all: columns.into_iter().map(column).collect(), has_several_hosts }
     }
@@ -65,9 +73,27 @@ impl<'a> Column<'a> {
         self.cells[0]
     }
 
+    /// The title, with the version even where no other column needs it.
+    pub(super) fn full_title(&self, has_several_hosts: bool) -> String {
+        let Cell { consumer, version, kind, host, .. } = self.head();
+        let mut title = consumer.clone();
+        title.extend(version.iter().map(|version| format!(" {version}")));
+        title.extend((*kind == Kind::Model).then_some(" (model)"));
+        title.extend(has_several_hosts.then(|| format!(" [{host}]")));
+        title
+    }
+
     pub(super) fn is_skipped(&self) -> bool {
         self.cells.iter().all(|cell| cell.verdict == Verdict::Skipped)
     }
+}
+
+pub(super) fn url_encoded(name: &str) -> String {
+    let encoded = |byte: u8| match char::from(byte) {
+        c if c.is_ascii_alphanumeric() || "-._".contains(c) => c.to_string(),
+        _ => format!("%{byte:02X}"),
+    };
+    name.bytes().map(encoded).collect()
 }
 
 pub(super) fn key(cell: &Cell) -> Key<'_> {

@@ -1,7 +1,8 @@
 //! The command that judges one cell again.
 
+use jitproof_consumers::text::quoted;
+
 use crate::Cell;
-use crate::text::printable;
 
 impl Cell {
     /// The command, quoted for a shell.
@@ -21,22 +22,6 @@ impl Cell {
     }
 }
 
-/// What cannot be shown on one line is written as bytes, in `$'...'`.
-fn quoted(word: &str) -> String {
-    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_./=:,+@".contains(c);
-    if !word.is_empty() && !word.starts_with('=') && word.chars().all(is_plain) {
-        word.to_owned()
-    } else if printable(word) == word {
-        format!("'{}'", word.replace('\'', r"'\''"))
-    } else {
-        let byte = |byte: u8| match char::from(byte) {
-            c if is_plain(c) => c.to_string(),
-            _ => format!("\\{byte:03o}"),
-        };
-        format!("$'{}'", word.bytes().map(byte).collect::<String>())
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -53,16 +38,5 @@ mod tests {
             "jitproof check --consumer builtin --level function --program 'a b/my.toy' \
              --fault drop-move"
         );
-    }
-
-    #[cfg(target_os = "linux")]
-    #[test]
-    fn a_shell_reads_each_word_back() {
-        for word in ["a.toy", "", "it's $HOME `x` *", "~", "é\\", "a\n1'\x1b\u{202e}", "#;&!"] {
-            let script = format!("printf '[%s]' {}", quoted(word));
-            assert_eq!(printable(&script), script);
-            let output = std::process::Command::new("bash").args(["-c", &script]).output().unwrap();
-            assert_eq!(String::from_utf8(output.stdout).unwrap(), format!("[{word}]"));
-        }
     }
 }

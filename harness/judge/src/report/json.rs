@@ -1,9 +1,11 @@
 //! The report as JSON, written and read.
 
+use jitproof_consumers::{Kind, Level, versioned};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::{Cell, Counts, Kind, Level, Method, Oracle, Report, Verdict, versioned};
+use super::results::Report;
+use crate::{Cell, Counts, Method, Oracle, Verdict};
 
 /// The version of the JSON report. Keys are added without changing it.
 const SCHEMA: u64 = 1;
@@ -87,6 +89,9 @@ struct StoredCell {
     #[serde(default)]
     excused: bool,
     #[serde(default)]
+    by_chance: bool,
+    bug_report: Option<String>,
+    #[serde(default)]
     assumes: String,
     #[serde(default)]
     arguments: Vec<String>,
@@ -96,6 +101,9 @@ impl StoredCell {
     fn counts(&self) -> Result<Option<Counts>, &'static str> {
         if self.excused && self.verdict != Verdict::Fail {
             return Err("is excused, which only a `fail` can be");
+        }
+        if self.by_chance && !matches!(self.verdict, Verdict::Pass | Verdict::Fail) {
+            return Err("is by chance, which only a `pass` or a `fail` can be");
         }
         if self.method == Method::Shares {
             return Ok(None);
@@ -141,6 +149,8 @@ impl TryFrom<StoredCell> for CheckedCell {
             reason: stored.reason,
             expected_reason: stored.expected_reason,
             excused: stored.excused,
+            by_chance: stored.by_chance,
+            bug_report: stored.bug_report,
             assumes: stored.assumes,
             arguments: stored.arguments,
             evidence: None,

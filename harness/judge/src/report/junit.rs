@@ -1,15 +1,16 @@
 //! The report as JUnit XML: a suite for each column, and a case for each cell.
 
+use jitproof_consumers::text::printable;
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
 use super::columns::{Column, Columns};
 use super::prose;
-use crate::text::printable;
-use crate::{Cell, Report, Verdict};
+use super::results::Report;
+use crate::{Cell, Verdict};
 
 pub(super) fn render(report: &Report) -> String {
     let mut junit = quick_junit::Report::new("jitproof");
-    for Column { cells, title } in Columns::new(&report.cells).all {
+    for Column { cells, title, .. } in Columns::new(&report.cells).all {
         let (head, title) = (cells[0], printable(&title));
         let mut properties = vec![("host", &head.host)];
         properties.extend(head.version.iter().map(|version| ("version", version)));
@@ -25,22 +26,28 @@ pub(super) fn render(report: &Report) -> String {
     junit.to_string().expect("writing to a string cannot fail")
 }
 
-/// A case fails just when the cell is unexpected. An excused failure is no pass, so it is skipped.
+/// A case fails just when the cell is unexpected. A failure of an unlisted version is no pass, nor
+/// is a cell that chance decides, so those are skipped.
 fn test_case(cell: &Cell, suite: &str) -> TestCase {
     let mut status = match cell.verdict {
         Verdict::Pass | Verdict::Fail if cell.is_unexpected() => {
             TestCaseStatus::non_success(NonSuccessKind::Failure)
         }
         _ if cell.is_unexpected() => TestCaseStatus::non_success(NonSuccessKind::Error),
-        _ if cell.excused || !cell.ran() => TestCaseStatus::skipped(),
+        _ if cell.excused || cell.by_chance || !cell.ran() => TestCaseStatus::skipped(),
         _ => TestCaseStatus::success(),
     };
-    let explanation = printable(&cell.explanation());
-    status.set_message(&explanation).set_type(cell.verdict.to_string());
+    let label = if cell.ran() { cell.label() + ": " } else { String::new() };
+    let explanation = cell.explanation();
+    // The label has named the verdict already.
+    let rest = explanation.strip_prefix(&format!("{}: ", cell.verdict));
+    let message = printable(&(label + rest.unwrap_or(&explanation)));
+    let kind = if cell.by_chance { cell.label() } else { cell.verdict.to_string() };
+    status.set_message(&message).set_type(kind);
     let mut case = TestCase::new(printable(&cell.name()), status);
     case.set_classname(suite);
     if prose::is_expected_failure(cell) {
-        case.set_system_out(format!("{}: {explanation}", cell.label()));
+        case.set_system_out(message);
     }
     case
 }

@@ -2,25 +2,30 @@
 
 use std::fmt;
 
-use super::matrix::{Matrix, Row, Style};
+use jitproof_consumers::Kind;
+use jitproof_consumers::text::printable;
+
+use super::label::Style;
+use super::matrix::{Matrix, Row};
 use super::prose;
-use crate::text::printable;
-use crate::{Kind, Report};
+use super::results::Report;
+use super::scores::{self, Scores};
 
 pub(super) struct Markdown<'a>(pub(super) &'a Report);
 
 impl fmt::Display for Markdown<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self(report) = self;
-        let matrix = Matrix::new(&report.cells);
-        write_table(f, "scenario", &matrix, &matrix.scenarios)?;
-        write_table(f, "passes by level", &matrix, &matrix.levels)?;
-        let legend = matrix.legend();
-        for (label, meaning) in legend.iter().map(|style| style.legend()) {
-            writeln!(f, "- `{label}`: {meaning}")?;
+        if let Some(alarm) = prose::alarm(report) {
+            writeln!(f, "**{}.**\n", escape_prose(&alarm))?;
         }
-        if !legend.is_empty() {
-            writeln!(f)?;
+        for (column, text) in prose::unlisted_failures(report) {
+            writeln!(f, "**{}** {}\n", escape(&column), escape(&text))?;
+        }
+        let matrix = Matrix::new(&report.cells);
+        if !matrix.scenarios.is_empty() {
+            write_scores(f, &Scores::new(&matrix))?;
+            write_matrix(f, &matrix)?;
         }
         for section in prose::sections(report) {
             writeln!(f, "### {}\n", section.heading)?;
@@ -35,16 +40,19 @@ impl fmt::Display for Markdown<'_> {
     }
 }
 
-fn write_table(
-    f: &mut fmt::Formatter<'_>,
-    corner: &str,
-    matrix: &Matrix,
-    rows: &[Row],
-) -> fmt::Result {
-    if rows.is_empty() {
-        return Ok(());
+fn write_scores(f: &mut fmt::Formatter<'_>, scores: &Scores) -> fmt::Result {
+    writeln!(f, "### {}\n", scores::HEADING)?;
+    let headings: Vec<_> = scores.headings.iter().map(|it| escape(it)).collect();
+    writeln!(f, "| consumer | {} |", headings.join(" | "))?;
+    writeln!(f, "|{}", "---|".repeat(headings.len() + 1))?;
+    for row in &scores.rows {
+        write_row(f, &row.title, row.figures.iter().map(|it| Some((it.style, &*it.text))))?;
     }
-    write!(f, "| {corner} |")?;
+    writeln!(f)
+}
+
+fn write_matrix(f: &mut fmt::Formatter<'_>, matrix: &Matrix) -> fmt::Result {
+    write!(f, "### By scenario\n\n| scenario |")?;
     for head in matrix.columns.iter().map(|column| column.head()) {
         let mut title = escape(&head.consumer);
         title.extend(head.version.iter().map(|version| format!(" {}", escape(version))));
@@ -53,16 +61,24 @@ fn write_table(
         write!(f, " {title} |")?;
     }
     writeln!(f, "\n|{}", "---|".repeat(matrix.columns.len() + 1))?;
-    for Row { title, entries } in rows {
-        write!(f, "| {} |", escape(title))?;
-        for entry in entries {
-            match entry.as_ref().map(|entry| (entry.style, escape(&entry.label))) {
-                Some((Style::Unexpected, label)) => write!(f, " **{label}** |")?,
-                Some((_, label)) => write!(f, " {label} |")?,
-                None => write!(f, " |")?,
-            }
+    for Row { title, entries } in &matrix.scenarios {
+        write_row(f, title, entries.iter().map(|it| it.as_ref().map(|it| (it.style, &*it.label))))?;
+    }
+    writeln!(f)
+}
+
+fn write_row<'a>(
+    f: &mut fmt::Formatter<'_>,
+    title: &str,
+    entries: impl Iterator<Item = Option<(Style, &'a str)>>,
+) -> fmt::Result {
+    write!(f, "| {} |", escape(title))?;
+    for entry in entries {
+        match entry {
+            None | Some((_, "")) => write!(f, " |")?,
+            Some((Style::Unexpected, label)) => write!(f, " **{}** |", escape(label))?,
+            Some((_, label)) => write!(f, " {} |", escape(label))?,
         }
-        writeln!(f)?;
     }
     writeln!(f)
 }

@@ -1,12 +1,17 @@
-//! The words under the matrix, whatever the format.
+//! The words around the matrix, whatever the format.
 
 use std::collections::HashSet;
 use std::hash::Hash;
 
+use jitproof_consumers::Level;
+use jitproof_consumers::text::grouped;
+
 use super::columns::{Columns, Key, groups, key};
-use super::matrix::level_title;
-use crate::text::grouped;
-use crate::{Cell, Level, Method, Report, Verdict};
+use super::label::{Style, level_title};
+use super::results::{Report, Status};
+use crate::{Cell, Method, Verdict};
+
+pub(super) const UNEXPECTED: &str = "Unexpected";
 
 /// Cells of one standing, explained.
 pub(super) struct Section {
@@ -42,12 +47,45 @@ pub(super) fn sections(report: &Report) -> Vec<Section> {
     let sections: [(_, Vec<_>); _] = [
         ("Not run", not_run.collect()),
         ("What the models assume", models.collect()),
+        ("Decided by chance", explained(|cell| cell.by_chance).collect()),
         ("Expected failures", explained(is_expected_failure).collect()),
-        ("Excused failures", explained(|cell| cell.excused).collect()),
-        ("Unexpected", explained(Cell::is_unexpected).collect()),
+        ("Failures of unlisted versions", explained(|cell| cell.excused).collect()),
+        (UNEXPECTED, explained(Cell::is_unexpected).collect()),
     ];
     let present = sections.into_iter().filter(|(_, items)| !items.is_empty());
     present.map(|(heading, items)| Section { heading, items }).collect()
+}
+
+/// What goes at the top, since the exit status does not tell of it: (a column of an unlisted
+/// version, what it fails).
+pub(super) fn unlisted_failures(report: &Report) -> Vec<(String, String)> {
+    let Columns { all, has_several_hosts } = Columns::new(&report.cells);
+    let notices = all.iter().filter_map(|column| {
+        let failed = || column.cells.iter().copied().filter(|cell| cell.excused);
+        let scenarios = groups(failed(), |cell| &cell.scenario);
+        let scenarios: Vec<_> = scenarios.iter().map(|cells| &*cells[0].scenario).collect();
+        let text = format!(
+            "fails {} of {} judged, on {}. This version is not listed in the expectations, so \
+             these failures leave the exit status at 0.",
+            failed().count(),
+            column.cells.iter().filter(|cell| cell.ran()).count(),
+            scenarios.join(", "),
+        );
+        (!scenarios.is_empty()).then(|| (column.full_title(has_several_hosts), text))
+    });
+    notices.collect()
+}
+
+/// Why the exit status is not 0, if it is not.
+pub(super) fn alarm(report: &Report) -> Option<String> {
+    let unexpected = report.cells.iter().filter(|cell| cell.is_unexpected()).count() as u64;
+    match (report.status(), unexpected) {
+        (Status::AsExpected, _) => None,
+        (Status::Finding, 0) => Some("The witness disagreed with the ledger".into()),
+        (Status::Finding, 1) => Some("1 cell is UNEXPECTED".into()),
+        (Status::Finding, _) => Some(format!("{} cells are UNEXPECTED", grouped(unexpected))),
+        (Status::CannotRun(why), _) => Some(why),
+    }
 }
 
 /// Cells with the same cause are explained together. `misnamed` are the columns and scenarios that
@@ -63,7 +101,7 @@ fn cause<'a>(cell: &'a Cell, misnamed: &HashSet<(Key, &str)>) -> impl Eq + Hash 
     };
     // What goes wrong with a scenario or the VM is the same for every consumer.
     let column = matches!(cell.verdict, Verdict::Pass | Verdict::Fail).then_some(key(cell));
-    (column, cell.verdict, &cell.expected_reason, own)
+    (column, (!cell.by_chance).then_some(cell.verdict), &cell.expected_reason, own)
 }
 
 /// Names them all, and explains the first.
@@ -90,7 +128,7 @@ fn subject(columns: &Columns, cells: &[&Cell]) -> String {
 }
 
 pub(super) fn is_expected_failure(cell: &Cell) -> bool {
-    cell.ran() && cell.verdict != Verdict::Pass && cell.verdict == cell.expected
+    cell.ran() && !cell.by_chance && cell.verdict != Verdict::Pass && cell.verdict == cell.expected
 }
 
 impl Cell {
@@ -109,7 +147,10 @@ impl Cell {
         };
         if self.excused {
             let version = self.version.as_deref().unwrap_or_default();
-            format!("{what} There are no expectations for version {version}.")
+            format!("{what} Version {version} is not listed in the expectations.")
+        } else if self.by_chance {
+            let subject = if *verdict == Verdict::Pass { " it" } else { "," };
+            format!("chance decides the verdict. {expected_reason} This time{subject} {what}")
         } else if *expected == Verdict::Pass {
             what
         } else if verdict == expected {
@@ -154,9 +195,10 @@ pub(super) fn totals(report: &Report) -> Vec<String> {
 
     let count = |wanted: fn(&Cell) -> bool| report.cells.iter().filter(|c| wanted(c)).count();
     let totals = [
-        (count(|cell| cell.verdict == Verdict::Pass && !cell.is_unexpected()), "passed"),
+        (count(|cell| Style::of(cell) == Style::Pass), "passed"),
         (count(is_expected_failure), "failed as expected"),
-        (count(|cell| cell.excused), "excused"),
+        (count(|cell| cell.excused), "failed in an unlisted version"),
+        (count(|cell| cell.by_chance), "by chance"),
         (count(|cell| cell.verdict == Verdict::Unsupported), "unsupported"),
         (count(|cell| cell.verdict == Verdict::Skipped), "skipped"),
     ];

@@ -1,7 +1,8 @@
-use super::*;
-use crate::Counts;
+use jitproof_consumers::Question;
+
+use super::{Format, Report, Status};
 use crate::Verdict::{Fail, Inconclusive, Pass, Skipped, Unsupported};
-use crate::question::Question;
+use crate::{Cell, Counts, Oracle, Verdict};
 
 fn cell(scenario: &str, consumer: &str, verdict: Verdict, reason: &str) -> Cell {
     let mut cell = Cell::example(scenario, consumer, verdict);
@@ -17,6 +18,11 @@ fn cell(scenario: &str, consumer: &str, verdict: Verdict, reason: &str) -> Cell 
 
 fn report(cells: Vec<Cell>) -> Report {
     Report::new(cells, Oracle::default(), Vec::new(), &[])
+}
+
+fn by_chance(cell: Cell) -> Cell {
+    let expected_reason = "Two threads race.".into();
+    Cell { by_chance: true, expected: cell.verdict, expected_reason, ..cell }
 }
 
 /// One cell of each standing.
@@ -39,6 +45,7 @@ fn varied() -> Report {
         known(cell("reuse", "perf-map", Fail, mistaken)),
         newer(Cell { excused: true, ..cell("reuse", "perf-jitdump", Fail, mistaken) }),
         missing("reuse"),
+        by_chance(cell("move", "perf-map", Pass, "")),
     ]);
     report.oracle = Oracle { witnessed: 5990, exempt: 10, disagreed: 0 };
     report.notes.push("the fault late-load is planted".into());
@@ -85,6 +92,88 @@ fn levels_share_an_entry_and_failures_with_one_cause_share_an_explanation() {
         cell.arguments = vec!["--fault".into(), "late-load".into()];
     }
     assert_eq!(report.render(Format::Markdown).matches("**builtin on ").count(), 1);
+}
+
+#[test]
+fn an_entry_says_in_words_which_levels_went_wrong_and_how_far() {
+    type Change = fn(&mut [Cell]);
+    fn right(cell: &mut Cell, right: u64) {
+        cell.counts = Some(Counts { samples: 100, right, wrong: 100 - right, ..Counts::default() });
+    }
+    let cases: [([Verdict; 5], Change, &str); 11] = [
+        ([Fail; 5], |_| (), "99% right"),
+        ([Fail; 5], |cells| right(&mut cells[4], 25), "25-99% right"),
+        ([Fail; 5], |cells| right(&mut cells[0], 100), "fail"),
+        ([Fail; 5], |cells| cells[0].counts = None, "fail"),
+        ([Pass, Fail, Unsupported, Fail, Fail], |_| (), "lines, stacks: 99% right"),
+        ([Pass, Pass, Pass, Pass, Fail], |_| (), "DWARF stacks: 99% right"),
+        ([Pass, Pass, Pass, Unsupported, Fail], |_| (), "DWARF stacks: 99% right"),
+        ([Fail, Skipped, Unsupported, Skipped, Skipped], |_| (), "names: 99% right"),
+        ([Pass, Skipped, Pass, Pass, Pass], |_| (), "pass (lines skipped)"),
+        ([Pass; 5], |cells| cells[2].expected = Fail, "UNEXPECTED inlining: pass"),
+        (
+            [Pass, Pass, Pass, Pass, Fail],
+            |cells| cells[3..].iter_mut().for_each(|cell| cell.by_chance = true),
+            "stacks: by chance",
+        ),
+    ];
+    for (verdicts, change, label) in cases {
+        let mut cells = at_each_level("reuse", "perf-map", verdicts);
+        cells.iter_mut().for_each(|cell| cell.expected = cell.verdict);
+        change(&mut cells);
+        let markdown = report(cells).render(Format::Markdown).replace("**", "");
+        assert!(markdown.contains(&format!("| reuse | {label} |")), "{label}: {markdown}");
+    }
+}
+
+#[test]
+fn a_cell_that_chance_decides_looks_the_same_whichever_way_it_went() {
+    for verdict in [Pass, Fail] {
+        let chance = by_chance(cell("b", "perf-map", verdict, "one went wrong"));
+        let report = report(vec![cell("a", "perf-map", Pass, ""), chance]);
+        let markdown = report.render(Format::Markdown);
+        for part in [
+            "| perf-map 6.1.195 | 1/2 | 1/2 | 1 |",
+            "| b | by chance |",
+            "### Decided by chance",
+            "Cells: 1 passed, 1 by chance, 0 unexpected.",
+        ] {
+            assert!(markdown.contains(part), "{part}: {markdown}");
+        }
+        assert!(!markdown.contains("Expected failures"), "{markdown}");
+        assert!(report.render(Format::Junit).contains("<skipped message=\"by chance: "));
+    }
+}
+
+#[test]
+fn failures_of_an_unlisted_version_come_first_though_the_exit_status_is_0() {
+    let report = report(vec![Cell { excused: true, ..cell("a", "perf-map", Fail, "") }]);
+    assert_eq!(report.status(), Status::AsExpected);
+    assert!(plain(&report.table(80)).starts_with("perf-map 6.1.195 fails 1 of 1 judged, on a."));
+    assert!(report.render(Format::Markdown).starts_with("**perf-map 6.1.195** fails 1 of 1"));
+    let page = report.html();
+    assert!(page[..page.find("<main>").unwrap()].contains("This version is not listed"));
+}
+
+#[test]
+fn only_a_real_tools_failure_has_or_offers_a_report_for_its_maintainers() {
+    let page = |cell| report(vec![cell]).html();
+    let failure = cell("a", "perf-map", Fail, "");
+    assert!(page(failure.clone()).contains("Add <code>--out DIR</code>"));
+    let kept = page(Cell { bug_report: Some("kept".into()), ..failure.clone() });
+    assert!(kept.contains("maintainers is in <code>kept</code>") && !kept.contains("--out DIR"));
+    let model = Cell { kind: jitproof_consumers::Kind::Model, ..failure };
+    for other in [model, cell("a", "builtin", Fail, ""), cell("a", "perf-map", Pass, "")] {
+        assert!(!page(other).contains("maintainers"));
+    }
+}
+
+#[test]
+fn a_link_names_the_version_and_host_only_where_it_must() {
+    let page = |report: Report| report.html().replace("&#x2f;", "/");
+    assert!(page(wide()).contains("href=\"#reuse/perf-jitdump@6.12/west\""));
+    let odd = report(vec![cell("a/é", "b c", Pass, "")]);
+    assert!(page(odd).contains("href=\"#a%2F%C3%A9/b%20c\""));
 }
 
 #[test]
@@ -145,7 +234,7 @@ fn wide() -> Report {
         {
             let reason = format!("{reason}{}", ASSUMPTION.trim_end_matches('.'));
             row.push(Cell {
-                kind: crate::Kind::Model,
+                kind: jitproof_consumers::Kind::Model,
                 variant: variant.into(),
                 assumes: ASSUMPTION.into(),
                 ..cell("reuse", "some-model", verdict, &reason)
@@ -212,10 +301,15 @@ fn junit_has_a_suite_for_each_host_and_version() {
 
 #[test]
 fn markup_in_any_text_stays_text() {
-    use crate::score::{Claim, Evidence};
+    use jitproof_consumers::Frame;
+
+    use crate::score::Evidence;
 
     let text = || "</script><x y=\"'>&z;]]>\x1b\u{202e}".to_owned();
-    let mut evidence = Evidence::example(&[Some(Claim::Function(Some(text().into())))]);
+    let mut evidence = Evidence::example(
+        Question::Function,
+        &[Some(Frame { name: Some(text().into()), ..Frame::default() })],
+    );
     let picture = std::sync::Arc::get_mut(&mut evidence.picture).unwrap();
     (picture.blocks[0].name, picture.phases) = (text(), vec![(0, text())]);
     let hostile = Cell {
@@ -226,14 +320,16 @@ fn markup_in_any_text_stays_text() {
         expected_reason: text(),
         assumes: text(),
         arguments: vec![text()],
+        bug_report: Some(text()),
         evidence: Some(evidence),
         ..cell(&text(), &text(), Fail, &format!("`{}` ran", text()))
     };
     let beside = Cell { variant: String::new(), verdict: Pass, expected: Pass, ..hostile.clone() };
-    let mut report = report(vec![hostile, beside, cell("a", "b", Skipped, &text())]);
+    let unlisted = Cell { consumer: "c".into(), excused: true, expected: Pass, ..hostile.clone() };
+    let mut report = report(vec![hostile, beside, unlisted, cell("a", "b", Skipped, &text())]);
     report.notes.push(text());
     for shown in [report.html(), report.render(Format::Junit), report.render(Format::Markdown)] {
-        for raw in ["</sc", "<x", "&z;", "]]>", "\x1b", "\u{202e}"] {
+        for raw in ["</script><", "<x", "&z;", "]]>", "\x1b", "\u{202e}"] {
             assert!(!shown.contains(raw), "{raw:?} is in:\n{shown}");
         }
         assert!(shown.contains("script&gt;&lt;x"), "{shown}");
@@ -242,9 +338,11 @@ fn markup_in_any_text_stays_text() {
 
 #[test]
 fn cells_of_one_recording_share_its_drawing_and_shares_have_none() {
-    use crate::score::{Claim, Evidence};
+    use jitproof_consumers::Frame;
 
-    let evidence = Some(Evidence::example(&[Some(Claim::Function(None))]));
+    use crate::score::Evidence;
+
+    let evidence = Some(Evidence::example(Question::Function, &[Some(Frame::default())]));
     let mut report = wide();
     report.cells.iter_mut().filter(|cell| cell.ran()).for_each(|it| it.evidence = evidence.clone());
     let page = report.html();

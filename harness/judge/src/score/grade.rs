@@ -1,32 +1,10 @@
-//! One answer about one sample: how good it is, and how to say what was wrong with it.
+//! How good the answer about each sample is.
 
-use jitproof_vm::ledger::Code;
+use std::collections::HashSet;
 
-use super::Claims;
-use crate::question::Question;
-use crate::record::PROGRAM;
-use crate::text::{excerpt, inlining};
-use crate::truth::Hit;
+use jitproof_consumers::{Claim, Frame, Name, Question, SampleKey, Stacks, TOMBSTONE};
 
-/// What the agent announces over freed code, for formats that cannot say "freed".
-pub(crate) const TOMBSTONE: &[u8] = b"[freed]";
-/// Frames shown on each side of the first wrong one.
-const CONTEXT_FRAMES: usize = 2;
-
-/// A name as a consumer gave it, if it had one.
-pub(crate) type Name = Option<Vec<u8>>;
-
-/// What a consumer says about one sample, in answer to one question.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Claim {
-    Function(Name),
-    /// The file and the line.
-    Line(Option<(Vec<u8>, u32)>),
-    /// (callee, line of the call), outermost first; `None` if it does not know the code.
-    Inlined(Option<Vec<(String, u32)>>),
-    /// Innermost first, starting with the running code.
-    Stack(Vec<Name>),
-}
+use crate::truth::{Code, Hit, Place, Stack, Truth};
 
 /// How a sample fared, from best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -38,17 +16,73 @@ pub(crate) enum Grade {
     Wrong,
 }
 
-/// With the claim that earned it, if there was one.
-pub(super) fn grade_sample<'a>(
+pub(crate) struct Graded<'a> {
+    pub(crate) key: SampleKey,
+    pub(super) actual: Actual<'a>,
+    pub(super) grade: Grade,
+    /// `None` if the consumer left the sample out.
+    pub(super) claim: Option<Claim>,
+    /// The index of the first frame that is not right, in a stack.
+    pub(super) first_bad_frame: usize,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Actual<'a> {
+    Generated(&'a Hit),
+    Native(Place),
+    /// With a clause that says why.
+    Impossible(Place, &'a str),
+    /// The recording has no such sample.
+    Invented,
+}
+
+/// Each sample in generated code, and then each other one that the consumer takes for such.
+pub(crate) fn grade_all<'a>(
     question: Question,
-    hit: &Hit,
-    claims: &'a Claims,
-) -> (Grade, Option<&'a Claim>) {
-    match claims.get(&(hit.sample.tid, hit.sample.time_ns)) {
-        claim if is_excluded(question, hit) => (Grade::Excluded, claim),
-        Some(claim) => (claim.grade(question, hit), Some(claim)),
-        None => (Grade::Dropped, None),
-    }
+    truth: &'a Truth,
+    stacks: &Stacks,
+) -> Vec<Graded<'a>> {
+    let in_generated_code = truth.hits.iter().map(|hit| {
+        let key = hit.place.key();
+        let claim = stacks.get(&key).map(|frames| Claim::of(question, frames));
+        let (grade, first_bad_frame) = match &claim {
+            _ if is_excluded(question, hit) => (Grade::Excluded, 0),
+            Some(claim) => grade_claim(question, hit, claim, &truth.names),
+            None => (Grade::Dropped, 0),
+        };
+        Graded { key, actual: Actual::Generated(hit), grade, claim, first_bad_frame }
+    });
+    let mut graded: Vec<_> = in_generated_code.collect();
+
+    let native = truth.native.iter().map(|&place| (place.key(), Actual::Native(place)));
+    let impossible =
+        truth.impossible.iter().map(|(at, why)| (at.key(), Actual::Impossible(*at, why)));
+    let mut others: Vec<_> = impossible.chain(native).collect();
+    let taken: HashSet<_> =
+        graded.iter().map(|it| it.key).chain(others.iter().map(|it| it.0)).collect();
+    let mut invented: Vec<_> = stacks.keys().filter(|key| !taken.contains(key)).collect();
+    invented.sort();
+    others.extend(invented.into_iter().map(|&key| (key, Actual::Invented)));
+    graded.extend(others.into_iter().filter_map(|(key, actual)| {
+        let frames = stacks.get(&key)?;
+        let claim = match actual {
+            Actual::Impossible(..) => Claim::of(Question::Function, frames),
+            _ => generated_claim(question, frames, truth)?,
+        };
+        Some(Graded { key, actual, grade: Grade::Wrong, claim: Some(claim), first_bad_frame: 0 })
+    }));
+    graded
+}
+
+/// That by which `frames` say that generated code was running, if they do.
+fn generated_claim(question: Question, frames: &[Frame], truth: &Truth) -> Option<Claim> {
+    let line = (question == Question::Line).then(|| Claim::of(question, frames));
+    let mut claims = line.into_iter().chain([Claim::of(Question::Function, frames)]);
+    claims.find(|claim| match claim {
+        Claim::Function(Some(name)) => truth.names.contains(name),
+        Claim::Line(Some((file, _))) => truth.files.contains(base_name(file)),
+        _ => false,
+    })
 }
 
 /// Whether no consumer could answer `question` about this sample, or its truth is not known.
@@ -56,60 +90,33 @@ pub(super) fn is_excluded(question: Question, hit: &Hit) -> bool {
     match (question, &hit.stack) {
         (Question::Function | Question::Line | Question::Inline, _) => false,
         (_, None) => true,
-        (Question::StackFp, _) => hit.is_frameless(),
+        (Question::StackFp, _) => hit.is_frameless,
         // Code that was never announced has no unwind rules.
-        (Question::StackDwarf, Some(stack)) => stack.iter().any(|code| !code.announced),
+        (Question::StackDwarf, Some(stack)) => stack.frames.iter().any(|code| !code.is_announced),
     }
 }
 
-impl Claim {
-    fn grade(&self, question: Question, hit: &Hit) -> Grade {
-        match self {
-            Self::Function(name) => grade_name(hit.code, name),
-            Self::Line(place) => {
-                let place = place.as_ref().map(|(file, line)| (base_name(file), *line));
-                grade(known_line(hit).map(|line| (PROGRAM.as_bytes(), line)), place)
-            }
-            Self::Inlined(calls) => grade(hit.code.announced.then(|| hit.inlined()), calls.clone()),
-            Self::Stack(names) => grade_frames(question, hit, names).max().unwrap_or(Grade::Right),
+fn grade_claim(
+    question: Question,
+    hit: &Hit,
+    claim: &Claim,
+    generated: &HashSet<Vec<u8>>,
+) -> (Grade, usize) {
+    let grade = match (claim, &hit.stack) {
+        (Claim::Function(name), _) => grade_name(&hit.code, name),
+        (Claim::Line(place), _) => grade(
+            known_line(hit).map(|(file, line)| (file.as_bytes(), line)),
+            place.as_ref().map(|(file, line)| (base_name(file), *line)),
+        ),
+        (Claim::Inlined(calls), _) => {
+            grade(hit.code.is_announced.then_some(&hit.inlined), calls.as_ref())
         }
-    }
-
-    /// The truth and the claim side by side, as a clause.
-    pub(super) fn contrast(&self, question: Question, hit: &Hit) -> String {
-        let running = running(hit);
-        match self {
-            Self::Function(None) => format!("{running} and the consumer had no name for it"),
-            Self::Function(name) => format!("{running} and the consumer said {}", shown(name)),
-            Self::Line(place) => {
-                let truth = known_line(hit)
-                    .map_or(", which has no line,".into(), |line| format!(" line {line}"));
-                let claim = place.as_ref().map_or("had no line for it".into(), |(file, line)| {
-                    format!("said `{}:{line}`", excerpt(&String::from_utf8_lossy(base_name(file))))
-                });
-                format!("{running}{truth} and the consumer {claim}")
-            }
-            Self::Inlined(calls) => {
-                let claim = calls.as_ref().map_or("did not know the code".into(), |calls| {
-                    format!("had {}", inlining(calls))
-                });
-                format!("{running} with {}, and the consumer {claim}", inlining(&hit.inlined()))
-            }
-            Self::Stack(names) => {
-                let first_bad = grade_frames(question, hit, names).position(|g| g != Grade::Right);
-                let truth = hit.stack.iter().flatten().map(|code| Some(code.name.clone().into()));
-                let [truth, claim] = [&truth.collect(), names]
-                    .map(|frames| frames_around(frames, first_bad.unwrap_or(0)));
-                format!("the stack was {truth}, and the consumer said {claim}")
-            }
+        (Claim::Stack(names), Some(stack)) => {
+            return grade_stack(question, stack, names, generated);
         }
-    }
-}
-
-/// Such as "`f` was running".
-pub(super) fn running(hit: &Hit) -> String {
-    let unannounced = if hit.code.announced { "" } else { ", never announced," };
-    format!("`{}`{unannounced} was running", excerpt(&hit.code.name))
+        (Claim::Stack(_), None) => Grade::Excluded,
+    };
+    (grade, 0)
 }
 
 /// Where there is nothing to know, any claim is wrong.
@@ -122,45 +129,52 @@ fn grade<T: PartialEq>(truth: Option<T>, claim: Option<T>) -> Grade {
 }
 
 fn grade_name(code: &Code, name: &Name) -> Grade {
-    let name = name.as_deref().filter(|&name| code.announced || name != TOMBSTONE);
-    grade(code.announced.then_some(code.name.as_bytes()), name)
+    let name = name.as_deref().filter(|&name| code.is_announced || name != TOMBSTONE);
+    grade(code.known_name().map(str::as_bytes), name)
 }
 
-/// What the consumer says beyond the true stack is about the runtime, and is not judged.
-pub(super) fn grade_frames(
+/// With the index of the first frame that is not right.
+fn grade_stack(
     question: Question,
-    hit: &Hit,
+    stack: &Stack,
     names: &[Name],
-) -> impl Iterator<Item = Grade> {
-    let in_copy = hit.frames_in_copy.filter(|_| question == Question::StackDwarf);
-    let depth = question.depth().min(in_copy.unwrap_or(usize::MAX));
-    let frames = hit.stack.iter().flatten().take(depth.max(names.len())).enumerate();
-    frames.map(|(at, code)| names.get(at).map_or(Grade::Unnamed, |name| grade_name(code, name)))
+    generated: &HashSet<Vec<u8>>,
+) -> (Grade, usize) {
+    let unwinds = question == Question::StackDwarf;
+    let depth =
+        question.depth().min(stack.frames_in_copy.filter(|_| unwinds).unwrap_or(usize::MAX));
+    let frames = stack.frames.iter().take(depth.max(names.len())).enumerate();
+    let mut grades: Vec<_> = frames
+        .map(|(at, code)| (names.get(at).map_or(Grade::Unnamed, |name| grade_name(code, name)), at))
+        .collect();
+
+    // Native frames are not known. But each generated one among them must be true, and in order.
+    if let Some(outer) = stack.outer.as_ref().filter(|_| unwinds || !stack.has_stray_callers) {
+        let mut outer = outer.iter();
+        let needs_all = unwinds && stack.is_whole_in_copy;
+        for (at, name) in names.iter().enumerate().skip(stack.frames.len()) {
+            let Some(name) = name.as_ref().filter(|&name| generated.contains(name)) else {
+                continue;
+            };
+            match outer.position(|code| code.name.as_bytes() == name) {
+                None => grades.push((Grade::Wrong, at)),
+                Some(1..) if needs_all => grades.push((Grade::Unnamed, at)),
+                Some(_) => {}
+            }
+        }
+        grades
+            .extend((needs_all && outer.next().is_some()).then_some((Grade::Unnamed, names.len())));
+    }
+    let first_bad =
+        grades.iter().find(|(grade, _)| *grade != Grade::Right).map_or(0, |&(_, at)| at);
+    (grades.iter().map(|&(grade, _)| grade).max().unwrap_or(Grade::Right), first_bad)
 }
 
-pub(super) fn known_line(hit: &Hit) -> Option<u32> {
-    hit.line().filter(|_| hit.code.announced)
+pub(super) fn known_line(hit: &Hit) -> Option<(&str, u32)> {
+    hit.line.as_ref().filter(|_| hit.code.is_announced).map(|(file, line)| (&**file, *line))
 }
 
 /// Some consumers leave the folder out.
 pub(super) fn base_name(path: &[u8]) -> &[u8] {
     path.rsplit(|byte| b"/\\".contains(byte)).next().unwrap_or(path)
-}
-
-fn shown(name: &Name) -> String {
-    let quoted = |name: &Vec<u8>| format!("`{}`", excerpt(&String::from_utf8_lossy(name)));
-    name.as_ref().map_or("no name".into(), quoted)
-}
-
-fn frames_around(frames: &[Name], index: usize) -> String {
-    let (first, end) = (index.saturating_sub(CONTEXT_FRAMES), index + CONTEXT_FRAMES);
-    let before = (first > 0).then(|| format!("{first} inner frames"));
-    let near = frames.iter().take(end).skip(first).map(shown);
-    let parts: Vec<_> = before.into_iter().chain(near).collect();
-    match parts.join(", from ") {
-        _ if frames.is_empty() => "nothing".into(),
-        text if frames.len() <= index => format!("only {text}"),
-        text if frames.len() > end => format!("{text} and so on"),
-        text => text,
-    }
 }

@@ -1,7 +1,16 @@
+use jitproof_consumers::{Frame, Question, Stacks};
+
 use super::*;
-use crate::Verdict::{Fail, Inconclusive, Pass};
+use crate::subject::toy::ledgers::tests::{establish, ledger, load, path, phase, sample};
 use crate::truth::Truth;
-use crate::truth::tests::{ledger, load, path, phase, sample};
+use crate::verdict::Verdict::{self, Fail, Inconclusive, Pass};
+use crate::verdict::{Counts, Method};
+
+const RULE: Rule = Rule { method: Method::Samples, phases: &[] };
+
+fn score_stacks(question: Question, truth: &Truth, rule: Rule, stacks: &Stacks) -> Score {
+    score(question, truth, rule, &grade_all(question, truth, stacks))
+}
 
 #[derive(Clone, Copy)]
 enum Answer {
@@ -18,23 +27,22 @@ fn judge(announced: bool, phases: &[&str], answers: &[(usize, Answer)]) -> Score
     let mut code = load(0, 1, &[(0x1000, 0x1100)]);
     code["code"]["announced"] = announced.into();
     let ledgers = ledger(&[code, phase(0, "early"), phase(1001, "late")]);
-    let (mut samples, mut claims) = (Vec::new(), Claims::new());
+    let (mut samples, mut claims) = (Vec::new(), Stacks::new());
     let answers = answers.iter().flat_map(|&(count, answer)| std::iter::repeat_n(answer, count));
     for (answer, time_ns) in answers.zip(1..) {
         let sample = sample(time_ns, 0x1010, 1);
         let tid = sample.tid;
         match answer {
-            Name(name) => claims.insert((tid, time_ns), Claim::Function(Some(name.into()))),
-            Nothing => claims.insert((tid, time_ns), Claim::Function(None)),
-            // The right name for another thread's sample does not stand in for this one.
-            Silence => claims.insert((tid + 1, time_ns), Claim::Function(Some("f1".into()))),
+            Name(name) => claims.insert((tid, time_ns), stack(&[name])),
+            Nothing => claims.insert((tid, time_ns), stack(&["?"])),
+            Silence => None,
         };
         samples.push(sample);
     }
     let phases: Vec<_> = phases.iter().map(|&phase| phase.to_owned()).collect();
-    score(
+    score_stacks(
         Question::Function,
-        &Truth::establish(&ledgers, &samples).unwrap().hits,
+        &establish(&ledgers, &samples).unwrap(),
         Rule { method: Method::Samples, phases: &phases },
         &claims,
     )
@@ -98,13 +106,13 @@ fn a_failure_counts_each_kind_and_shows_the_first_of_the_worst() {
     assert_eq!(
         reason,
         "of 1,000 samples, 3 got a wrong name and 2 got no name and 1 went unreported. For \
-         example, at time 0.000000004 and address 0x1010, `f1` was running and the consumer said \
+         example, at 0.0 ms and +0x10 (time 0.000000004, address 0x1010), `f1` was running and the consumer said \
          `old\\u{1b}`"
     );
 }
 
 /// Scores one claim about 500 samples at `offset` in `f1`, which has `depth` frames of `f2` under it.
-fn judge_at(question: Question, offset: u64, depth: u32, claim: &Claim) -> Score {
+fn judge_at(question: Question, offset: u64, depth: u32, claim: &[Frame]) -> Score {
     let mut changes = vec![load(0, 1, &[(0x1000, 0x1100)]), load(0, 2, &[(0x1100, 0x1200)])];
     changes.extend((1..=depth).map(|id| path(id, id - 1, 2)));
     let witness = match offset {
@@ -113,13 +121,8 @@ fn judge_at(question: Question, offset: u64, depth: u32, claim: &Claim) -> Score
     };
     let samples: Vec<_> =
         (0..500).map(|time_ns| sample(time_ns, 0x1000 + offset, witness)).collect();
-    let claims = samples.iter().map(|s| ((s.tid, s.time_ns), claim.clone())).collect();
-    score(
-        question,
-        &Truth::establish(&ledger(&changes), &samples).unwrap().hits,
-        Rule { method: Method::Samples, phases: &[] },
-        &claims,
-    )
+    let claims = samples.iter().map(|s| ((s.tid, s.time_ns), claim.to_vec())).collect();
+    score_stacks(question, &establish(&ledger(&changes), &samples).unwrap(), RULE, &claims)
 }
 
 #[track_caller]
@@ -128,14 +131,18 @@ fn assert_fails(score: Score, wrong: u64, example: &str) {
     assert!(score.reason.ends_with(example), "{}", score.reason);
 }
 
-fn stack(names: &[&str]) -> Claim {
-    Claim::Stack(names.iter().map(|&name| (name != "?").then(|| name.into())).collect())
+fn stack(names: &[&str]) -> Vec<Frame> {
+    names
+        .iter()
+        .map(|&name| Frame { name: (name != "?").then(|| name.into()), ..Frame::default() })
+        .collect()
 }
 
 #[test]
 fn a_line_needs_its_file_and_code_without_lines_must_get_none() {
     let judge = |offset, place: Option<(&str, u32)>| {
-        let claim = Claim::Line(place.map(|(file, line)| (file.into(), line)));
+        let claim =
+            [Frame { line: place.map(|(file, line)| (file.into(), line)), ..Frame::default() }];
         judge_at(Question::Line, offset, 1, &claim)
     };
     assert_eq!(judge(0x1f, Some(("/a/program.toy", 7))).verdict, Pass);
@@ -151,8 +158,12 @@ fn a_line_needs_its_file_and_code_without_lines_must_get_none() {
 #[test]
 fn an_inline_chain_must_be_whole_with_the_line_of_each_call() {
     let judge = |offset, calls: &[(&str, u32)]| {
-        let calls = calls.iter().map(|&(name, line)| (name.into(), line)).collect();
-        judge_at(Question::Inline, offset, 1, &Claim::Inlined(Some(calls)))
+        let mut frames = stack(&["f1"]);
+        for &(name, line) in calls {
+            frames[0].line = Some((Vec::new(), line));
+            frames.insert(0, Frame { name: Some(name.into()), line: None, is_inlined: true });
+        }
+        judge_at(Question::Inline, offset, 1, &frames)
     };
     assert_eq!(judge(0x20, &[("middle", 8), ("inner", 5)]).verdict, Pass);
     assert_eq!(judge(0x10, &[]).verdict, Pass);
@@ -172,6 +183,7 @@ fn a_stack_is_judged_as_far_as_the_true_one_goes() {
     assert_fails(judge(&["f1", "?", "f2"]), 0, "said `f1`, from no name, from `f2`");
     assert_fails(judge(&["f1", "f2", "main"]), 500, "from `main`");
     assert_fails(judge(&[]), 0, "said nothing");
+    assert_fails(judge(&["f1", "f2", "f2", "main", "f1"]), 500, "from `main`, from `f1`");
 }
 
 #[test]
@@ -192,4 +204,59 @@ fn frame_pointers_exclude_a_prologue_and_dwarf_does_not() {
     assert_eq!(by_frame_pointers.verdict, Inconclusive);
     assert_eq!(judge_at(Question::StackDwarf, 3, 2, &stack(&["f1", "f2"])).verdict, Fail);
     assert_eq!(judge_at(Question::StackDwarf, 3, 2, &stack(&["f1", "f2", "f2"])).verdict, Pass);
+}
+
+#[test]
+fn a_generated_name_is_wrong_for_a_native_sample_and_for_one_that_was_never_taken() {
+    let address = |time_ns| if time_ns < 500 { 0x1010 } else { 0x9000 };
+    let samples: Vec<_> = (0..=500).map(|time_ns| sample(time_ns, address(time_ns), 1)).collect();
+    let truth = establish(&ledger(&[load(0, 1, &[(0x1000, 0x1100)])]), &samples).unwrap();
+    let judge = |time_ns, name| {
+        let mut stacks: Stacks =
+            (0..500).map(|at| ((samples[0].tid, at), stack(&["f1"]))).collect();
+        stacks.insert((samples[0].tid, time_ns), stack(&[name]));
+        score_stacks(Question::Function, &truth, RULE, &stacks)
+    };
+    assert_eq!([judge(500, "memcpy").verdict, judge(501, "memcpy").verdict], [Pass; 2]);
+    assert_fails(judge(500, "f1"), 1, "no generated code was running and the consumer said `f1`");
+    assert_fails(judge(501, "f1"), 1, "no sample was taken and the consumer said `f1`");
+}
+
+/// `f1` and then `f2` run at one address, for 3,000 samples each, a microsecond apart. The tool
+/// names them rightly, and reports each at the time that `report` gives.
+fn judge_own(report: impl Fn(u64) -> Option<u64>) -> Score {
+    let at = [(0x1000, 0x1100)];
+    let free = serde_json::json!({"entry": "free", "time_ns": 4_000_000, "id": 1});
+    let ledgers = ledger(&[load(1_000_000, 1, &at), free, load(4_000_000, 2, &at)]);
+    let times_ns = || (1000..7000).map(|us| us * 1000);
+    let id = |time_ns| if time_ns < 4_000_000 { 1 } else { 2 };
+    let control: Vec<_> = times_ns().map(|it| sample(it, 0x1010, id(it))).collect();
+    let own: Vec<_> =
+        times_ns().filter_map(|it| Some(sample(report(it)?, 0x1010, id(it)))).collect();
+    let name = |it: &jitproof_profile::Sample| format!("f{}", it.register.unwrap());
+    let stacks = own.iter().map(|it| ((it.tid, it.time_ns), stack(&[&name(it)]))).collect();
+    let [control, truth] = [control, own].map(|samples| establish(&ledgers, &samples).unwrap());
+    let graded = grade_all(Question::Function, &truth, &stacks);
+    score_own(Question::Function, &truth, &control.hits, RULE, (&stacks, &graded))
+}
+
+#[test]
+fn a_tool_may_sample_slowly_and_may_not_leave_one_function_out() {
+    assert_eq!(judge_own(|it| (it % 5000 == 0).then_some(it)).verdict, Pass);
+    let thinned = judge_own(|it| (it < 4_000_000 || it % 2000 == 0).then_some(it));
+    assert_fails(
+        thinned,
+        0,
+        "`f2` had 50.0% of jitproof's samples of the same run, and 33.3% of the consumer's",
+    );
+}
+
+#[test]
+fn a_clock_that_is_off_fails_with_the_amount() {
+    for (shift_ns, hint) in
+        [(-500_000, "0.50 ms or more behind"), (2_000_000, "2.00 ms or more ahead")]
+    {
+        let score = judge_own(|it| it.checked_add_signed(shift_ns));
+        assert!(score.verdict == Fail && score.reason.contains(hint), "{score:?}");
+    }
 }

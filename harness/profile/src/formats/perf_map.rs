@@ -18,8 +18,10 @@ pub(crate) struct Line<'a> {
 #[derive(Debug)]
 pub(crate) struct Entry<'a> {
     pub(crate) range: Range<u64>,
-    /// All that follows the blank after the size. It is not empty.
+    /// All that follows the blank after the size, but for its padding. It is not empty.
     pub(crate) name: &'a [u8],
+    /// The NULs after the name, with which a writer keeps perf from skipping a short one.
+    pub(crate) padding_bytes: usize,
     /// Whether the numbers are each followed by one space, with nothing but `0x` before them.
     pub(crate) is_plainly_spelled: bool,
 }
@@ -69,12 +71,18 @@ impl<'a> Line<'a> {
     /// An error says why the line is no entry.
     pub(crate) fn entry(&self) -> Result<Entry<'a>, &'static str> {
         let (start, rest, start_is_plain) = number(self.text).ok_or("has no address in hex")?;
-        let (size, name, size_is_plain) = number(rest).ok_or("has no size in hex")?;
+        let (size, padded, size_is_plain) = number(rest).ok_or("has no size in hex")?;
+        let name = written_part(padded);
         let end = start.checked_add(size).ok_or("ends past the last address")?;
         if name.is_empty() {
             return Err("has no name");
         }
-        Ok(Entry { range: start..end, name, is_plainly_spelled: start_is_plain && size_is_plain })
+        Ok(Entry {
+            range: start..end,
+            name,
+            padding_bytes: padded.len() - name.len(),
+            is_plainly_spelled: start_is_plain && size_is_plain,
+        })
     }
 }
 

@@ -80,7 +80,7 @@ impl Profile {
             warnings
                 .push(format!("{lost} found no room while recording; a lower rate loses fewer"));
         }
-        if options.is_isolated {
+        if options.skips_native_files {
             run.processes.modules.iter_mut().for_each(Module::leave_unread);
         } else if options.detail == Detail::Code {
             run.processes.modules.iter_mut().for_each(Module::prefer_file);

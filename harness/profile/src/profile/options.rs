@@ -22,8 +22,10 @@ pub struct ProfileOptions {
     pub is_by_source: bool,
     /// Takes the callers that frame pointers gave, though a sample has a copy of its stack too.
     pub ignores_stack_copies: bool,
-    /// Reads no file but the recording and those of `jit`.
+    /// Reads no JIT file but those of `jit`.
     pub is_isolated: bool,
+    /// Reads no program or library, so native code has no names and is not unwound.
+    pub skips_native_files: bool,
 }
 
 /// Which inlined functions are frames of their own.

@@ -2,13 +2,12 @@
 
 use dynasmrt::DynamicLabel;
 
-use super::CALLED;
-use super::emitter::{Condition, Isa};
+use super::emitter::{CALLED, Condition, Isa};
 use crate::arch::baseline::Templates;
 use crate::bytecode::{Op, Pc};
 use crate::code::{Link, Service, Stub};
 use crate::ledger::Holder;
-use crate::runtime::{PATH_CACHE_BITS, PATH_HASH_FACTOR, meter};
+use crate::threads::{PATH_CACHE_BITS, PATH_HASH_FACTOR};
 use crate::value::Value;
 
 /// The registers of the function's frame of values and of the context.
@@ -62,7 +61,6 @@ impl Templates for Baseline<'_> {
         }
         emitter.push(&[FRAME, CONTEXT]);
         asm!(emitter; mov x19, x0; mov x20, x1);
-        emitter.mark(emitter.settings.id);
         if emitter.settings.witness {
             self.find_path();
         }
@@ -70,7 +68,6 @@ impl Templates for Baseline<'_> {
 
     fn epilogue(&mut self) {
         let emitter = &mut self.emitter;
-        emitter.mark(meter::LEAVE);
         if emitter.settings.witness {
             asm!(emitter; add sp, sp, 16);
             emitter.pushed(-16);
@@ -124,6 +121,6 @@ impl Templates for Baseline<'_> {
 
     fn extend_path(&mut self) {
         asm!(self.emitter; mov x0, x20; mov x1, x21);
-        self.emitter.call_host(self.emitter.settings.runtime.extend_path);
+        self.emitter.call_runtime(self.emitter.settings.runtime.extend_path);
     }
 }

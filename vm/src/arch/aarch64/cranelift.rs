@@ -3,8 +3,8 @@
 //! In a large function it may put a jump and an island of far branches between any two
 //! instructions, so these look for single instructions and not for sequences.
 
-use super::CALLED;
-use crate::arch::CRANELIFT_CHANGED;
+use super::emitter::CALLED;
+use crate::arch::architecture::CRANELIFT_CHANGED;
 use crate::code::{FrameRule, FrameShape};
 
 /// `stp x29, x30, [sp, #-16]!; mov x29, sp`

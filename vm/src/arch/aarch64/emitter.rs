@@ -3,13 +3,15 @@
 use dynasmrt::aarch64::Aarch64Relocation;
 use dynasmrt::{DynamicLabel, DynasmApi};
 
-use super::{CALLED, REACH_BYTES};
 use crate::arch::Settings;
 use crate::arch::emitter::InstructionSet;
 use crate::code::{FrameShape, Link};
 use crate::ledger::Holder;
-use crate::runtime::meter;
 
+/// The frame of a function that has just been called.
+pub(super) const CALLED: FrameShape = FrameShape::Frameless { size_bytes: 0 };
+/// Of `b` and `bl`, the only instructions that are relocated.
+pub(super) const REACH_BYTES: u32 = 128 << 20;
 pub(super) const ARGUMENTS: [u8; 4] = [0, 1, 2, 3];
 
 const B: u32 = 0x1400_0000;
@@ -182,24 +184,8 @@ impl Emitter<'_> {
     }
 
     /// Calls a function of the runtime. It keeps `x21`, so the witness needs no hand-over.
-    pub(super) fn call_host(&mut self, address: u64) {
+    pub(super) fn call_runtime(&mut self, address: u64) {
         self.constant(16, address);
         asm!(self; blr x16);
-    }
-
-    /// The same, for work whose time belongs to no generated function.
-    pub(super) fn call_runtime(&mut self, address: u64) {
-        self.mark(meter::ENTER_RUNTIME);
-        self.call_host(address);
-        self.mark(meter::LEAVE);
-    }
-
-    /// Tells the meter, if there is one. It needs a frame, and keeps arguments and result.
-    pub(super) fn mark(&mut self, mark: u32) {
-        let Some(meter) = self.settings.runtime.meter else { return };
-        self.push(&ARGUMENTS);
-        self.constant(0, mark.into());
-        self.call_host(meter);
-        self.pop(&ARGUMENTS);
     }
 }

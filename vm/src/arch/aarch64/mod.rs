@@ -31,16 +31,12 @@ mod stubs;
 mod tests;
 
 use baseline::Baseline;
-use emitter::{Emitter, Isa};
+use emitter::{Emitter, Isa, REACH_BYTES};
 
 use super::{Architecture, CraneliftFrame, FieldCache, Settings};
 use crate::bytecode::{Bytecode, FunctionId};
-use crate::code::{FrameShape, MachineCode, Stub};
+use crate::code::{MachineCode, Stub};
 
-/// The frame of a function that has just been called.
-const CALLED: FrameShape = FrameShape::Frameless { size_bytes: 0 };
-/// Of `b` and `bl`, the only instructions that are relocated.
-const REACH_BYTES: u32 = 128 << 20;
 /// Their distance, in instructions.
 const DISTANCE_MASK: u32 = (1 << 26) - 1;
 

@@ -9,6 +9,7 @@ use crate::value::Value;
 /// The entry trampoline pushes `x21` with padding, and then the outer `exit_frame` with the context.
 pub(super) const OUTER_EXIT_FRAME_BYTES: u64 = 32;
 const EXIT_FRAME: u32 = context!(exit_frame) as u32;
+const EXIT_WITNESS: u32 = context!(exit_witness) as u32;
 
 pub(super) fn stub(mut emitter: Emitter<'_>, stub: Stub) -> MachineCode {
     match stub {
@@ -39,7 +40,7 @@ fn miss(emitter: &mut Emitter<'_>, from: Holder) {
     asm!(emitter; mov x0, xzr; ret);
 }
 
-/// Takes a frame, the context, the address to call, and the call path of this trampoline alone.
+/// Takes a frame, the context, the address to call, and the call path that ends with this trampoline.
 fn entry(emitter: &mut Emitter<'_>) {
     let own_witness = |emitter: &mut Emitter<'_>| {
         if emitter.settings.witness {
@@ -84,6 +85,9 @@ fn wrapper(emitter: &mut Emitter<'_>, service: Service) {
     emitter.claim_witness(Holder::Caller);
     emitter.link_frame();
     asm!(emitter; str x29, [x1, EXIT_FRAME]);
+    if emitter.settings.witness {
+        asm!(emitter; str x21, [x1, EXIT_WITNESS]);
+    }
     // Generated code keeps nothing in the vector registers, nor across a call in `x16` and `x17`.
     let kept: Vec<_> = (0..if service == Service::Poll { 16 } else { 0 }).collect();
     emitter.push(&kept);

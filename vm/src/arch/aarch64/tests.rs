@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use super::Aarch64;
 use super::cranelift::{frame_rules, instructions, witness_write_end};
-use super::{Aarch64, CALLED};
+use super::emitter::CALLED;
 use crate::arch::Architecture;
 use crate::arch::samples::{each_setting, generate};
 use crate::code::{FrameShape, MachineCode, Target};

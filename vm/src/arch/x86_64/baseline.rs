@@ -9,7 +9,7 @@ use crate::arch::baseline::Templates;
 use crate::bytecode::{Op, Pc};
 use crate::code::{Link, Service, Stub};
 use crate::ledger::Holder;
-use crate::runtime::{PATH_CACHE_BITS, PATH_HASH_FACTOR, meter};
+use crate::threads::{PATH_CACHE_BITS, PATH_HASH_FACTOR};
 use crate::value::Value;
 
 pub(super) type Baseline<'a> = crate::arch::baseline::Baseline<'a, Isa>;
@@ -74,7 +74,6 @@ impl Templates for Baseline<'_> {
         emitter.built(Step::Push(Rq::R14 as u8));
         emitter.allocate(scratch_bytes);
         asm!(emitter; mov rbx, frame_arg; mov r14, context_arg);
-        emitter.mark(emitter.settings.id);
         if emitter.settings.witness {
             self.find_path();
         }
@@ -82,7 +81,6 @@ impl Templates for Baseline<'_> {
 
     fn epilogue(&mut self) {
         let (scratch_bytes, emitter) = (self.scratch_bytes(), &mut self.emitter);
-        emitter.mark(meter::LEAVE);
         emitter.release(scratch_bytes);
         asm!(emitter; pop r14);
         emitter.pushed(-8);
@@ -141,6 +139,6 @@ impl Templates for Baseline<'_> {
 
     fn extend_path(&mut self) {
         asm!(self.emitter; mov frame_arg, r14; mov context_arg, r15);
-        self.emitter.call_host(self.emitter.settings.runtime.extend_path);
+        self.emitter.call_runtime(self.emitter.settings.runtime.extend_path);
     }
 }

@@ -3,9 +3,9 @@
 use cranelift_codegen::RegClass;
 use cranelift_codegen::isa::unwind::UnwindInst;
 
-use super::CALLED;
+use super::emitter::CALLED;
 use super::windows::{Prologues, RBP, Step};
-use crate::arch::{CRANELIFT_CHANGED as CHANGED, CraneliftFrame};
+use crate::arch::architecture::{CRANELIFT_CHANGED as CHANGED, CraneliftFrame};
 use crate::code::{FrameRule, FrameShape, MachineCode};
 
 /// `push rbp; mov rbp, rsp`

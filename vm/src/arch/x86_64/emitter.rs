@@ -4,17 +4,16 @@ use dynasmrt::x64::{Rq, X64Relocation};
 use dynasmrt::{DynamicLabel, DynasmApi};
 
 use super::windows::{Prologues, SHADOW_BYTES, Step};
-use super::{CALLED, REACH_BYTES};
 use crate::arch::Settings;
 use crate::arch::emitter::InstructionSet;
 use crate::code::{FrameShape, Link, MachineCode};
 use crate::ledger::Holder;
-use crate::runtime::meter;
 use crate::sys::Abi;
 
+/// The frame of a function that has just been called.
+pub(super) const CALLED: FrameShape = FrameShape::Frameless { size_bytes: 8 };
+pub(super) const REACH_BYTES: u32 = 1 << 31;
 const DISPLACEMENT_BYTES: u32 = 4;
-/// [`Emitter::mark`] keeps the result and three arguments.
-const MARK_KEEPS: usize = 4;
 
 /// The conditions of `jcc` and `setcc`, as the instructions encode them.
 #[derive(Clone, Copy)]
@@ -112,14 +111,9 @@ impl Emitter<'_> {
         }
     }
 
-    /// What a frame that calls must end in. On Windows the stack pointer has to stay put after the
-    /// prologue, so beside the callee's shadow space there is room for what `mark` keeps.
+    /// What a frame that calls must end in: on Windows, the callee's shadow space.
     pub(super) fn call_area_bytes(&self) -> i32 {
-        match (self.isa.abi, self.settings.runtime.meter) {
-            (Abi::Unix, _) => 0,
-            (Abi::Windows, None) => SHADOW_BYTES,
-            (Abi::Windows, Some(_)) => SHADOW_BYTES + 8 * MARK_KEEPS as i32,
-        }
+        if self.isa.abi == Abi::Windows { SHADOW_BYTES } else { 0 }
     }
 
     /// Sets the witness from the call path that the caller passed.
@@ -178,41 +172,7 @@ impl Emitter<'_> {
     }
 
     /// Calls a function of the runtime. It keeps `r15`, so the witness needs no hand-over.
-    pub(super) fn call_host(&mut self, address: u64) {
-        asm!(self; mov rax, QWORD address as i64; call rax);
-    }
-
-    /// The same, for work whose time belongs to no generated function.
     pub(super) fn call_runtime(&mut self, address: u64) {
-        self.mark(meter::ENTER_RUNTIME);
-        self.call_host(address);
-        self.mark(meter::LEAVE);
-    }
-
-    /// Tells the meter, if there is one. It needs an aligned stack, and keeps arguments and result.
-    pub(super) fn mark(&mut self, mark: u32) {
-        let Some(meter) = self.settings.runtime.meter else { return };
-        let [frame, context, number, _] = self.isa.arguments();
-        let kept: [_; MARK_KEEPS] = [Rq::RAX, frame, context, number];
-        let slots = kept.into_iter().enumerate();
-        let slots = slots.map(|(index, register)| (register, SHADOW_BYTES + 8 * index as i32));
-        for (register, slot) in slots.clone() {
-            if self.isa.abi == Abi::Windows {
-                asm!(self; mov [rsp + slot], Rq(register));
-            } else {
-                asm!(self; push Rq(register));
-                self.pushed(8);
-            }
-        }
-        asm!(self; mov frame_arg32, mark as i32);
-        self.call_host(meter);
-        for (register, slot) in slots.rev() {
-            if self.isa.abi == Abi::Windows {
-                asm!(self; mov Rq(register), [rsp + slot]);
-            } else {
-                asm!(self; pop Rq(register));
-                self.pushed(-8);
-            }
-        }
+        asm!(self; mov rax, QWORD address as i64; call rax);
     }
 }

@@ -46,16 +46,12 @@ mod tests;
 mod windows;
 
 use baseline::Baseline;
-use emitter::{Emitter, Isa};
+use emitter::{Emitter, Isa, REACH_BYTES};
 
 use super::{Architecture, CraneliftFrame, FieldCache, Settings};
 use crate::bytecode::{Bytecode, FunctionId};
-use crate::code::{FrameShape, MachineCode, Stub};
+use crate::code::{MachineCode, Stub};
 use crate::sys::Abi;
-
-/// The frame of a function that has just been called.
-const CALLED: FrameShape = FrameShape::Frameless { size_bytes: 8 };
-const REACH_BYTES: u32 = 1 << 31;
 
 pub(super) struct X86_64(pub Abi);
 

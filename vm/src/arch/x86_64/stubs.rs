@@ -38,7 +38,7 @@ pub(super) fn field_cache(mut emitter: Emitter<'_>, cache: FieldCache) -> Machin
     emitter.finish()
 }
 
-/// Takes a frame, the context, the address to call, and the call path of this trampoline alone.
+/// Takes a frame, the context, the address to call, and the call path that ends with this trampoline.
 fn entry(emitter: &mut Emitter<'_>) {
     let id = emitter.settings.witness.then_some(emitter.settings.id);
     emitter.hand_over(Holder::Host, |emitter| {
@@ -132,6 +132,9 @@ fn wrapper(emitter: &mut Emitter<'_>, service: Service) {
     emitter.claim_witness(Holder::Caller);
     emitter.link_frame();
     asm!(emitter; mov [context_arg + context!(exit_frame)], rbp);
+    if emitter.settings.witness {
+        asm!(emitter; mov [context_arg + context!(exit_witness)], r15);
+    }
     emitter.isa.abi = abi;
     // An even number, for alignment. Generated code keeps nothing in the vector registers.
     let kept: &[Rq] = match service {

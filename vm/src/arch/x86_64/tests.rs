@@ -26,7 +26,7 @@ fn steps_are_listed_latest_first_and_padded() {
 fn a_baseline_function_has_entries_for_its_body_its_slow_paths_and_its_loop_entry() {
     let mut main = MachineCode::default();
     each_setting(|settings| {
-        if settings.frame_pointers && !settings.witness && settings.runtime.meter.is_none() {
+        if settings.frame_pointers && !settings.witness {
             main = generate(&WINDOWS, settings).remove(0);
         }
     });

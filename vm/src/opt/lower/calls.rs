@@ -4,31 +4,15 @@ use std::mem::offset_of;
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I8, I32, I64};
-use cranelift_codegen::ir::{self, AbiParam, InstBuilder, Signature};
-use cranelift_codegen::isa::{CallConv, TargetIsa};
+use cranelift_codegen::ir::{self, InstBuilder};
 
+use super::signature::{ARGUMENT_COUNT, signature};
 use super::{CHECKED, Lowering};
 use crate::bytecode::FunctionId;
 use crate::code::{ExitCause, Link, Service, Stub};
 use crate::opt::facts::Fact;
-use crate::runtime::{Context, PATH_CACHE_BITS, PATH_HASH_FACTOR, meter};
+use crate::threads::{Context, PATH_CACHE_BITS, PATH_HASH_FACTOR};
 use crate::value::Value;
-
-/// A frame, the context, a number and the call path.
-pub(super) const ARGUMENT_COUNT: usize = 4;
-
-/// A callee without a result keeps every register, so a call that is rarely made costs the loop
-/// around it none.
-pub(super) fn signature(isa: &dyn TargetIsa, argument_count: usize, has_result: bool) -> Signature {
-    let mut signature = Signature::new(isa.default_call_conv());
-    signature.params = vec![AbiParam::new(I64); argument_count];
-    if has_result {
-        signature.returns.push(AbiParam::new(I64));
-    } else {
-        signature.call_conv = CallConv::PreserveAll;
-    }
-    signature
-}
 
 impl Lowering<'_> {
     /// Sets the witness, and looks up the call path that ends with it.
@@ -60,21 +44,6 @@ impl Lowering<'_> {
             this.builder.def_var(path, this.builder.inst_results(call)[0]);
         });
         self.witness = Some((witness, self.builder.use_var(path)));
-    }
-
-    /// Tells the meter, if there is one.
-    pub(super) fn mark(&mut self, mark: u32) {
-        let Some(meter) = self.settings.runtime.meter else { return };
-        let mut signature = Signature::new(self.isa.default_call_conv());
-        signature.params.push(AbiParam::new(I32));
-        let signature = self.builder.import_signature(signature);
-        let (address, mark) = (self.word(meter), self.builder.ins().iconst(I32, i64::from(mark)));
-        self.builder.ins().call_indirect(signature, address, &[mark]);
-    }
-
-    pub(super) fn return_word(&mut self, word: ir::Value) {
-        self.mark(meter::LEAVE);
-        self.builder.ins().return_(&[word]);
     }
 
     /// Gives the result, or for a callee that has none, the first argument.

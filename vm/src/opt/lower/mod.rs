@@ -4,6 +4,7 @@ mod arithmetic;
 mod calls;
 mod exits;
 mod objects;
+mod signature;
 
 use std::collections::{BTreeMap, HashMap};
 use std::mem::offset_of;
@@ -22,7 +23,7 @@ use super::plan::{Action, Node, Plan};
 use crate::arch::{Architecture, Settings};
 use crate::bytecode::{Operand, Register};
 use crate::code::{Exit, ExitCause, Link, Relocation, Service, Target};
-use crate::runtime::Context;
+use crate::threads::Context;
 use crate::value::Value;
 
 /// Every access is checked first, so none can trap.
@@ -84,7 +85,7 @@ pub(super) fn lower(
     plan: &Plan<'_>,
 ) -> Lowered {
     let (live, known) = (live_slots(plan), facts::at_jump_targets(plan));
-    function.signature = calls::signature(isa, calls::ARGUMENT_COUNT, true);
+    function.signature = signature::signature(isa, signature::ARGUMENT_COUNT, true);
     let mut scratch = FunctionBuilderContext::new();
     let mut builder = FunctionBuilder::new(function, &mut scratch);
     let entry = builder.create_block();
@@ -116,7 +117,6 @@ pub(super) fn lower(
     };
     lowering.builder.set_srcloc(SourceLoc::new(0));
     lowering.claim_witness(callers_path);
-    lowering.mark(settings.id);
 
     let mut reachable = true;
     for (index, node) in plan.nodes.iter().enumerate() {
@@ -156,7 +156,7 @@ impl Lowering<'_> {
             Action::Step => self.ask_runtime(Service::Step),
             Action::Call { callee, callee_base } => self.call_function(callee, callee_base),
             Action::Expect(id) => self.expect_function(id),
-            Action::Return => self.return_word(self.inputs[0]),
+            Action::Return => _ = self.builder.ins().return_(&self.inputs[..1]),
             Action::Jump => _ = self.builder.ins().jump(target(), &[]),
             Action::JumpIf { comparison, is } => {
                 let taken = self.test(comparison, is);
@@ -213,7 +213,7 @@ impl Lowering<'_> {
             self.builder.switch_to_block(way_out);
             self.builder.set_srcloc(SourceLoc::new(0));
             let word = self.builder.block_params(way_out)[0];
-            self.return_word(word);
+            self.builder.ins().return_(&[word]);
         }
         self.builder.seal_all_blocks();
         self.builder.finalize(self.isa.frontend_config());

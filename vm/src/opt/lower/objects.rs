@@ -11,7 +11,7 @@ use crate::bytecode::ShapeId;
 use crate::code::{ExitCause, Link, Service};
 use crate::opt::facts::Fact;
 use crate::opt::plan::Access;
-use crate::runtime::Context;
+use crate::threads::Context;
 use crate::value::Value;
 
 const ARRAY_TAG: i32 = Value::ARRAY_TAG as i32;

@@ -34,10 +34,6 @@ pub(crate) fn monotonic_ns() -> u64 {
     ticks::to_ns(count as u64, *TICKS_PER_SECOND)
 }
 
-pub(super) fn counts_cycles() -> bool {
-    CYCLES_PER_SECOND.is_some()
-}
-
 pub(crate) fn thread_cpu_time() -> Duration {
     match CYCLES_PER_SECOND.and_then(|rate| Some(ticks::to_ns(thread_cycles()?, rate))) {
         Some(ns) => Duration::from_nanos(ns),

@@ -19,9 +19,6 @@ pub(crate) const WRITE_SWITCH: Option<WriteSwitch> = None;
 pub(crate) fn why_unsupported(feature: Feature) -> Option<&'static str> {
     match feature {
         Feature::Fork => Some("Windows has no fork"),
-        Feature::PreciseCpuTime if !clock::counts_cycles() => {
-            Some("QueryThreadCycleTime fails here, so CPU time advances only at each timer tick")
-        }
-        Feature::Image | Feature::PreciseCpuTime | Feature::Memory(_) => None,
+        Feature::Image | Feature::Memory(_) => None,
     }
 }

@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use jitproof_consumers::text::excerpt;
 use serde::Serialize;
 
 use crate::picture::{BIN, Bin, Block, HEIGHT, Picture, WIDTH};
 use crate::score::{Evidence, Grade};
-use crate::text::excerpt;
 
 /// Neighbouring blocks differ in shade, and code keeps its shade when it moves.
 const SHADES: u32 = 3;

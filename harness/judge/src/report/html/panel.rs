@@ -1,16 +1,20 @@
 //! What an entry of the matrix opens: each of its cells, with the evidence.
 
+use jitproof_consumers::text::grouped;
+use jitproof_consumers::{Kind, Level};
 use serde::Serialize;
 
 use super::drawing::{Drawings, mark_name};
-use super::{Prose, class};
-use crate::report::matrix::{Entry, Style, level_title};
+use super::text::Prose;
+use crate::report::label::{Style, level_title};
+use crate::report::matrix::Entry;
 use crate::score::{Evidence, Grade};
-use crate::text::grouped;
-use crate::{Cell, Kind, Verdict};
+use crate::{Cell, Verdict};
 
 #[derive(Serialize)]
 pub(super) struct Panel<'a> {
+    /// The fragment of its URL.
+    link: String,
     scenario: &'a str,
     summary: Prose,
     consumer: &'a str,
@@ -24,9 +28,10 @@ pub(super) struct Panel<'a> {
 
 #[derive(Serialize)]
 struct Details {
-    level: String,
+    level: Level,
+    title: String,
     label: String,
-    style: &'static str,
+    style: Style,
     is_open: bool,
     /// A plain pass needs none.
     explanation: Option<Prose>,
@@ -40,13 +45,22 @@ struct Details {
     /// There are samples, and the report was made without keeping them.
     lacks_evidence: bool,
     command: Option<String>,
+    bug_report: Option<String>,
+    /// With `--out`, the command would write one.
+    lacks_bug_report: bool,
 }
 
 impl<'a> Panel<'a> {
-    pub(super) fn new(entry: &Entry<'a>, summary: &str, drawings: &mut Drawings) -> Self {
+    pub(super) fn new(
+        entry: &Entry<'a>,
+        link: String,
+        summary: &str,
+        drawings: &mut Drawings,
+    ) -> Self {
         let worst = entry.worst;
         let details = |&cell: &&Cell| Details::new(cell, std::ptr::eq(cell, worst), drawings);
         Self {
+            link,
             scenario: &worst.scenario,
             summary: Prose::new(summary),
             consumer: &worst.consumer,
@@ -77,9 +91,10 @@ impl Details {
         });
         let is_plain_pass = style == Style::Pass && cell.counts.is_some();
         Self {
-            level: level_title(cell),
+            level: cell.level,
+            title: level_title(cell),
             label: cell.label(),
-            style: class(style),
+            style,
             is_open,
             explanation: (!is_plain_pass).then(|| Prose::new(&capitalised(cell))),
             counts: counts.map(|(mark, count)| (mark_name(mark), grouped(count))).collect(),
@@ -88,6 +103,10 @@ impl Details {
             unlisted: evidence.filter(|it| it.unlisted > 0).map(|it| grouped(it.unlisted as u64)),
             lacks_evidence: evidence.is_none() && all.samples > 0,
             command: (cell.verdict != Verdict::Unsupported).then(|| cell.command()),
+            bug_report: cell.bug_report.clone(),
+            lacks_bug_report: cell.bug_report.is_none()
+                && cell.kind == Kind::Real
+                && cell.verdict == Verdict::Fail,
         }
     }
 }

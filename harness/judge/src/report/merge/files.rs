@@ -3,8 +3,10 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use jitproof_consumers::{Error, versioned};
+
 use crate::report::json;
-use crate::{Error, Report, versioned};
+use crate::report::results::Report;
 
 /// Some 80,000 cells.
 const MAX_MIB: u64 = 64;

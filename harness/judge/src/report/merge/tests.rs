@@ -1,7 +1,9 @@
-use super::*;
+use std::path::PathBuf;
+
+use super::combine::merge;
 use crate::Verdict::{Fail, Pass};
 use crate::report::json;
-use crate::{Counts, Format, Verdict};
+use crate::{Cell, Counts, Format, Oracle, Report, Verdict};
 
 const SCHEMA_1: &str = include_str!("../../../fixtures/report-1.json");
 
@@ -21,13 +23,14 @@ fn schema_1_is_read_and_survives_being_written_again() {
         labels,
         [
             "static::builtin::stack::fp pass",
-            "reuse::perf-map::function fail 25% (expected)",
+            "reuse::perf-map::function 25% right (expected)",
             "reuse::vtune::function skipped",
-            "reuse::uprof-model::function::anonymous ! FAIL 0%",
+            "reuse::uprof-model::function::anonymous UNEXPECTED 0% right",
         ]
     );
     assert_eq!((report.oracle.witnessed, report.cells[2].counts), (2395, None));
     assert_eq!(report.cells[3].argument("--event"), Some("task-clock"));
+    assert!(report.cells.iter().all(|cell| !cell.by_chance && cell.bug_report.is_none()));
     let again = json::parse(&report.render(Format::Json)).unwrap();
     assert_eq!((again.cells, again.notes), (report.cells, report.notes));
 }
@@ -48,6 +51,7 @@ fn a_bad_report_is_refused_with_the_cause_and_the_place() {
         ("\"wrong\": 600", "\"wrong\": null", "lacks one of its counts", "line 1"),
         ("\"wrong\": 600", "\"wrong\": -1", "expected u64", "line 13"),
         ("\"verdict\": \"fail\"", "\"verdict\": \"pass\"", "a pass with wrong samples", "line 1"),
+        ("\"skipped\"", "\"skipped\", \"by_chance\": true", "is by chance, which", "line"),
         ("\"kind\": \"real\",", "", "missing field `kind`", "line 15"),
         ("]\n}", "", "it is not JSON: EOF", "line 28"),
     ] {
@@ -79,10 +83,11 @@ fn a_copy_counts_once_and_a_second_run_that_agrees_is_noted() {
 
 #[test]
 fn runs_that_differ_in_verdict_expectation_or_fault_conflict() {
-    let changes: [fn(&mut Cell); 4] = [
+    let changes: [fn(&mut Cell); 5] = [
         |cell| cell.verdict = Pass,
         |cell| cell.expected = Fail,
         |cell| cell.excused = true,
+        |cell| (cell.by_chance, cell.expected) = (true, Fail),
         |cell| cell.arguments = vec!["--fault".into(), "late-load".into()],
     ];
     for change in changes {
@@ -92,4 +97,18 @@ fn runs_that_differ_in_verdict_expectation_or_fault_conflict() {
         assert!(error.starts_with("b.json: reuse::builtin::function on one is "), "{error}");
         assert!(error.contains("and `fail` (expected `pass`) in a.json"), "{error}");
     }
+}
+
+#[test]
+fn runs_that_chance_decides_do_not_conflict_and_keep_their_keys() {
+    let parts = [Fail, Pass].map(|verdict| {
+        let (file, mut report) = part("a.json", "one", verdict, 600);
+        let cell = &mut report.cells[0];
+        (cell.by_chance, cell.expected, cell.bug_report) = (true, verdict, Some("bugs/a".into()));
+        (file, json::parse(&report.render(Format::Json)).unwrap())
+    });
+    let merged = merge(&parts, &[]).unwrap();
+    let [cell] = &merged.cells[..] else { panic!("{merged:?}") };
+    assert_eq!((&*cell.label(), cell.bug_report.as_deref()), ("by chance", Some("bugs/a")));
+    assert_eq!(merged.status().exit_code(), 0);
 }

@@ -1,5 +1,7 @@
 //! The rules for perf maps.
 
+use std::collections::HashSet;
+
 use rangemap::RangeMap;
 
 use super::findings::{Findings, Place};
@@ -35,6 +37,11 @@ pub(super) fn check(
     check_as_a_whole(&text, file_name, findings);
     let mut owners = RangeMap::new();
     let (mut entry_count, mut last_name) = (0, None);
+    let entries = perf_map::lines(&text).filter_map(|line| line.entry().ok());
+    // Only the few maps that have padding are read twice.
+    let entries = memchr::memchr(0, &text).map(|_| entries).into_iter().flatten();
+    let padded: HashSet<_> =
+        entries.filter(|it| it.padding_bytes > 0).map(|it| (it.range, it.name)).collect();
     for line in perf_map::lines(&text) {
         let (place, shown) = (Place::Line(line.number), Quoted(line.text));
         let mut add = |rule, message: std::fmt::Arguments<'_>| findings.add(rule, place, message);
@@ -44,30 +51,35 @@ pub(super) fn check(
                 format_args!("the line ends in CR, which perf takes as part of the name"),
             );
         }
-        let Entry { range, name, is_plainly_spelled } = match (line.entry(), last_name) {
-            (Ok(entry), _) => entry,
-            (Err(why), _) if !line.has_newline => {
-                add(
-                    &rules::NO_LAST_NEWLINE,
-                    format_args!("the last line is unfinished: {shown} {why}"),
-                );
-                continue;
-            }
-            (Err(why), Some(name)) => {
-                let name = Quoted(name);
-                add(
-                    &rules::SPLIT_LINE,
-                    format_args!("{shown} {why}; it may be the rest of the name {name}"),
-                );
-                continue;
-            }
-            (Err(why), None) => {
-                add(&rules::SPLIT_LINE, format_args!("{shown} {why}"));
-                continue;
-            }
-        };
+        let Entry { range, name, padding_bytes, is_plainly_spelled } =
+            match (line.entry(), last_name) {
+                (Ok(entry), _) => entry,
+                (Err(why), _) if !line.has_newline => {
+                    add(
+                        &rules::NO_LAST_NEWLINE,
+                        format_args!("the last line is unfinished: {shown} {why}"),
+                    );
+                    continue;
+                }
+                (Err(why), Some(name)) => {
+                    let name = Quoted(name);
+                    add(
+                        &rules::SPLIT_LINE,
+                        format_args!("{shown} {why}; it may be the rest of the name {name}"),
+                    );
+                    continue;
+                }
+                (Err(why), None) => {
+                    add(&rules::SPLIT_LINE, format_args!("{shown} {why}"));
+                    continue;
+                }
+            };
         if let Some(events) = lost_events(&range, name) {
             findings.add_loss(place, events);
+            continue;
+        }
+        // Its twin is for perf, and this line for the readers that would keep the padding.
+        if padding_bytes == 0 && line.has_newline && padded.contains(&(range.clone(), name)) {
             continue;
         }
         (entry_count, last_name) = (entry_count + 1, Some(name));
@@ -77,7 +89,7 @@ pub(super) fn check(
                 &rules::NO_LAST_NEWLINE,
                 format_args!("no newline follows {shown}, so perf cuts off its last byte"),
             );
-        } else if name.len() < MIN_NAME_BYTES {
+        } else if name.len() + padding_bytes < MIN_NAME_BYTES {
             add(
                 &rules::SHORT_NAME,
                 format_args!("perf skips {shown}, a name of under {MIN_NAME_BYTES} bytes"),

@@ -35,6 +35,13 @@ impl PerfSampler {
         Self::attach_all(&[pid], config)
     }
 
+    /// A recording of what `pid` has mapped now. A sampler that attaches sees only what comes later.
+    pub fn describe(pid: u32) -> Recording {
+        let mut present = Recording::default();
+        sys::describe_running(pid, &mut present);
+        present
+    }
+
     /// Only the first of `pids` must exist.
     pub(crate) fn attach_all(pids: &[u32], config: &SamplerConfig) -> Result<Self, SamplerError> {
         config.check()?;

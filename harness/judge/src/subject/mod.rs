@@ -1,0 +1,6 @@
+//! What is profiled: a command with a source of truth.
+
+mod interface;
+pub(crate) mod toy;
+
+pub(crate) use interface::{Run, Subject, Take};
