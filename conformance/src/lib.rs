@@ -2,19 +2,19 @@
 //!
 //! This crate is internal to jitproof. Any release may change its items.
 //!
-//! `jitproof_judge::Suite::parse` reads both. `docs/scenarios.md` and `docs/verdicts.md` give their
+//! `jitproof_judge::Suite::parse` reads both. `README.md` and `docs/reference/check.md` give their
 //! formats.
 
 macro_rules! embed {
-    ($dir:literal, $extension:literal, [$($name:literal),* $(,)?]) => {
-        &[$(($name, include_str!(concat!("../", $dir, "/", $name, ".", $extension)))),*]
+    ($dir:literal, $suffix:literal, [$($name:literal),* $(,)?]) => {
+        &[$(($name, include_str!(concat!("../", $dir, "/", $name, $suffix)))),*]
     };
 }
 
 /// Each scenario's name and source, in the order of the matrix.
 pub const SCENARIOS: &[(&str, &str)] = embed!(
     "scenarios",
-    "toy",
+    ".toy",
     [
         "static",
         "reuse",
@@ -58,7 +58,7 @@ pub const SCENARIOS: &[(&str, &str)] = embed!(
 /// TOML.
 pub const EXPECTATIONS: &[(&str, &str)] = embed!(
     "expectations",
-    "toml",
+    ".toml",
     [
         "perf-map",
         "perf-jitdump",
@@ -76,5 +76,37 @@ pub const EXPECTATIONS: &[(&str, &str)] = embed!(
         "vtune",
         "uprof",
         "uprof-model"
+    ]
+);
+
+/// Each real runtime's name, with how to run it and what is expected of it, as TOML.
+pub const RUNTIMES: &[(&str, &str)] = embed!(
+    "runtimes",
+    ".toml",
+    [
+        "node",
+        "spidermonkey",
+        "java",
+        "dotnet",
+        "dotnet-jitdump",
+        "php",
+        "cpython",
+        "julia",
+        "wasmtime"
+    ]
+);
+
+/// The name and the text of each program that a runtime runs.
+pub const WORKLOADS: &[(&str, &str)] = embed!(
+    "runtimes",
+    "",
+    [
+        "workload.js",
+        "Workload.java",
+        "Workload.cs",
+        "workload.php",
+        "workload.py",
+        "workload.jl",
+        "workload.wat"
     ]
 );

@@ -2,7 +2,7 @@
 //!
 //! This crate is internal to jitproof. Any release may change its items.
 //!
-//! It runs the toy language of `docs/toy-language.md`, tells a [`jitproof_agent::Agent`] about
+//! It runs the toy language of `LANGUAGE.md`, tells a [`jitproof_agent::Agent`] about
 //! its code, and keeps a [`ledger`] of what really stood where. VM authors who want an example
 //! of the agent in use should read `announce.rs`.
 //!

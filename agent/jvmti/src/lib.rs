@@ -4,7 +4,7 @@
 //! java -agentpath:/path/to/libjitproof_jvmti.so=emit=jitdump,dir=jit Main
 //! ```
 //!
-//! It has no Rust interface. `docs/agent-jvmti.md` is its manual.
+//! It has no Rust interface. `README.md` is its manual.
 
 mod code_cache;
 mod jvmti;

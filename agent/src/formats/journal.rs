@@ -1,4 +1,4 @@
-//! The journal, as `docs/journal-format.md` specifies it.
+//! The journal, as `agent/JOURNAL.md` specifies it.
 
 use super::cursor::{Cursor, cursor_at, u32_at};
 use super::stamp::Stamp;

@@ -1,4 +1,4 @@
-//! A file's newest bytes, in a mapped file that outlives a crash. `docs/agent-deferred.md` has the
+//! A file's newest bytes, in a mapped file that outlives a crash. `docs/reference/agent-in-its-host.md` has the
 //! format.
 
 #![allow(unsafe_code)]

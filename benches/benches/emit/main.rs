@@ -1,4 +1,4 @@
-//! What each event costs in each back end, beside the peers. `docs/performance.md` has the method.
+//! What each event costs in each back end, beside the peers. `benches/README.md` has the method.
 
 cfg_select! {
     target_os = "linux" => {

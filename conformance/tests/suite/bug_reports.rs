@@ -33,7 +33,8 @@ fn shows_the_mistake(consumer: &str, output: &str) -> Result<(), Failed> {
     let (expected, got) = name_after("Expected:").zip(name_after("Got:")).ok_or(readme.clone())?;
     assert!(!script.contains("jitproof"), "{script}");
 
-    let status = Command::new("sh").arg(folder.join("run.sh")).env("HOME", out.path()).output()?;
+    let run = || Command::new("sh").arg(folder.join("run.sh")).env("HOME", out.path()).output();
+    let status = run().and_then(|_| run())?;
     let stage = script.lines().find_map(|it| it.strip_prefix("cd ")).ok_or(script.clone())?;
     let printed = fs::read_to_string(Path::new(stage).join(output));
     for map in

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use jitproof_conformance::{EXPECTATIONS, SCENARIOS};
+use jitproof_conformance::{EXPECTATIONS, RUNTIMES, SCENARIOS};
 use jitproof_consumers::{Kind, shipped};
 use jitproof_testkit::target_command;
 use libtest_mimic::{Failed, Trial};
@@ -21,9 +21,11 @@ fn names(embedded: &[(&str, &str)]) -> BTreeSet<String> {
 }
 
 fn every_file_is_embedded() -> Result<(), Failed> {
-    for (dir, extension, embedded) in
-        [("scenarios", ".toy", SCENARIOS), ("expectations", ".toml", EXPECTATIONS)]
-    {
+    for (dir, extension, embedded) in [
+        ("scenarios", ".toy", SCENARIOS),
+        ("expectations", ".toml", EXPECTATIONS),
+        ("runtimes", ".toml", RUNTIMES),
+    ] {
         let mut on_disk = BTreeSet::new();
         for entry in Path::new(env!("CARGO_MANIFEST_DIR")).join(dir).read_dir()? {
             let file_name = entry?.file_name();

@@ -12,6 +12,7 @@ mod deferred;
 mod models;
 mod results;
 mod sensitivity;
+mod verify;
 mod wrong;
 
 use std::process::ExitCode;
@@ -38,6 +39,7 @@ fn main() -> ExitCode {
     trials.extend(consumer_files::trials(&availability));
     trials.extend(bug_reports::trials(&availability));
     trials.extend(models::trials(&availability));
+    trials.extend(verify::trials());
     trials.extend(wrong::trials(&availability));
     libtest_mimic::run(&args, trials).exit_code()
 }

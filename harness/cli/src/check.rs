@@ -10,9 +10,8 @@ use jitproof_profile::Event;
 use jitproof_vm::Fault;
 
 use crate::matrix;
-use crate::progress::ProgressDisplay;
 use crate::source::Source;
-use crate::{Result, one_of, output};
+use crate::{Result, one_of, output, progress};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -21,6 +20,7 @@ Examples:
   jitproof check --scenario 'reuse*' --consumer perf-map --html matrix.html
   jitproof check --scenario move --fault drop-move
   jitproof check --program mine.toy --consumer perf-jitdump --level stack
+  jitproof check --runtime '*'
 
 `jitproof list` shows every name that these options take.
 JITPROOF_TIMEOUT_SECONDS limits each process that a check starts (default: 60).")]
@@ -28,6 +28,9 @@ pub(crate) struct Args {
     /// Run only the scenarios that match, such as 'reuse*'; may be repeated
     #[arg(long = "scenario", value_name = "GLOB")]
     scenarios: Vec<String>,
+    /// Verify the real runtimes that match, such as '*', and run no scenario unless it is named; may be repeated
+    #[arg(long = "runtime", value_name = "GLOB", conflicts_with_all = ["program", "fault", "update_expectations"])]
+    runtimes: Vec<String>,
     /// Judge only this consumer, which must be able to run; may be repeated
     #[arg(long = "consumer", value_name = "NAME", value_delimiter = ',')]
     consumers: Vec<String>,
@@ -75,12 +78,14 @@ pub(crate) fn main(args: Args) -> Result<Status> {
     args.expectations.iter().try_for_each(|dir| suite.read_expectations(dir))?;
     suite.conditions = Conditions { fault: args.fault, deferred: args.deferred };
     let mut check = match &program {
+        None if args.scenarios.is_empty() && !args.runtimes.is_empty() => suite.check_of([]),
         None => suite.check(&args.scenarios)?,
         Some(source) => match Scenario::from_program(&source.name, &source.bytes) {
             Ok(scenario) => suite.check_of([scenario]),
             Err(error) => return stopped(error, Some(source)),
         },
     };
+    suite.add_runtimes(&mut check, &args.runtimes, jitproof_collector::LIBRARY)?;
     check.consumers = args.consumers;
     for path in &args.consumer_files {
         check.other_consumers.push(Arc::new(ConsumerFile::read(path)?));
@@ -93,10 +98,7 @@ pub(crate) fn main(args: Args) -> Result<Status> {
     check.host = args.host;
     check.keep_evidence = destination.has_page();
 
-    let progress = ProgressDisplay::new();
-    let result = check.run(&|news| progress.show(news));
-    progress.clear();
-    let report = match result {
+    let report = match progress::run(&check) {
         Ok(report) => report,
         Err(error) => return stopped(error, program.as_ref()),
     };

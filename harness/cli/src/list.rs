@@ -18,6 +18,7 @@ pub(crate) fn main() -> Result<Status> {
     let events = Event::ALL.iter().map(|&event| (event.name(), needs(event)));
     let sections = [
         section("Scenarios", "check --scenario", scenarios),
+        section("Runtimes", "check --runtime", suite.runtimes()),
         section("Consumers", "check --consumer", consumers),
         section("Faults", "check --fault", faults),
         section("Back ends", "run --emit", backends),

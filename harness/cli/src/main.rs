@@ -1,4 +1,4 @@
-//! The `jitproof` command: arguments and printing. `docs/commands.md` is its manual.
+//! The `jitproof` command: arguments and printing. `docs/reference/commands.md` is its manual.
 
 mod annotate;
 mod check;
@@ -25,6 +25,8 @@ mod result_file;
 mod run;
 mod selection;
 mod source;
+mod survey;
+mod verify;
 
 use std::process::ExitCode;
 use std::str::FromStr;
@@ -44,13 +46,18 @@ struct Cli {
 }
 
 const AFTER_HELP: &str = "\
-Start with `jitproof check`. `jitproof COMMAND --help` has examples.
+To test profilers, start with `check`; to test your VM, `verify`; to profile, `record`.
+`jitproof COMMAND --help` has examples.
 Exit status: 0 all is as expected, 1 a finding, 2 bad usage or unreadable input.";
 
 #[derive(Subcommand)]
 enum Command {
     /// Judge profilers on code that moves, is freed and is replaced, and print the matrix
     Check(check::Args),
+    /// Find out whether what any VM announces of its generated code is true
+    Verify(verify::Args),
+    /// Run every check that this machine allows, hardware events too, into one file for `merge`
+    Survey(survey::Args),
     /// Make one matrix of the JSON reports from several machines or test partitions
     Merge(merge::Args),
     /// Run a toy program on the reference VM
@@ -65,11 +72,11 @@ enum Command {
     Annotate(annotate::Args),
     /// Compare two recordings by source function, and mark the changes that exceed sampling noise
     Diff(diff::Args),
-    /// Measure what announcing code costs on this machine, in the default and the deferred mode
+    /// Measure what announcing code costs: in a command's VM, or in our agent
     Overhead(overhead::Args),
     /// Complete the files of a process that died while its agent's writes were deferred
     Recover(recover::Args),
-    /// List the scenarios, consumers, faults, back ends and events
+    /// List the scenarios, runtimes, consumers, faults, back ends and events
     #[command(after_help = "Example:\n  jitproof list")]
     List,
     /// Say what is installed and permitted here, and how to fix each lack
@@ -87,6 +94,8 @@ fn main() -> ExitCode {
     }
     let result = match command {
         Command::Check(args) => check::main(args),
+        Command::Verify(args) => verify::main(args),
+        Command::Survey(args) => survey::main(args),
         Command::Merge(args) => merge::main(args),
         Command::Run(args) => run::main(args),
         Command::Lint(args) => lint::main(args),
@@ -108,7 +117,8 @@ fn main() -> ExitCode {
 }
 
 fn suite() -> Result<Suite> {
-    Ok(Suite::parse(jitproof_conformance::SCENARIOS, jitproof_conformance::EXPECTATIONS)?)
+    use jitproof_conformance::{EXPECTATIONS, RUNTIMES, SCENARIOS, WORKLOADS};
+    Ok(Suite::parse(SCENARIOS, EXPECTATIONS)?.with_runtimes(RUNTIMES, WORKLOADS)?)
 }
 
 /// A parser for one of `choices`, which `--help` then lists.

@@ -12,6 +12,7 @@ const SIGNS: &[(&str, &str)] = &[
     (r#"{"schema":1,"samples":"#, ""),
     (r#"{"schema":1,"measure":"#, ""),
     (r#"{"meta":{"categories":"#, r#""startTime":0"#),
+    ("{\n  \"schema\": 1,\n  \"oracle\":", ""),
     (r#"{"loads":"#, r#""moves":"#),
     ("<!DOCTYPE html>", "<title>jitproof"),
     ("<!DOCTYPE html>", "<title>Hot code: "),

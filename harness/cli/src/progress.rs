@@ -3,22 +3,31 @@
 use std::sync::{Mutex, PoisonError};
 
 use indicatif::{ProgressBar, ProgressStyle};
-use jitproof_judge::Progress;
+use jitproof_consumers::Error;
+use jitproof_judge::{Check, Progress, Report};
 use jitproof_profile::printable;
 
 use crate::output;
 
+/// Runs it, and shows its progress meanwhile.
+pub(crate) fn run(check: &Check) -> Result<Report, Error> {
+    let display = ProgressDisplay::new();
+    let result = check.run(&|news| display.show(news));
+    display.0.into_inner().unwrap_or_else(PoisonError::into_inner).finish_and_clear();
+    result
+}
+
 /// Locked, so that lines come out in the order of their numbers.
-pub(crate) struct ProgressDisplay(Mutex<ProgressBar>);
+struct ProgressDisplay(Mutex<ProgressBar>);
 
 impl ProgressDisplay {
-    pub(crate) fn new() -> Self {
+    fn new() -> Self {
         let style = ProgressStyle::with_template("[{bar:28}] {pos}/{len} {wide_msg}");
         let style = style.expect("the template is valid").progress_chars("=> ");
         Self(Mutex::new(ProgressBar::no_length().with_style(style)))
     }
 
-    pub(crate) fn show(&self, news: Progress) {
+    fn show(&self, news: Progress) {
         let bar = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         match news {
             Progress::Planned { cells } => bar.set_length(cells as u64),
@@ -34,9 +43,5 @@ impl ProgressDisplay {
                 bar.set_message(line);
             }
         }
-    }
-
-    pub(crate) fn clear(self) {
-        self.0.into_inner().unwrap_or_else(PoisonError::into_inner).finish_and_clear();
     }
 }

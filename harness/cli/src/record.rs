@@ -6,7 +6,9 @@ use std::process::Command;
 use std::time::Duration;
 
 use jitproof_judge::Status;
-use jitproof_profile::{Event, RecordOptions, Recorded, Stacks, Switches, Target, grouped};
+use jitproof_profile::{
+    Event, Purpose, RecordOptions, Recorded, Stacks, Switches, Target, grouped,
+};
 
 use crate::recording_file::RecordingFile;
 use crate::selection::{DEFAULT_RECORDING, seconds};
@@ -62,8 +64,9 @@ pub(crate) fn main(args: Args) -> Result<Status> {
         (None, Some((program, arguments))) => {
             let mut command = Command::new(program);
             command.args(arguments);
-            let added =
-                (!args.as_is).then(|| Switches::add_to(&mut command, jitproof_collector::LIBRARY));
+            let added = (!args.as_is).then(|| {
+                Switches::add_to(&mut command, jitproof_collector::LIBRARY, Purpose::Record)
+            });
             let switches = added.transpose().map(Option::flatten).unwrap_or_else(|error| {
                 output::warning(&format!("no runtime gets its switches, as the temporary folder takes no files: {error}. Choose another with TMPDIR"));
                 None
@@ -84,7 +87,7 @@ pub(crate) fn main(args: Args) -> Result<Status> {
         duration: args.duration,
     };
 
-    let Recorded { samples, jit_files, exit_status, warnings, write_error } =
+    let Recorded { samples, jit_files, exit_status, warnings, write_error, .. } =
         jitproof_profile::record(target, &options, file.writer(), &stop)?;
     warnings.iter().for_each(|warning| output::warning(warning));
     file.finish(write_error, samples)?;

@@ -5,7 +5,7 @@ use std::{fs, io};
 
 use jitproof_agent::{Backend, LineTarget};
 use jitproof_judge::Status;
-use jitproof_vm::{CacheSize, Error, MemoryLayout, Options, Program, Tier};
+use jitproof_vm::{CacheSize, Error, Fault, MemoryLayout, Options, Program, Tier};
 
 use crate::result_file::{ResultFile, cannot_write, is_same_file};
 use crate::source::Source;
@@ -50,6 +50,9 @@ pub(crate) struct Args {
     /// Make generated code keep its id in a register; with --out, also write the ledger
     #[arg(long)]
     witness: bool,
+    /// Plant a mistake between the VM and the agent, to see `verify` find it
+    #[arg(long, value_name = "NAME", value_parser = one_of(Fault::ALL, Fault::name))]
+    fault: Option<Fault>,
     /// Write the code cache's loads, moves, frees and reuses to FILE, as JSON
     #[arg(long, value_name = "FILE")]
     stats: Option<PathBuf>,
@@ -78,6 +81,7 @@ pub(crate) fn main(args: Args) -> Result<Status> {
         memory: args.memory,
         omit_frame_pointers: args.no_frame_pointers,
         emit: args.emit,
+        fault: args.fault,
         deferred: args.deferred,
         ledger_dir: args.out.clone().filter(|_| args.witness),
         emit_dir: args.out,

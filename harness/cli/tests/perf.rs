@@ -1,4 +1,4 @@
-//! `jitproof run` under the real perf, as `docs/perf.md` describes it.
+//! `jitproof run` under the real perf.
 //!
 //! Where perf or binutils cannot run, these are ignored with the reason; but they fail if a glob in
 //! `JITPROOF_REQUIRE` matches `perf-jitdump`.

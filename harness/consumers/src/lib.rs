@@ -9,6 +9,7 @@
 mod answer;
 mod consumer;
 mod error;
+mod foreign;
 mod host;
 mod process;
 mod question;
@@ -22,6 +23,7 @@ mod workspace;
 pub use answer::{Answer, Claim, Frame, Name, SampleKey, Stacks, TOMBSTONE, Total};
 pub use consumer::{About, Consumer, ConsumerFile, Form, Kind, Needs, Reader, choose, shipped};
 pub use error::{Error, Failure};
+pub use foreign::Foreign;
 pub use host::{BEFORE_FIX, Host, Lack, Obstacle, Tool, platform};
 pub use question::{Level, Question};
 pub use recorder::{

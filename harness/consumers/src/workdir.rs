@@ -4,7 +4,7 @@ use std::cell::{OnceCell, RefCell};
 use std::ffi::OsStr;
 use std::io::{self, Write};
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::time::Duration;
 use std::{env, fs};
 
@@ -44,7 +44,8 @@ impl<'a> Workdir<'a> {
         self.commands.take()
     }
 
-    pub(crate) fn time_limit(&self) -> Duration {
+    /// How long any one process may run.
+    pub fn time_limit(&self) -> Duration {
         self.host.tools.time_limit + self.extra_time
     }
 
@@ -52,6 +53,18 @@ impl<'a> Workdir<'a> {
     pub(crate) fn run(&self, label: &str, tool: &mut Command) -> Result<Vec<u8>, Failure> {
         self.log(format!("{} > {}", shell_line(tool), quoted(&process::stdout_name(label))));
         Ok(self.spawn(label, tool)?.wait()?.output()?)
+    }
+
+    /// Runs a command with the user's own settings, and gives what it printed.
+    pub fn ask(&self, words: &[String]) -> Result<String, Failure> {
+        let mut command = Command::new(&words[0]);
+        let process = Process::start(
+            &words[0],
+            command.args(&words[1..]).stdin(Stdio::null()),
+            self.path,
+            self.time_limit(),
+        )?;
+        Ok(String::from_utf8_lossy(&process.wait()?.output()?).into_owned())
     }
 
     /// Starts a tool that has to be stopped.

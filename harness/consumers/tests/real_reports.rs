@@ -1,6 +1,6 @@
 //! The readers of VTune's and uProf's reports, on the tools' real output.
 //!
-//! That output has other licences, so it is not in the project. `docs/vtune-uprof.md` says what
+//! That output has other licences, so it is not in the project. `harness/consumers/README.md` says what
 //! `JITPROOF_SAMPLES` must point to; without it, these tests are ignored.
 //!
 //! A unit test cannot decide at run time that it is ignored, and the readers are not public. So this

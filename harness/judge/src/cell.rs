@@ -1,9 +1,9 @@
 //! One entry of the matrix, and the words that describe it.
 
-use jitproof_consumers::{Kind, Level, Question};
+use jitproof_consumers::{About, Kind, Level, Question, platform};
 use serde::{Serialize, Serializer};
 
-use crate::score::Evidence;
+use crate::score::{Evidence, Score};
 use crate::verdict::{Counts, Method, Verdict};
 
 /// How one consumer did on one scenario, at one level. The fields are the keys of the JSON report.
@@ -11,7 +11,9 @@ use crate::verdict::{Counts, Method, Verdict};
 pub struct Cell {
     /// The platform, such as `linux-x86_64`.
     pub host: String,
-    /// The scenario's name.
+    /// The program that ran: `toy` for the reference VM, or else a runtime or a user's command.
+    pub subject: String,
+    /// The scenario's name, or else the subject's.
     pub scenario: String,
     /// The consumer's name.
     pub consumer: String,
@@ -55,7 +57,43 @@ pub struct Cell {
     pub(crate) error_is_ours: bool,
 }
 
+/// The `subject` of a scenario's cell.
+pub(crate) const TOY: &str = "toy";
+
 impl Cell {
+    /// One of this machine, which is expected to pass.
+    pub(crate) fn new(
+        (subject, scenario): (&str, &str),
+        about: About,
+        version: Option<String>,
+        (question, method): (Question, Method),
+        score: Score,
+    ) -> Self {
+        Self {
+            host: platform(),
+            subject: subject.into(),
+            scenario: scenario.into(),
+            consumer: about.name.into(),
+            version,
+            kind: about.kind,
+            level: question.level(),
+            variant: about.cell_variant(question).into(),
+            method,
+            verdict: score.verdict,
+            expected: Verdict::Pass,
+            counts: (method != Method::Shares).then_some(score.counts),
+            reason: score.reason,
+            expected_reason: String::new(),
+            excused: false,
+            by_chance: false,
+            bug_report: None,
+            assumes: about.assumes.into(),
+            arguments: Vec::new(),
+            evidence: None,
+            error_is_ours: false,
+        }
+    }
+
     /// The cell's name as a test, such as `reuse::perf-map::function`.
     pub fn name(&self) -> String {
         cell_name(&self.scenario, &self.consumer, self.level, &self.variant)
@@ -98,28 +136,19 @@ fn counts_or_nulls<S: Serializer>(counts: &Option<Counts>, to: S) -> Result<S::O
 #[cfg(test)]
 impl Cell {
     pub(crate) fn example(scenario: &str, consumer: &str, verdict: Verdict) -> Self {
-        let builtin = consumer.starts_with("builtin");
-        Self {
-            host: "linux-x86_64".into(),
-            scenario: scenario.into(),
-            consumer: consumer.into(),
-            version: Some(if builtin { "0.1.0" } else { "6.1.195" }.into()),
-            kind: if builtin { Kind::Builtin } else { Kind::Real },
-            level: Level::Function,
-            variant: String::new(),
-            method: Method::Samples,
-            verdict,
-            expected: Verdict::Pass,
-            counts: Some(Counts::default()),
-            reason: String::new(),
-            expected_reason: String::new(),
-            excused: false,
-            by_chance: false,
-            bug_report: None,
-            assumes: String::new(),
-            arguments: Vec::new(),
-            evidence: None,
-            error_is_ours: false,
-        }
+        let (kind, version) = if consumer.starts_with("builtin") {
+            (Kind::Builtin, "0.1.0")
+        } else {
+            (Kind::Real, "6.1.195")
+        };
+        let (about, score) = (About::new(consumer, "", kind), Score::plain(verdict, String::new()));
+        let cell = Self::new(
+            (TOY, scenario),
+            about,
+            Some(version.into()),
+            (Question::Function, Method::Samples),
+            score,
+        );
+        Self { host: "linux-x86_64".into(), ..cell }
     }
 }

@@ -4,18 +4,22 @@ use std::path::Path;
 use std::sync::Arc;
 
 use globset::Glob;
+use jitproof_agent::Backend;
 use jitproof_consumers::Error;
 
 use crate::check::Check;
 use crate::expectations::Expectations;
 use crate::report::Report;
+use crate::runtimes::Runtime;
 use crate::subject::toy::{Conditions, Scenario, Toy};
+use crate::verify::Audit;
 
 /// Scenarios, and what each consumer is known to make of them.
 #[derive(Clone, Debug)]
 pub struct Suite {
     scenarios: Vec<Scenario>,
     expectations: Expectations,
+    runtimes: Vec<Runtime>,
     /// How the VM announces its code in the checks that this makes.
     pub conditions: Conditions,
 }
@@ -28,8 +32,45 @@ impl Suite {
         Ok(Self {
             scenarios: scenarios.collect::<Result<_, _>>()?,
             expectations: Expectations::parse(expectations, &names)?,
+            runtimes: Vec::new(),
             conditions: Conditions::default(),
         })
+    }
+
+    /// Reads runtimes as (name, text), and their workloads as (file name, text).
+    pub fn with_runtimes(
+        self,
+        runtimes: &[(&str, &str)],
+        workloads: &[(&str, &str)],
+    ) -> Result<Self, Error> {
+        let runtimes = runtimes.iter().map(|(name, text)| Runtime::parse(name, text, workloads));
+        Ok(Self { runtimes: runtimes.collect::<Result<_, _>>()?, ..self })
+    }
+
+    /// Each runtime's name and summary.
+    pub fn runtimes(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.runtimes.iter().map(|it| (&*it.name, &*it.summary))
+    }
+
+    /// Adds the runtimes that match any of `globs`. `collector` is the library that Java needs.
+    pub fn add_runtimes(
+        &self,
+        check: &mut Check,
+        globs: &[String],
+        collector: &'static [u8],
+    ) -> Result<(), Error> {
+        check.runtimes = matching("runtime", &self.runtimes, |it| &it.name, globs)?
+            .into_iter()
+            .cloned()
+            .collect();
+        check.named_runtimes = globs.into();
+        check.collector = collector;
+        Ok(())
+    }
+
+    /// Runs a scenario under `verify`, and holds the probes against the ledger.
+    pub fn audit(&self, scenario: &Scenario, backends: &[Backend]) -> Result<Audit, Error> {
+        Audit::of(&Toy { scenario: scenario.clone(), conditions: self.conditions }, backends)
     }
 
     /// Reads each `CONSUMER.toml` in `dir`, in place of what was known of that consumer.
@@ -46,28 +87,12 @@ impl Suite {
     /// A check of the scenarios that match any of `globs`, or of all if there is none.
     /// A glob that matches nothing is an error.
     pub fn check(&self, globs: &[impl AsRef<str>]) -> Result<Check, Error> {
-        let mut matchers = Vec::new();
-        for glob in globs.iter().map(AsRef::as_ref) {
-            let matcher = Glob::new(glob)
-                .map_err(|error| {
-                    Error::Usage(format!(
-                        "bad pattern {glob:?}: {}; write it like reuse or 'move*'",
-                        error.kind()
-                    ))
-                })?
-                .compile_matcher();
-            let names: Vec<_> = self.scenarios.iter().map(Scenario::name).collect();
-            if !names.iter().any(|name| matcher.is_match(name)) {
-                let names = names.join(", ");
-                let message = format!("no scenario matches {glob:?}; choose from {names}");
-                return Err(Error::Usage(message));
-            }
-            matchers.push(matcher);
-        }
-        let chosen = self.scenarios.iter().filter(|scenario| {
-            matchers.is_empty() || matchers.iter().any(|glob| glob.is_match(scenario.name()))
-        });
-        Ok(self.check_of(chosen.cloned()))
+        let chosen = matching("scenario", &self.scenarios, Scenario::name, globs)?;
+        Ok(self.check_of(if globs.is_empty() {
+            self.scenarios.clone()
+        } else {
+            chosen.into_iter().cloned().collect()
+        }))
     }
 
     /// A check of these scenarios, which need not be the suite's. Their names must differ.
@@ -87,6 +112,33 @@ impl Suite {
     pub fn expectations(&self) -> &Expectations {
         &self.expectations
     }
+}
+
+/// In their own order. A glob that matches nothing is an error.
+fn matching<'a, T>(
+    what: &str,
+    all: &'a [T],
+    name: fn(&T) -> &str,
+    globs: &[impl AsRef<str>],
+) -> Result<Vec<&'a T>, Error> {
+    let (mut matchers, names) = (Vec::new(), Vec::from_iter(all.iter().map(name)));
+    for glob in globs.iter().map(AsRef::as_ref) {
+        let bad = |error: globset::Error| {
+            Error::Usage(format!(
+                "bad pattern {glob:?}: {}; write it like reuse or 'move*'",
+                error.kind()
+            ))
+        };
+        let matcher = Glob::new(glob).map_err(bad)?.compile_matcher();
+        if !names.iter().any(|name| matcher.is_match(name)) {
+            return Err(Error::Usage(format!(
+                "no {what} matches {glob:?}; choose from {}",
+                names.join(", ")
+            )));
+        }
+        matchers.push(matcher);
+    }
+    Ok(all.iter().filter(|it| matchers.iter().any(|glob| glob.is_match(name(it)))).collect())
 }
 
 #[cfg(test)]

@@ -22,6 +22,18 @@ pub enum Verdict {
     Error,
 }
 
+impl Verdict {
+    /// As `verify` gives it.
+    pub(crate) fn in_words(self) -> &'static str {
+        match self {
+            Self::Pass => "pass",
+            Self::Fail => "fail",
+            Self::Error => "error",
+            _ => "not checked",
+        }
+    }
+}
+
 impl fmt::Display for Verdict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {

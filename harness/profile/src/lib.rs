@@ -19,19 +19,28 @@ mod text;
 pub use formats::error::{Damage, ReadError};
 pub use formats::event::{Event, UnknownEvent};
 pub use formats::file::FileError;
-pub use formats::recording::{
-    Fork, MAGIC as RECORDING_MAGIC, MappedFile, Mapping, Recording, Sample, StackCopy,
-};
+pub use formats::magic::RECORDING as RECORDING_MAGIC;
+pub use formats::recording::{Fork, MappedFile, Mapping, Recording, Sample, StackCopy};
 pub use formats::recover::{Recovery, recover};
 pub use profile::{Detail, Inlined, Profile, ProfileOptions, StackFrame, view};
 pub use record::{
     PerfSampler, RecordOptions, Recorded, SamplerConfig, SamplerError, Stacks, Switches, Target,
-    ThreadGuard, TimerSampler, record,
+    ThreadGuard, TimerSampler, record, timed,
 };
 pub use resolve::timeline::{InlineFrame, Resolved, Timeline};
-pub use text::{decoded, grouped, printable};
+pub use runtime::Purpose;
+pub use text::{counted, decoded, demangled, grouped, of_bytes, printable};
 
-/// Finds what in a jitdump, perf map or journal makes a profiler go wrong. `docs/lint.md` is the
+/// What a stopped thread shows, and what was announced of it. The judge holds one against the other.
+pub mod probe {
+    pub use crate::formats::machine::instruction::Instruction;
+    pub use crate::formats::machine::step::Flow;
+    pub use crate::formats::unwind::{Base, Frame as UnwindRule, InstructionSet};
+    pub use crate::profile::{Announcement, Announcements, SavedFile};
+    pub use crate::record::{Exit, Pointers, Probe, Walk, probe};
+}
+
+/// Finds what in a jitdump, perf map or journal makes a profiler go wrong. `docs/reference/lint.md` is the
 /// manual.
 ///
 /// ```
@@ -45,8 +54,7 @@ pub use text::{decoded, grouped, printable};
 pub mod lint {
     pub use crate::formats::kind::Format;
     pub use crate::formats::lint::findings::{Finding, Place};
-    pub use crate::formats::lint::json::to_json;
     pub use crate::formats::lint::rules::{Rule, Severity};
-    pub use crate::formats::lint::{Report, contents, file};
+    pub use crate::formats::lint::{Report, contents, file, to_json};
     pub use crate::profile::lint::with_recording;
 }

@@ -33,7 +33,7 @@ pub fn grouped(number: u64) -> String {
 }
 
 /// Bytes that are not UTF-8 become escapes such as `\xff`, so that different names stay different.
-pub(crate) fn of_bytes(bytes: &[u8]) -> Cow<'_, str> {
+pub fn of_bytes(bytes: &[u8]) -> Cow<'_, str> {
     str::from_utf8(bytes).map(Cow::from).unwrap_or_else(|_| {
         let chunks = bytes.utf8_chunks();
         chunks.map(|chunk| format!("{}{}", chunk.valid(), chunk.invalid().escape_ascii())).collect()
@@ -50,7 +50,7 @@ pub fn decoded(file: &[u8]) -> Vec<u8> {
 }
 
 /// A C++ or Rust name as its source has it. `None` for any other.
-pub(crate) fn demangled(name: &[u8]) -> Option<String> {
+pub fn demangled(name: &[u8]) -> Option<String> {
     // Anything else, such as `f`, could be read as a mangled type.
     [&b"_Z"[..], b"__Z", b"_R", b"__R"].iter().find(|it| name.starts_with(it))?;
     let (name, suffix) = name.strip_suffix(b"@plt").map_or((name, ""), |name| (name, "@plt"));
@@ -63,7 +63,7 @@ pub(crate) fn demangled(name: &[u8]) -> Option<String> {
 }
 
 /// `1 sample`, `1,200 samples`.
-pub(crate) fn counted(count: u64, noun: &str) -> String {
+pub fn counted(count: u64, noun: &str) -> String {
     format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
 }
 

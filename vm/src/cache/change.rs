@@ -23,7 +23,7 @@ pub(crate) struct Change<'c, 'a, 's> {
     /// Code whose blocks were allocated or slid.
     pub(super) placed: BTreeSet<CodeId>,
     /// Code that has one more reason to have its calls linked.
-    pub(super) urged: BTreeSet<CodeId>,
+    pub(super) with_new_requests: BTreeSet<CodeId>,
     /// The links of the code that had to make room.
     pub evicted: Vec<Link>,
 }
@@ -63,7 +63,7 @@ impl<'c, 'a, 's> Change<'c, 'a, 's> {
             freed: BTreeSet::new(),
             broken_links: BTreeSet::new(),
             placed: BTreeSet::new(),
-            urged: BTreeSet::new(),
+            with_new_requests: BTreeSet::new(),
             evicted: Vec::new(),
         };
         for id in change.cache.retired.clone() {
@@ -104,17 +104,17 @@ impl<'c, 'a, 's> Change<'c, 'a, 's> {
         true
     }
 
-    /// Urges on each caller that does not reach the code of `link` yet. True if there is one.
-    pub(crate) fn urge_linking(&mut self, link: Link) -> bool {
+    /// Notes the need in each caller that does not reach the code of `link` yet. True if there is one.
+    pub(crate) fn request_linking(&mut self, link: Link) -> bool {
         let callers = self.cache.callers(link).filter(|&(_, linked)| !linked);
         let waiting: Vec<_> = callers.map(|(id, _)| id).collect();
-        waiting.iter().for_each(|&id| self.urge(id, link));
+        waiting.iter().for_each(|&id| self.request_link(id, link));
         !waiting.is_empty()
     }
 
-    pub(super) fn urge(&mut self, caller: CodeId, link: Link) {
+    pub(super) fn request_link(&mut self, caller: CodeId, link: Link) {
         self.resident(caller).unlinked.push(link);
-        self.urged.insert(caller);
+        self.with_new_requests.insert(caller);
     }
 
     /// Takes the link from its code, which is freed as soon as no frame returns to it.

@@ -84,9 +84,9 @@ impl Change<'_, '_, '_> {
             callers.filter_map(|(id, linked)| linked.then_some(id)).collect();
         for link in optional {
             let callers: Vec<_> = self.cache.callers(link).collect();
-            callers.into_iter().for_each(|(id, _)| self.urge(id, link));
+            callers.into_iter().for_each(|(id, _)| self.request_link(id, link));
         }
-        patched.extend(self.urged.difference(&self.freed).filter(|id| {
+        patched.extend(self.with_new_requests.difference(&self.freed).filter(|id| {
             let Resident { code, unlinked, .. } = &self.cache.residents[id];
             unlinked.len() > code.machine.bytes.len() / BYTES_PER_UNLINKED_CALL
         }));

@@ -136,7 +136,8 @@ impl Jit<'_> {
         let link = |position| Link::FieldCache { pc, position };
         self.edit(world, |edit| {
             // The miss may be of a shape that the chain has already.
-            if edit.change.cache().linked(link(0)).is_some() && edit.change.urge_linking(link(0)) {
+            if edit.change.cache().linked(link(0)).is_some() && edit.change.request_linking(link(0))
+            {
                 return;
             }
             let vacant = (0..MAX_CHAIN).find(|&at| edit.change.cache().linked(link(at)).is_none());

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use jitproof_conformance::SCENARIOS;
 use jitproof_consumers::Question::{self, Function, Inline, Line, StackDwarf, StackFp};
 use jitproof_consumers::{Frame, Name};
 
@@ -38,42 +39,19 @@ const SEVERAL: &[&str] = &[
 ];
 /// Those in which hot code takes the address of other hot code.
 const REUSING: &[&str] = &["reuse", "move", "identical-bytes", "exec"];
-/// All but `dense`, whose functions are one line long, and `churn`, whose functions get one sample.
-const WITH_LINES: &[&str] = &[
-    "static",
-    "reuse",
-    "reuse-partial",
-    "move",
-    "compact",
-    "free",
-    "fresh-code",
-    "identical-bytes",
-    "move-record",
-    "move-lines",
-    "move-on-stack",
-    "tier-up",
-    "osr",
-    "deopt",
-    "inlining",
-    "inlined-access",
-    "inline-caches",
-    "stubs",
-    "out-of-line",
-    "deep-recursion",
-    "tiny-calls",
-    "no-frame-pointers",
-    "native-frames",
-    "reshape",
-    "threads",
-    "fork",
-    "exec",
-    "memory-private",
-    "memory-rwx",
-    "memory-shared",
-    "memory-memfd",
-    "short-names",
-    "awkward-names",
-];
+/// All but `dense`, whose functions are one line long, and `churn`, whose functions get
+/// one sample.
+const WITH_LINES: &[&str] = &{
+    let mut names = [""; SCENARIOS.len() - 2];
+    let (mut from, mut to) = (0, 0);
+    while from < SCENARIOS.len() {
+        if !matches!(SCENARIOS[from].0.as_bytes(), b"dense" | b"churn") {
+            (names[to], to) = (SCENARIOS[from].0, to + 1);
+        }
+        from += 1;
+    }
+    names
+};
 
 macro_rules! wrong {
     ($($method:ident $mistake:ident: $question:ident $scenarios:expr, $says:literal;)*) => {
@@ -101,6 +79,7 @@ pub(super) const ALL: &[Wrong] = wrong! {
     Samples turns_inlined_calls_round: Inline &["inlining"], "wrong inlined calls";
     Samples skips_the_first_caller: StackFp &["static", "deep-recursion"], "got a wrong stack";
     Samples invents_outer_frames: StackDwarf &["static", "native-frames"], "got a wrong stack";
+    Samples makes_up_a_name: StackDwarf &["static"], "ghost";
     Samples stops_at_native_code: StackDwarf &["native-frames"], "incomplete stack";
     Stops keeps_the_first_name_of_an_address: Function &["reuse"], "got a wrong name";
     Stops knows_one_line_for_each_function: Line &["reuse-partial"], "got a wrong line";
@@ -108,6 +87,8 @@ pub(super) const ALL: &[Wrong] = wrong! {
     OwnSamples drops_what_it_cannot_name: Function REUSING, "leaves out";
     OwnSamples drops_most_of_one_function: Function &["static", "reuse", "move"], "leaves out";
     OwnSamples drops_the_first_half: Function &["static", "churn"], "leaves out";
+    OwnSamples is_blind_after_each_load: Function &["reuse"], "first half";
+    OwnSamples gives_each_function_one_address: Line &["static"], "leaves out line";
     OwnSamples has_a_clock_2_ms_behind: Function &["reuse", "move", "churn"], "or more behind";
     OwnSamples has_a_clock_2_ms_ahead: Function &["reuse", "move", "churn"], "or more ahead";
     OwnSamples has_another_clock: Function &["static"], "CLOCK_MONOTONIC";
@@ -268,4 +249,27 @@ fn stops_at_native_code(seen: &mut Seen) {
     generated(seen).for_each(|frames| {
         frames.truncate(frames.iter().position(is_entry).map_or(0, |at| at + 1))
     });
+}
+
+fn makes_up_a_name(seen: &mut Seen) {
+    generated(seen).for_each(|frames| frames.push(named(Some(b"baseline:ghost#99".into()))));
+}
+
+fn is_blind_after_each_load(seen: &mut Seen) {
+    let mut to_drop = HashMap::<_, f64>::new();
+    generated(seen).for_each(|frames| *to_drop.entry(name(frames)).or_default() += 0.6);
+    seen.retain(|it| {
+        to_drop.get_mut(&name(&it.1)).is_none_or(|left| {
+            *left -= 1.0;
+            *left < 0.0
+        })
+    });
+}
+
+fn gives_each_function_one_address(seen: &mut Seen) {
+    let mut first = HashMap::new();
+    for (sample, frames) in seen.iter_mut().filter(|it| is_generated(&it.1)) {
+        (sample.address, *frames) =
+            first.entry(name(frames)).or_insert((sample.address, frames.clone())).clone();
+    }
 }

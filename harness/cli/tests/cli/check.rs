@@ -29,7 +29,8 @@ fn json_has_the_promised_keys_and_progress_stays_off_stdout() {
 #[test]
 fn a_planted_fault_exits_1_and_is_explained_with_an_example() {
     let table = Sandbox::new().exits(1, &format!("{ONE_CELL} --fault short-size")).stdout;
-    for part in ["static UNEXPECTED", " ms and +0x", "was running and the consumer had no name for it"]
+    for part in
+        ["static UNEXPECTED", " ms and +0x", "was running and the consumer had no name for it"]
     {
         assert_has(&table, part);
     }

@@ -81,3 +81,25 @@ fn the_table_wraps_at_the_width_that_columns_states() {
     };
     assert_eq!(["200", "50", "0", "wide"].map(blocks), [1, 2, 1, 1]);
 }
+
+#[test]
+fn a_survey_is_one_file_that_merge_takes_and_says_whether_it_had_a_pmu() {
+    let sandbox = Sandbox::new();
+    for _ in 0..2 {
+        sandbox.exits(0, "survey --host mine --scenario static");
+    }
+    let report = sandbox.exits(0, "merge jitproof-survey.json --format json").json();
+    let passed_on = |host: &str| {
+        report["cells"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .any(|it| it["host"] == host && it["verdict"] == "pass")
+    };
+    assert!(
+        passed_on("mine")
+            && passed_on("mine+cycles")
+                != report["notes"].to_string().contains("no hardware event"),
+        "{report:#}"
+    );
+}

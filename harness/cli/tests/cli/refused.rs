@@ -1,4 +1,4 @@
-//! Where `perf_event_open` is refused, as it is in a container.
+//! Where `perf_event_open` or `ptrace` is refused, as it is in a container.
 
 use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
 
@@ -6,9 +6,13 @@ use crate::sandbox::{Sandbox, assert_has};
 
 /// Runs `test` on a thread of its own, whose children inherit the refusal.
 fn with_perf_event_open_refused(test: fn(&Sandbox)) {
+    with_refused(libc::SYS_perf_event_open, test);
+}
+
+fn with_refused(call: libc::c_long, test: fn(&Sandbox)) {
     let thread = std::thread::spawn(move || {
         let filter = SeccompFilter::new(
-            [(libc::SYS_perf_event_open, vec![])].into(),
+            [(call, vec![])].into(),
             SeccompAction::Allow,
             SeccompAction::Errno(libc::EPERM as u32),
             std::env::consts::ARCH.try_into().unwrap(),
@@ -49,8 +53,13 @@ fn the_timer_passes_every_scenario_at_every_level() {
         let cells = report["cells"].as_array().unwrap();
         for cell in cells {
             // The timer does not see which libraries are mapped.
-            let unwinds_native_code = cell["scenario"] == "native-frames" && cell["variant"] == "dwarf";
-            assert_eq!(cell["verdict"], if unwinds_native_code { "unsupported" } else { "pass" }, "{cell}");
+            let unwinds_native_code =
+                cell["scenario"] == "native-frames" && cell["variant"] == "dwarf";
+            assert_eq!(
+                cell["verdict"],
+                if unwinds_native_code { "unsupported" } else { "pass" },
+                "{cell}"
+            );
         }
         assert!(cells.iter().any(|cell| cell["scenario"] == "fork" && cell["variant"] == "dwarf"));
     });
@@ -93,5 +102,31 @@ fn the_timer_serves_the_model_of_vtune_and_not_that_of_uprof() {
         assert_eq!(cells.iter().filter(|cell| cell["verdict"] == "pass").count(), 6);
         let printed = sandbox.exits(2, "check --scenario static --consumer uprof-model");
         assert_has(&printed.stderr, "the timer sampler cannot record modules");
+    });
+}
+
+#[test]
+fn verify_needs_ptrace_and_no_sampler() {
+    with_refused(libc::SYS_ptrace, |sandbox| {
+        assert_has(
+            &sandbox.exits(2, "verify -- /bin/true").stderr,
+            "probes need ptrace, and that is refused",
+        );
+    });
+    with_perf_event_open_refused(|sandbox| {
+        sandbox.write("a.toy", "fn spin(n) { while n > 0 { n = n - 1; } } fn main() { while cpu_us() < 400000 { spin(100000); } }");
+        let verify = format!(
+            "verify --format json -- {} run a.toy --tier baseline --emit jitdump --out jit",
+            env!("CARGO_BIN_EXE_jitproof")
+        );
+        let report = sandbox.exits(0, &verify).json();
+        assert!(
+            report["rules"].as_array().unwrap().iter().all(|it| it["verdict"] == "pass"),
+            "{report:#}"
+        );
+        assert_eq!(
+            sandbox.exits(1, &format!("{verify} --fault short-size")).json()["findings"][0]["rule"],
+            "unannounced"
+        );
     });
 }

@@ -106,14 +106,18 @@ fn a_running_process_is_recorded_and_left_running() {
 
 fn a_duration_ends_the_commands_descendants() {
     let folder = Folder::new();
-    fs::write(folder.path("a.toy"), "fn main() { while cpu_us() < 60000000 { } }").unwrap();
-    let mut recorder = folder.command("record --duration 3 -- cmd /c");
-    // With pipes, this would wait for a VM that is left.
-    recorder.args([JITPROOF, "run", "a.toy"]).stdout(Stdio::null()).stderr(Stdio::null());
-    assert!(recorder.status().unwrap().success());
-    let pid = &folder.report("jitproof.samples --by thread")["rows"][0]["pid"];
-    let output = folder.command(&format!("record --pid {pid} --duration 1")).output().unwrap();
-    assert!(String::from_utf8_lossy(&output.stderr).contains("no such process"), "{output:?}");
+    fs::write(
+        folder.path("a.toy"),
+        "fn main() { print(1); while cpu_us() < 60000000 { } print(2); }",
+    )
+    .unwrap();
+    // This waits for a VM that is left, since that has the pipe too.
+    let output = folder
+        .command("record --duration 5 -- cmd /c")
+        .args([JITPROOF, "run", "a.toy"])
+        .output()
+        .unwrap();
+    assert!(output.status.success() && output.stdout.trim_ascii() == b"1", "{output:?}");
 }
 
 fn lint_finds_the_holes_of_unannounced_code() {

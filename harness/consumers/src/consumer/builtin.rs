@@ -73,7 +73,10 @@ impl Builtin {
         let file_of =
             |&pid: &u32| self.1.path(dir, pid).filter(|it| it.exists() || !is_forked(pid));
         let options = ProfileOptions {
-            jit: recorded.pids.iter().filter_map(file_of).collect(),
+            jit: recorded
+                .foreign_files
+                .clone()
+                .unwrap_or_else(|| recorded.pids.iter().filter_map(file_of).collect()),
             detail: Detail::Lines,
             inlined: Inlined::All,
             ignores_stack_copies: !unwinds,
@@ -84,8 +87,8 @@ impl Builtin {
         };
         let profile = Profile::open(dir.join(SAMPLES), &options)
             .map_err(|error| format!("cannot read {error}"))?;
-        // The VM exited cleanly, so nothing excuses a damaged file.
-        let damage = profile.jit_damage().next();
+        // The reference VM exited cleanly, so nothing excuses a damaged file.
+        let damage = profile.jit_damage().next().filter(|_| recorded.foreign_files.is_none());
         let damage = damage.map(|damage| format!("a file of the VM's is damaged {damage}"));
         damage.map_or(Ok(profile), Err)
     }

@@ -134,6 +134,11 @@ impl<'a> Needs<'a> {
         Self { recorder, backends, keeps_alive: false, is_private: false, tmp_prefix: None }
     }
 
+    /// For a run that only has to announce its code.
+    pub fn of_files(backends: &[Backend]) -> Self {
+        Self::new(BUILTIN, backends)
+    }
+
     /// Makes this one recording serve `other` too, if that disturbs neither.
     pub fn share_with(&mut self, other: &Self) -> bool {
         let setup = |it: &Self| (it.recorder.name(), it.keeps_alive, it.tmp_prefix);

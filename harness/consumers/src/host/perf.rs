@@ -14,7 +14,7 @@ const CONFIG: &str = "[buildid]\n\tdir = /dev/null\n[addr2line]\n\tstyle = addr2
 
 /// A perf that can record here.
 pub(crate) struct Perf {
-    path: PathBuf,
+    pub(crate) path: PathBuf,
     pub(crate) version: String,
     /// `perf inject --jit` exists only in a perf built with libelf.
     has_libelf: bool,

@@ -45,7 +45,10 @@ impl Excerpt {
             part.map_or(Ok(()), |bytes| fs::write(to.join(&*name), bytes))?;
         }
         if let Ok(recording) = fs::read(from.join(PERF_DATA)) {
-            let part = self.of_perf_data(&recording, &from.canonicalize()?, &to.canonicalize()?);
+            let (from, copies) = (from.canonicalize()?, to.canonicalize()?);
+            let part = self.of_perf_data(&recording, &|path| {
+                Some(copies.join(path.strip_prefix(&from).ok()?))
+            });
             fs::write(to.join(PERF_DATA), part.ok_or(io::ErrorKind::InvalidData)?)?;
         }
         Ok(outside)
@@ -97,7 +100,7 @@ impl Excerpt {
         Some(kept)
     }
 
-    fn of_perf_data(&self, file: &[u8], from: &Path, to: &Path) -> Option<Vec<u8>> {
+    pub(crate) fn of_perf_data(&self, file: &[u8], to_copy: ToCopy) -> Option<Vec<u8>> {
         const SAMPLE: u32 = 9;
         const MMAP2: u32 = 10;
         const DATA_SECTION: usize = 40;
@@ -115,7 +118,7 @@ impl Excerpt {
             };
             match u32_at(record, 0)? {
                 SAMPLE if !self.times_ns.as_ref().is_none_or(has_time) => {}
-                MMAP2 => kept.extend(remapped(record, from, to)?),
+                MMAP2 => kept.extend(remapped(record, to_copy)?),
                 _ => kept.extend(record),
             }
         }
@@ -132,14 +135,16 @@ impl Excerpt {
     }
 }
 
-/// A mapping of a file in `from` becomes one of its copy in `to`, or nothing if there is no copy.
-fn remapped(record: &[u8], from: &Path, to: &Path) -> Option<Vec<u8>> {
+/// Where the copy of a file would be, if it is one that is copied.
+type ToCopy<'a> = &'a dyn Fn(&Path) -> Option<PathBuf>;
+
+/// A mapping of such a file becomes one of its copy, or nothing if there is no copy.
+fn remapped(record: &[u8], to_copy: ToCopy) -> Option<Vec<u8>> {
     const PATH_OFFSET: usize = 72;
     let path = record.get(PATH_OFFSET..)?.split(|&byte| byte == 0).next()?;
-    let Ok(name) = crate::sys::path_from_bytes(path)?.strip_prefix(from) else {
+    let Some(copy) = to_copy(crate::sys::path_from_bytes(path)?) else {
         return Some(record.into());
     };
-    let copy = to.join(name);
     if !copy.exists() {
         return Some(Vec::new());
     }

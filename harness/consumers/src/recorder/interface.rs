@@ -81,6 +81,10 @@ pub struct Recorded {
     pub(crate) forks: Vec<Fork>,
     /// The program, if it is kept alive. It ends with this.
     pub(crate) _alive: Option<Process>,
+    /// The JIT files, if the program is not the reference VM and so puts them anywhere.
+    pub(crate) foreign_files: Option<Vec<PathBuf>>,
+    /// Maps that were put where profilers look. They go with this.
+    pub(crate) _maps: Vec<tempfile::TempPath>,
 }
 
 impl Recorded {

@@ -6,7 +6,7 @@ use super::interface::{FREQUENCY_HZ, Launch, Recorded, Recorder};
 use super::perf_data::{self, PERF_DATA};
 use crate::question::STACK_COPY_BYTES;
 use crate::sys::{self, WITNESS};
-use crate::{Failure, Workdir};
+use crate::{Failure, Host, Workdir};
 
 /// With stacks by frame pointers.
 pub(crate) const PERF: &dyn Recorder = &PerfRecord { copies_stacks: false };
@@ -28,30 +28,32 @@ impl Recorder for PerfRecord {
             true => ["--call-graph".into(), format!("dwarf,{STACK_COPY_BYTES}")],
             false => ["--call-graph=fp".into(), format!("--user-regs={}", WITNESS.0)],
         };
-        let options = [
-            "record",
-            "--clockid=mono",
-            &format!("--event={}:u", dir.host.event),
-            &format!("--freq={FREQUENCY_HZ}"),
-            &stacks[0],
-            &stacks[1],
-            // Otherwise an ordinary user is refused, though the event is for user space alone.
-            "--user-callchains",
-            &format!("--mmap-pages={}", ring_pages(sys::locked_bytes_per_cpu())),
-            // Watching for BPF programs makes perf wait up to a second at its end.
-            "--no-bpf-event",
-            "--no-buildid",
-            "--no-buildid-cache",
-            "-o",
-            PERF_DATA,
-            "--",
-        ];
-        let args = [options.map(OsString::from).into(), launch.words()].concat();
+        // Otherwise an ordinary user is refused, though the event is for user space alone.
+        let rest = [&*stacks[0], &stacks[1], "--user-callchains", "-o", PERF_DATA, "--"];
+        let args =
+            [perf_options(dir.host, FREQUENCY_HZ), rest.map(OsString::from).into(), launch.words()]
+                .concat();
         let mut perf = dir.host.perf()?.command(&args, dir.path)?;
         dir.run("perf record", perf.envs(launch.env.iter().cloned()))?;
         let (samples, lost_records) = perf_data::read_samples(dir.path)?;
         Ok(Recorded { lost_records, ..Recorded::of(samples) })
     }
+}
+
+/// The start of each `perf record`.
+pub(crate) fn perf_options(host: &Host, frequency_hz: u32) -> Vec<OsString> {
+    let options = [
+        "record",
+        "--clockid=mono",
+        &format!("--event={}:u", host.event),
+        &format!("--freq={frequency_hz}"),
+        &format!("--mmap-pages={}", ring_pages(sys::locked_bytes_per_cpu())),
+        // Watching for BPF programs makes perf wait up to a second at its end.
+        "--no-bpf-event",
+        "--no-buildid",
+        "--no-buildid-cache",
+    ];
+    options.map(OsString::from).into()
 }
 
 /// perf's default buffer takes a user's whole allowance of locked memory, and several recordings

@@ -15,7 +15,7 @@ pub(crate) const PERF_DATA: &str = "perf.data";
 
 /// The samples as the kernel gave them, and whether it lost any records. They are read without
 /// perf's help, so that one which `perf script` leaves out is seen to be dropped.
-pub(super) fn read_samples(dir: &Path) -> Result<(Vec<Sample>, bool), String> {
+pub(crate) fn read_samples(dir: &Path) -> Result<(Vec<Sample>, bool), String> {
     parse(&dir.join(PERF_DATA)).map_err(|error| format!("cannot read {PERF_DATA}: {error}"))
 }
 

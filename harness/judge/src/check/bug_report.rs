@@ -115,7 +115,7 @@ impl Scene<'_> {
 
         let stage = quoted(&stage.path().to_string_lossy());
         let mut script = format!(
-            "#!/bin/sh\n# The recording looks for its files in this folder.\nset -ex\nmkdir {stage}\n\
+            "#!/bin/sh\n# The recording looks for its files in this folder.\nset -ex\nmkdir -p {stage}\n\
              cp \"$(dirname \"$0\")\"/* {stage}\ncd {stage}\n"
         );
         for path in &outside {
@@ -123,7 +123,7 @@ impl Scene<'_> {
                 .map(|it| quoted(&it.unwrap_or(path).to_string_lossy()));
             _ = writeln!(script, "mkdir -p {folder}\ncp {name} {folder}");
         }
-        Ok(Some(script + &dir.take_commands().join("\n") + "\n"))
+        Ok(Some(script + &dir.take_commands().join("\n") + "\nhead -v -c 2000 ./*.out\n"))
     }
 
     fn fails_alike(&self, dir: &Workdir, cell: &Cell, example: Option<&Example>) -> bool {
@@ -156,7 +156,7 @@ impl Scene<'_> {
             printable(about.tool.unwrap_or(about.name)),
             printable(version),
             printable(&cell.host),
-            printable(about.description),
+            printable(if about.description.is_empty() { about.name } else { about.description }),
             self.summary,
         );
         if let Some(Example { key: (tid, _), place, mistake, .. }) = example {
@@ -170,8 +170,8 @@ impl Scene<'_> {
         _ = write!(text, "## In the whole run\n\n{}\n", block(&[cell.explanation()]));
         text += "## To see it\n\n";
         if has_script {
-            text + "Run `sh run.sh`. It has only the tool's own commands. The files beside it are cut down \
-                    as far as they still show the mistake, and the `.out` files are what the tool printed.\n"
+            text + "Run `sh run.sh`. It runs only the tool's own commands, in the folder that it names, and shows \
+                    what they print. The files beside it are cut down to that sample, if the mistake survives that.\n"
         } else {
             text + "These commands gave the `.out` files. They need the running program, or gave another \
                     answer when they were tried again. The program's JIT files are beside this one.\n\n"

@@ -16,7 +16,7 @@ use crate::picture::Picture;
 use crate::score::{
     Evidence, Graded, Rule, Score, grade_all, score, score_own, score_totals, shortfall,
 };
-use crate::subject::{Run, Subject, Take};
+use crate::subject::{Run, RunPlan, Subject};
 use crate::truth::{Control, Oracle, Truth};
 use crate::verdict::Verdict;
 
@@ -103,7 +103,7 @@ impl<'a> Job<'a> {
         Rule { method: self.asks[0].0.method(), phases: self.subject.phases() }
     }
 
-    fn first_take(&self) -> Take<'_> {
+    fn first_plan(&self) -> RunPlan<'_> {
         let sampling = self.needs.recorder.sampling(&self.setup().host);
         let length = match self.form() {
             Form::Samples if sampling == Sampling::Inherited => 1,
@@ -115,17 +115,22 @@ impl<'a> Job<'a> {
                 .div_duration_f64(USUAL_INTERVAL)
                 .ceil() as u32,
         };
-        Take { needs: &self.needs, sampling, has_control: self.asks[0].0.needs_control(), length }
+        RunPlan {
+            needs: &self.needs,
+            sampling,
+            has_control: self.asks[0].0.needs_control(),
+            length,
+        }
     }
 
     /// The next length, unless this was the last.
-    fn longer(&self, take: &Take) -> Option<u32> {
-        let longest = MAX_LENGTH * self.first_take().length;
-        (take.length < longest).then(|| (take.length * GROWTH).min(longest))
+    fn longer(&self, plan: &RunPlan) -> Option<u32> {
+        let longest = MAX_LENGTH * self.first_plan().length;
+        (plan.length < longest).then(|| (plan.length * GROWTH).min(longest))
     }
 
     pub(super) fn run(&self, session: &Session) -> Result<(Vec<Cell>, Oracle), Error> {
-        let (mut take, mut asks, mut cells) = (self.first_take(), self.asks.clone(), Vec::new());
+        let (mut plan, mut asks, mut cells) = (self.first_plan(), self.asks.clone(), Vec::new());
         let (mut oracle, mut retakes, mut place_retakes) = (Oracle::default(), 0, 0);
         let mut name = self.folder_name();
         while !asks.is_empty() {
@@ -134,20 +139,20 @@ impl<'a> Job<'a> {
                 workspace.folder(&name, &self.needs.backends, self.subject.find_pids())?;
             self.needs.tmp_prefix.map_or(Ok(()), |prefix| folder.work_in_tmp(prefix))?;
             let mut dir = Workdir::new(&self.setup().host, folder.path());
-            dir.extra_time = LIMIT_PER_LENGTH * take.length * take.has_control.into();
+            dir.extra_time = LIMIT_PER_LENGTH * plan.length * plan.has_control.into();
             dir.shows_native_code = self.subject.has_native_frames()
                 && asks.iter().any(|ask| ask.1 == Question::StackDwarf);
             let judged =
-                match self.attempt(session, &dir, &take, &asks, retakes < MAX_RETAKES, &mut oracle)
+                match self.attempt(session, &dir, &plan, &asks, retakes < MAX_RETAKES, &mut oracle)
                 {
                     Ok(Attempt::Judged(judged)) => judged,
                     Ok(Attempt::TooFewSamples(length)) => {
-                        take.length = length;
+                        plan.length = length;
                         Vec::new()
                     }
                     // Chance, or samples lost on a busy machine, can do that at any length.
                     Ok(Attempt::PlaceShort(_)) if place_retakes < MAX_PLACE_RETAKES => {
-                        take.length = self.longer(&take).unwrap_or(take.length);
+                        plan.length = self.longer(&plan).unwrap_or(plan.length);
                         place_retakes += 1;
                         Vec::new()
                     }
@@ -167,7 +172,7 @@ impl<'a> Job<'a> {
 
             // How many samples a tool takes for itself shows only in its answer. Those cells alone
             // that it leaves open are judged again.
-            let longer = self.longer(&take).filter(|_| take.has_control && !judged.is_empty());
+            let longer = self.longer(&plan).filter(|_| plan.has_control && !judged.is_empty());
             let (mut judged, decided_before) = (judged.into_iter(), cells.len());
             asks.retain(|_| match judged.next() {
                 Some(cell) if cell.verdict != Verdict::Inconclusive || longer.is_none() => {
@@ -177,7 +182,7 @@ impl<'a> Job<'a> {
                 }
                 _ => true,
             });
-            take.length = longer.unwrap_or(take.length);
+            plan.length = longer.unwrap_or(plan.length);
             if cells.len() == decided_before {
                 folder.discard();
             } else {
@@ -191,20 +196,20 @@ impl<'a> Job<'a> {
         &self,
         session: &Session,
         dir: &Workdir,
-        take: &Take,
+        plan: &RunPlan,
         asks: &[Ask],
         may_retake: bool,
         oracle: &mut Oracle,
     ) -> Result<Attempt, Failure> {
         let columns = || asks.chunk_by(|a, b| std::ptr::eq(a.0, b.0));
-        let mut launch = self.subject.prepare(take, dir.path())?;
+        let mut launch = self.subject.prepare(plan, dir.path())?;
         for asks in columns() {
             launch.env.extend(asks[0].0.consumer.prepare(dir)?);
         }
         let mut recorded = self.needs.recorder.record(dir, &launch)?;
         let run = self.subject.finish(dir.path())?;
         (recorded.program, recorded.pids) = (launch.program, run.pids());
-        let control = take.has_control.then(|| run.control()).transpose()?;
+        let control = plan.has_control.then(|| run.control()).transpose()?;
         let truth =
             run.truth(control.as_ref().map_or(&recorded.samples, |it| &it.samples), true)?;
         *oracle += truth.oracle;
@@ -214,7 +219,7 @@ impl<'a> Job<'a> {
         if has_gaps && may_retake {
             return Ok(Attempt::RecordsLost);
         }
-        if let Some(attempt) = self.lack_of_samples(take, asks, &truth) {
+        if let Some(attempt) = self.lack_of_samples(plan, asks, &truth) {
             return Ok(attempt);
         }
         let picture =
@@ -232,18 +237,18 @@ impl<'a> Job<'a> {
             cells.extend(self.ask(session, asks, &material, &recording_commands)?);
         }
         for cell in cells.iter_mut().filter(|cell| has_gaps && cell.verdict == Verdict::Fail) {
-            cell.reason += ". The kernel lost records in every take, which may be the cause";
+            cell.reason += ". The kernel lost records in every run, which may be the cause";
         }
         Ok(Attempt::Judged(cells))
     }
 
-    fn lack_of_samples(&self, take: &Take, asks: &[Ask], truth: &Truth) -> Option<Attempt> {
+    fn lack_of_samples(&self, plan: &RunPlan, asks: &[Ask], truth: &Truth) -> Option<Attempt> {
         let is_short = |question| shortfall(question, &truth.hits, self.rule()).is_some();
-        let is_slow = self.form() == Form::Samples && self.first_take().length > 1;
+        let is_slow = self.form() == Form::Samples && self.first_plan().length > 1;
         let longer = if is_slow {
-            length_for_enough(take.length, truth.hits.len())
+            length_for_enough(plan.length, truth.hits.len())
         } else {
-            self.longer(take)
+            self.longer(plan)
         };
         if let Some(length) = longer.filter(|_| asks.iter().any(|ask| is_short(ask.1))) {
             return Some(Attempt::TooFewSamples(length));
@@ -264,7 +269,7 @@ impl<'a> Job<'a> {
     ) -> Result<Vec<Cell>, Error> {
         let &Material { dir, recorded, truth, .. } = material;
         let consumer = asks[0].0.consumer;
-        let reader = consumer.open(dir, recorded).map_err(error_score);
+        let reader = consumer.open(dir, recorded).map_err(Score::of_failure);
         let reader = match reader {
             Err(Err(error)) => return Err(error),
             Err(Ok(score)) => Err(score),
@@ -279,7 +284,7 @@ impl<'a> Job<'a> {
                 Err(score) => Ok((score.clone(), None)),
             };
             let (mut score, evidence) =
-                judged.or_else(|failure| Ok::<_, Error>((error_score(failure)?, None)))?;
+                judged.or_else(|failure| Ok::<_, Error>((Score::of_failure(failure)?, None)))?;
             let example = score.example.take();
             let mut cell = Cell { evidence, ..session.cell(self.subject, column, question, score) };
             let commands = [&commands[..], &dir.take_commands()].concat();
@@ -340,7 +345,7 @@ impl<'a> Job<'a> {
         failure: Failure,
         is_ours: bool,
     ) -> Result<Vec<Cell>, Error> {
-        let score = error_score(failure)?;
+        let score = Score::of_failure(failure)?;
         let cell =
             |&(column, question)| session.cell(self.subject, column, question, score.clone());
         let mut cells: Vec<_> = asks.iter().map(cell).collect();
@@ -371,23 +376,14 @@ fn length_for_enough(length: u32, samples: usize) -> Option<u32> {
     (length < MAX_SLOW_LENGTH).then(|| (length * growth).min(MAX_SLOW_LENGTH))
 }
 
-fn error_score(failure: Failure) -> Result<Score, Error> {
-    match failure {
-        Failure::Cell(reason) | Failure::Consumer(reason) => {
-            Ok(Score::plain(Verdict::Error, reason))
-        }
-        Failure::Check(error) => Err(error),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
     fn a_slow_samplers_run_grows_by_what_it_lacks_and_not_for_ever() {
-        let takes = [(4, 100), (4, 499), (4, 5000), (4, 0), (64, 0), (256, 0)];
-        let next = takes.map(|(length, samples)| length_for_enough(length, samples));
+        let runs = [(4, 100), (4, 499), (4, 5000), (4, 0), (64, 0), (256, 0)];
+        let next = runs.map(|(length, samples)| length_for_enough(length, samples));
         assert_eq!(next, [Some(32), Some(8), Some(8), Some(64), Some(256), None]);
     }
 }

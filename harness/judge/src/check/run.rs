@@ -12,15 +12,19 @@ use super::column::{self, Column};
 use super::job::Job;
 use super::session::Session;
 use super::settings::{Check, Progress};
+use crate::aspect::Aspect;
 use crate::cell::Cell;
 use crate::report::{Format, Report};
+use crate::runtimes::Runner;
 use crate::score::Score;
-use crate::subject::{Subject, Take};
+use crate::subject::{RunPlan, Subject};
 use crate::truth::Oracle;
 use crate::verdict::Verdict;
 
 /// Each running job has a buffer on every CPU, and locked memory is scarce.
 const MAX_WORKERS: usize = 8;
+/// The consumers that are scored on runtimes, unless others are named.
+const ON_RUNTIMES: [&str; 3] = ["builtin", "perf-jitdump", "samply"];
 
 impl Check {
     /// Runs the check. The program must have called [`enter_if_child`](crate::enter_if_child).
@@ -33,7 +37,8 @@ impl Check {
         let host = Host::survey(self.event, self.out_dir.as_deref())?;
         let session = Session { check: self, host: &host, progress };
         let setups = column::setups(&host, &self.tools);
-        let columns = column::columns(&consumers, &setups)?;
+        let columns =
+            column::columns(if self.subjects.is_empty() { &[] } else { &consumers }, &setups)?;
 
         let notes = session.notes(&columns);
         notes.iter().for_each(|note| progress(Progress::Note(note)));
@@ -55,9 +60,28 @@ impl Check {
             (row, columns.iter().position(|column| column.holds(cell)), cell.question())
         });
 
+        let scored =
+            if consumers_named { consumers } else { choose(&ON_RUNTIMES.map(Into::into), &[])? };
+        let (runner, mut aspects) = (
+            Runner { host: &setups[0].host, consumers: &scored, collector: self.collector },
+            Vec::new(),
+        );
+        for runtime in &self.runtimes {
+            progress(Progress::Note(&format!("verifying and timing {}", runtime.name)));
+            let (own, own_cells) = runner.run(runtime)?;
+            let named = |host| self.host.clone().unwrap_or(host);
+            aspects.extend(own.into_iter().map(|it| Aspect { host: named(it.host), ..it }));
+            cells.extend(own_cells.into_iter().map(|it| Cell {
+                host: named(it.host),
+                arguments: self.options(),
+                ..it
+            }));
+        }
+
         let summaries: Vec<_> = self.subjects.iter().map(|it| (it.name(), it.summary())).collect();
         let mut report = Report::new(cells, oracle, notes, &summaries);
         report.consumers_named = consumers_named;
+        (report.runtimes, report.named_runtimes) = (aspects, self.named_runtimes.clone());
         if let Some(dir) = host.workspace().kept_at() {
             let path = dir.join("report.json");
             fs::write(&path, report.render(Format::Json)).map_err(Error::at("write", &path))?;
@@ -147,7 +171,8 @@ impl Session<'_> {
         let needs = column.consumer.needs(question)?;
         subject.suits(column.form(), &needs)?;
         let (sampling, has_control) = (needs.recorder.sampling(self.host), column.needs_control());
-        subject.runs_here(question, &Take { needs: &needs, sampling, has_control, length: 1 })?;
+        subject
+            .runs_here(question, &RunPlan { needs: &needs, sampling, has_control, length: 1 })?;
         let (expectations, name) = (&self.check.expectations, column.consumer.about().name);
         let listed = |version: &String| expectations.unsupported(name, version, subject, question);
         column.version.as_ref().ok().and_then(listed).map_or(Ok(needs), Err)

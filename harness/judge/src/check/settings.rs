@@ -8,6 +8,7 @@ use jitproof_profile::Event;
 
 use crate::cell::Cell;
 use crate::expectations::Expectations;
+use crate::runtimes::Runtime;
 use crate::subject::Subject;
 
 /// What to judge. A [`Suite`](crate::Suite) makes one.
@@ -15,6 +16,11 @@ use crate::subject::Subject;
 pub struct Check {
     /// The rows of the matrix. Their names must differ.
     pub(crate) subjects: Vec<Arc<dyn Subject>>,
+    /// The rows of the second matrix.
+    pub(crate) runtimes: Vec<Runtime>,
+    /// Any of them that is among these must be able to run.
+    pub(crate) named_runtimes: Vec<String>,
+    pub(crate) collector: &'static [u8],
     /// The shipped consumers to judge, by name. If there is none: all, and those that cannot run
     /// here are skipped without complaint.
     pub consumers: Vec<String>,
@@ -52,8 +58,8 @@ pub enum Progress<'a> {
 }
 
 impl Check {
-    /// The [`Cell::arguments`] of each cell of `subject`.
-    pub(super) fn arguments(&self, subject: &dyn Subject) -> Vec<String> {
+    /// Those of the [`Cell::arguments`] that every cell has.
+    pub(super) fn options(&self) -> Vec<String> {
         let mut options = Vec::new();
         if self.event != Event::default() {
             options.push(["--event".into(), self.event.to_string()]);
@@ -64,8 +70,12 @@ impl Check {
         options.extend(dir.map(|dir| ["--expectations".into(), dir.display().to_string()]));
         let tools = self.tools.iter().map(|tool| format!("{}={}", tool.name, tool.path.display()));
         options.extend(tools.map(|tool| ["--tool".into(), tool]));
+        options.concat()
+    }
 
-        let mut words = [subject.arguments(), options.concat()].concat();
+    /// The [`Cell::arguments`] of each cell of `subject`.
+    pub(super) fn arguments(&self, subject: &dyn Subject) -> Vec<String> {
+        let mut words = [subject.arguments(), self.options()].concat();
         for index in 1..words.len() {
             // A path that starts with a dash would be taken for an option.
             let is_path =

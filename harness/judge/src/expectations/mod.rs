@@ -8,3 +8,4 @@ mod tests;
 mod versions;
 
 pub use known::Expectations;
+pub(crate) use versions::{VersionRange, any_contains};

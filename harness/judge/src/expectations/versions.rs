@@ -7,7 +7,7 @@ use serde::Deserialize;
 /// `6.1` is every 6.1.x, and `6.1..=6.3` runs from the first 6.1 to the last 6.3.x.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(try_from = "String")]
-pub(super) struct VersionRange {
+pub(crate) struct VersionRange {
     first: Vec<u64>,
     last: Vec<u64>,
 }
@@ -34,6 +34,10 @@ impl VersionRange {
         (!first.is_empty()).then(|| Self { last: first.clone(), first })
     }
 
+    pub(crate) fn is_reached_by(&self, version: &str) -> bool {
+        numbers(version) >= self.first
+    }
+
     pub(super) fn contains(&self, version: &str) -> bool {
         let numbers = numbers(version);
         numbers >= self.first && numbers[..numbers.len().min(self.last.len())] <= self.last[..]
@@ -48,7 +52,7 @@ impl fmt::Display for VersionRange {
     }
 }
 
-pub(super) fn any_contains(ranges: &[VersionRange], version: &str) -> bool {
+pub(crate) fn any_contains(ranges: &[VersionRange], version: &str) -> bool {
     ranges.iter().any(|range| range.contains(version))
 }
 

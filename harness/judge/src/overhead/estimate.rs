@@ -1,12 +1,13 @@
 //! A median with a confidence interval that assumes nothing about the noise.
 
+use jitproof_consumers::Error;
 use serde::Serialize;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-pub(super) struct Estimate {
+pub(crate) struct Estimate {
     pub(super) value: f64,
     /// The true median is between these in at least 95% of measurements.
-    pub(super) low: f64,
+    pub(crate) low: f64,
     pub(super) high: f64,
 }
 
@@ -19,6 +20,17 @@ impl Estimate {
         let value = sorted[(count - 1) / 2].midpoint(sorted[count / 2]);
         Self { value, low: sorted[outside], high: sorted[count - 1 - outside] }
     }
+
+    pub(super) fn text(self, show: fn(f64) -> String) -> String {
+        let [value, low, high] = [self.value, self.low, self.high].map(show);
+        format!("{value} ({low} to {high})")
+    }
+}
+
+/// Six are the fewest that give a 95% interval.
+pub(super) fn check_rounds(rounds: u32) -> Result<(), Error> {
+    let refusal = || Error::Usage(format!("{rounds} rounds were asked for; give 6 to 1,000"));
+    (6..=1000).contains(&rounds).then_some(()).ok_or_else(refusal)
 }
 
 /// How many to leave out at each end. The interval misses below if no more than that many figures

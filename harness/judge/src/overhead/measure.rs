@@ -6,7 +6,7 @@ use jitproof_agent::Backend;
 use jitproof_consumers::{Error, Workspace, sys};
 use serde::Serialize;
 
-use super::estimate::Estimate;
+use super::estimate::{Estimate, check_rounds};
 use super::workloads::{self, Setup, Turn, Workloads};
 
 const FILE_BACKENDS: [Backend; 3] = [Backend::PerfMap, Backend::Jitdump, Backend::Journal];
@@ -55,12 +55,7 @@ impl Overhead {
     /// Measures in this process, with files in the temporary directory, and tells `progress` how
     /// many turns are done of how many. Signals are put off as in [`Check::run`](crate::Check::run).
     pub fn run(&self, progress: &dyn Fn(u64, u64)) -> Result<OverheadReport, Error> {
-        if !(6..=1000).contains(&self.rounds) {
-            return Err(Error::Usage(format!(
-                "{} rounds were asked for; give 6 to 1,000",
-                self.rounds
-            )));
-        }
+        check_rounds(self.rounds)?;
         let (setups, rounds) = (self.setups(), self.rounds as usize);
         let (workspace, workloads) = (Workspace::create(None)?, Workloads::new()?);
         // It warms everything up, and finds a back end that cannot run before time is spent.

@@ -1,5 +1,6 @@
-//! What announcing code costs on this machine. `docs/performance.md` has the method.
+//! What announcing code costs on this machine. `docs/reference/verify.md` has the method.
 
+mod command;
 mod estimate;
 mod measure;
 mod render;
@@ -7,4 +8,5 @@ mod render;
 mod tests;
 mod workloads;
 
+pub use command::{CommandOverhead, Switchable};
 pub use measure::{Overhead, OverheadReport};

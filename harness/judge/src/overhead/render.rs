@@ -1,11 +1,11 @@
 //! The forms of an [`OverheadReport`].
 
 use minijinja::value::Serde;
-use minijinja::{Environment, UndefinedBehavior};
 use serde::Serialize;
 
 use super::estimate::Estimate;
 use super::measure::{OverheadReport, Row};
+use crate::report::html;
 use jitproof_consumers::text::grouped;
 
 /// A figure that every row has, and which gets a column and a chart.
@@ -45,9 +45,7 @@ const SLOWDOWNS: [Measure; 2] = [
 
 impl Measure {
     fn text(&self, row: &Row) -> String {
-        let Estimate { value, low, high } = (self.of)(row);
-        let [value, low, high] = [value, low, high].map(self.show);
-        format!("{value} ({low} to {high})")
+        (self.of)(row).text(self.show)
     }
 }
 
@@ -106,14 +104,7 @@ impl OverheadReport {
         let charts = costs.chain(SLOWDOWNS.iter().map(|it| chart(it, &self.rows[1..]))).collect();
         let version = env!("CARGO_PKG_VERSION");
         let page = Page { version, method: self.method(), charts, tables: self.grids() };
-        let mut templates = Environment::new();
-        templates.set_undefined_behavior(UndefinedBehavior::Strict);
-        templates
-            .add_template("page.css", include_str!("../report/html/templates/page.css"))
-            .and_then(|()| {
-                templates.render_named_str("page.html", include_str!("page.html"), Serde(&page))
-            })
-            .expect("the template fits the page")
+        html::fill(include_str!("page.html"), Serde(page).into())
     }
 
     fn method(&self) -> String {

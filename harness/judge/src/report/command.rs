@@ -2,13 +2,15 @@
 
 use jitproof_consumers::text::quoted;
 
-use crate::Cell;
+use crate::cell::{Cell, TOY};
 
 impl Cell {
     /// The command, quoted for a shell.
     pub(super) fn command(&self) -> String {
         let mut words = vec!["jitproof", "check"];
-        if self.argument("--program").is_none() {
+        if self.subject != TOY {
+            words.extend(["--runtime", &self.subject]);
+        } else if self.argument("--program").is_none() {
             words.extend(["--scenario", &self.scenario]);
         }
         words.extend(["--consumer", &self.consumer, "--level", self.level.name()]);

@@ -5,7 +5,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::results::Report;
-use crate::{Cell, Counts, Method, Oracle, Verdict};
+use crate::aspect::ASPECTS;
+use crate::cell::TOY;
+use crate::{Aspect, Cell, Counts, Method, Oracle, Verdict};
 
 /// The version of the JSON report. Keys are added without changing it.
 const SCHEMA: u64 = 1;
@@ -17,10 +19,12 @@ pub(super) fn render(report: &Report) -> String {
         oracle: Oracle,
         notes: &'a [String],
         cells: &'a [Cell],
+        #[serde(skip_serializing_if = "<[_]>::is_empty")]
+        runtimes: &'a [Aspect],
     }
 
-    let Report { cells, oracle, notes, .. } = report;
-    let json = Json { schema: SCHEMA, oracle: *oracle, notes, cells };
+    let Report { cells, runtimes, oracle, notes, .. } = report;
+    let json = Json { schema: SCHEMA, oracle: *oracle, notes, cells, runtimes };
     serde_json::to_string_pretty(&json).expect("a report is plain data") + "\n"
 }
 
@@ -39,6 +43,8 @@ pub(super) fn parse(text: &str) -> Result<Report, String> {
         #[serde(default)]
         notes: Vec<String>,
         cells: Vec<CheckedCell>,
+        #[serde(default)]
+        runtimes: Vec<Aspect>,
     }
 
     if text.trim().is_empty() {
@@ -48,8 +54,18 @@ pub(super) fn parse(text: &str) -> Result<Report, String> {
     if schema != SCHEMA {
         return Err(versioned::mismatch("schema", SCHEMA, schema));
     }
-    let Json { oracle, notes, cells } = from_text(text)?;
-    Ok(Report::new(cells.into_iter().map(|cell| cell.0).collect(), oracle, notes, &[]))
+    let Json { oracle, notes, cells, runtimes } = from_text(text)?;
+    let is_whole = |row: &[Aspect]| row.iter().map(|it| &it.aspect).eq(ASPECTS);
+    if let Some(row) = runtimes.chunks(ASPECTS.len()).find(|row| !is_whole(row)) {
+        return Err(format!(
+            "the runtime {} does not have each aspect, in their order",
+            row[0].runtime
+        ));
+    }
+    Ok(Report {
+        runtimes,
+        ..Report::new(cells.into_iter().map(|cell| cell.0).collect(), oracle, notes, &[])
+    })
 }
 
 fn from_text<T: DeserializeOwned>(text: &str) -> Result<T, String> {
@@ -68,6 +84,7 @@ struct CheckedCell(Cell);
 #[serde(expecting = "a cell")]
 struct StoredCell {
     host: String,
+    subject: Option<String>,
     scenario: String,
     consumer: String,
     version: Option<String>,
@@ -136,6 +153,7 @@ impl TryFrom<StoredCell> for CheckedCell {
         let counts = stored.counts();
         let cell = Cell {
             host: stored.host,
+            subject: stored.subject.unwrap_or(TOY.into()),
             scenario: stored.scenario,
             consumer: stored.consumer,
             version: stored.version,

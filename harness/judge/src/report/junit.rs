@@ -4,8 +4,10 @@ use jitproof_consumers::text::printable;
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
 use super::columns::{Column, Columns};
+use super::label::Style;
 use super::prose;
 use super::results::Report;
+use crate::aspect::ASPECTS;
 use crate::{Cell, Verdict};
 
 pub(super) fn render(report: &Report) -> String {
@@ -23,20 +25,33 @@ pub(super) fn render(report: &Report) -> String {
         suite.add_test_cases(cells.iter().map(|cell| test_case(cell, &title)));
         junit.add_test_suite(suite);
     }
+    for row in report.runtimes.chunks(ASPECTS.len()) {
+        let mut suite = TestSuite::new(printable(&row[0].runtime));
+        suite.add_test_cases(row.iter().map(|it| {
+            let mut status = status(it.style(), it.verdict);
+            status.set_message(printable(&it.explanation()));
+            TestCase::new(printable(&format!("{}::{}", it.runtime, it.aspect)), status)
+        }));
+        junit.add_test_suite(suite);
+    }
     junit.to_string().expect("writing to a string cannot fail")
 }
 
 /// A case fails just when the cell is unexpected. A failure of an unlisted version is no pass, nor
 /// is a cell that chance decides, so those are skipped.
-fn test_case(cell: &Cell, suite: &str) -> TestCase {
-    let mut status = match cell.verdict {
-        Verdict::Pass | Verdict::Fail if cell.is_unexpected() => {
+fn status(style: Style, verdict: Verdict) -> TestCaseStatus {
+    match (style, verdict) {
+        (Style::Unexpected, Verdict::Pass | Verdict::Fail) => {
             TestCaseStatus::non_success(NonSuccessKind::Failure)
         }
-        _ if cell.is_unexpected() => TestCaseStatus::non_success(NonSuccessKind::Error),
-        _ if cell.excused || cell.by_chance || !cell.ran() => TestCaseStatus::skipped(),
-        _ => TestCaseStatus::success(),
-    };
+        (Style::Unexpected, _) => TestCaseStatus::non_success(NonSuccessKind::Error),
+        (Style::Pass | Style::Known, _) => TestCaseStatus::success(),
+        _ => TestCaseStatus::skipped(),
+    }
+}
+
+fn test_case(cell: &Cell, suite: &str) -> TestCase {
+    let mut status = status(Style::of(cell), cell.verdict);
     let label = if cell.ran() { cell.label() + ": " } else { String::new() };
     let explanation = cell.explanation();
     // The label has named the verdict already.

@@ -21,12 +21,21 @@ pub(super) enum Style {
 
 impl Style {
     pub(super) fn of(cell: &Cell) -> Self {
-        match cell.verdict {
-            _ if cell.is_unexpected() => Self::Unexpected,
+        Self::of_standing(cell.verdict, cell.is_unexpected(), cell.excused, cell.by_chance)
+    }
+
+    pub(super) fn of_standing(
+        verdict: Verdict,
+        is_unexpected: bool,
+        excused: bool,
+        by_chance: bool,
+    ) -> Self {
+        match verdict {
+            _ if is_unexpected => Self::Unexpected,
             Verdict::Skipped => Self::Skipped,
             Verdict::Unsupported => Self::Unsupported,
-            _ if cell.excused => Self::Unlisted,
-            _ if cell.by_chance => Self::Chance,
+            _ if excused => Self::Unlisted,
+            _ if by_chance => Self::Chance,
             Verdict::Pass => Self::Pass,
             _ => Self::Known,
         }

@@ -9,6 +9,7 @@ use super::label::Style;
 use super::matrix::{Matrix, Row};
 use super::prose;
 use super::results::Report;
+use super::runtimes::{self, RuntimeMatrix};
 use super::scores::{self, Scores};
 
 pub(super) struct Markdown<'a>(pub(super) &'a Report);
@@ -22,10 +23,19 @@ impl fmt::Display for Markdown<'_> {
         for (column, text) in prose::unlisted_failures(report) {
             writeln!(f, "**{}** {}\n", escape(&column), escape(&text))?;
         }
-        let matrix = Matrix::new(&report.cells);
+        let matrix = Matrix::new(report.scenario_cells());
         if !matrix.scenarios.is_empty() {
             write_scores(f, &Scores::new(&matrix))?;
             write_matrix(f, &matrix)?;
+        }
+        if let RuntimeMatrix { headings, rows } = RuntimeMatrix::new(report)
+            && !rows.is_empty()
+        {
+            write_headings(f, runtimes::HEADING, "runtime", &headings)?;
+            for (title, entries) in &rows {
+                write_row(f, title, entries.iter().map(|(style, label)| Some((*style, &**label))))?;
+            }
+            writeln!(f)?;
         }
         for section in prose::sections(report) {
             writeln!(f, "### {}\n", section.heading)?;
@@ -40,11 +50,19 @@ impl fmt::Display for Markdown<'_> {
     }
 }
 
+fn write_headings(
+    f: &mut fmt::Formatter<'_>,
+    title: &str,
+    first: &str,
+    others: &[String],
+) -> fmt::Result {
+    let others: Vec<_> = others.iter().map(|it| escape(it)).collect();
+    writeln!(f, "### {title}\n\n| {first} | {} |", others.join(" | "))?;
+    writeln!(f, "|{}", "---|".repeat(others.len() + 1))
+}
+
 fn write_scores(f: &mut fmt::Formatter<'_>, scores: &Scores) -> fmt::Result {
-    writeln!(f, "### {}\n", scores::HEADING)?;
-    let headings: Vec<_> = scores.headings.iter().map(|it| escape(it)).collect();
-    writeln!(f, "| consumer | {} |", headings.join(" | "))?;
-    writeln!(f, "|{}", "---|".repeat(headings.len() + 1))?;
+    write_headings(f, scores::HEADING, "consumer", &scores.headings)?;
     for row in &scores.rows {
         write_row(f, &row.title, row.figures.iter().map(|it| Some((it.style, &*it.text))))?;
     }

@@ -3,7 +3,7 @@
 mod columns;
 mod command;
 mod format;
-mod html;
+pub(crate) mod html;
 mod json;
 mod junit;
 mod label;
@@ -12,6 +12,7 @@ mod matrix;
 mod merge;
 mod prose;
 mod results;
+mod runtimes;
 mod scores;
 mod table;
 #[cfg(test)]

@@ -9,7 +9,8 @@ use jitproof_consumers::text::grouped;
 use super::columns::{Columns, Key, groups, key};
 use super::label::{Style, level_title};
 use super::results::{Report, Status};
-use crate::{Cell, Method, Verdict};
+use super::runtimes;
+use crate::{Aspect, Cell, Method, Verdict};
 
 pub(super) const UNEXPECTED: &str = "Unexpected";
 
@@ -44,22 +45,30 @@ pub(super) fn sections(report: &Report) -> Vec<Section> {
     let models = report.cells.iter().filter(|cell| cell.ran() && !cell.assumes.is_empty());
     let models = groups(models, |cell| &cell.assumes);
     let models = models.iter().map(|cells| (columns.titles(cells), cells[0].assumes.clone()));
-    let sections: [(_, Vec<_>); _] = [
-        ("Not run", not_run.collect()),
-        ("What the models assume", models.collect()),
-        ("Decided by chance", explained(|cell| cell.by_chance).collect()),
-        ("Expected failures", explained(is_expected_failure).collect()),
-        ("Failures of unlisted versions", explained(|cell| cell.excused).collect()),
-        (UNEXPECTED, explained(Cell::is_unexpected).collect()),
+    let sections: [(_, Vec<_>, &[_]); _] = [
+        ("Not run", not_run.collect(), &[Style::Skipped, Style::Unsupported]),
+        ("What the models assume", models.collect(), &[]),
+        ("Passed, with a warning", Vec::new(), &[Style::Pass]),
+        ("Decided by chance", explained(|cell| cell.by_chance).collect(), &[Style::Chance]),
+        ("Expected failures", explained(is_expected_failure).collect(), &[Style::Known]),
+        (
+            "Failures of unlisted versions",
+            explained(|cell| cell.excused).collect(),
+            &[Style::Unlisted],
+        ),
+        (UNEXPECTED, explained(Cell::is_unexpected).collect(), &[Style::Unexpected]),
     ];
-    let present = sections.into_iter().filter(|(_, items)| !items.is_empty());
-    present.map(|(heading, items)| Section { heading, items }).collect()
+    let sections = sections.map(|(heading, items, styles)| Section {
+        heading,
+        items: [items, runtimes::explained(report, styles)].concat(),
+    });
+    sections.into_iter().filter(|it| !it.items.is_empty()).collect()
 }
 
 /// What goes at the top, since the exit status does not tell of it: (a column of an unlisted
 /// version, what it fails).
 pub(super) fn unlisted_failures(report: &Report) -> Vec<(String, String)> {
-    let Columns { all, has_several_hosts } = Columns::new(&report.cells);
+    let Columns { all, has_several_hosts } = Columns::new(report.scenario_cells());
     let notices = all.iter().filter_map(|column| {
         let failed = || column.cells.iter().copied().filter(|cell| cell.excused);
         let scenarios = groups(failed(), |cell| &cell.scenario);
@@ -78,7 +87,7 @@ pub(super) fn unlisted_failures(report: &Report) -> Vec<(String, String)> {
 
 /// Why the exit status is not 0, if it is not.
 pub(super) fn alarm(report: &Report) -> Option<String> {
-    let unexpected = report.cells.iter().filter(|cell| cell.is_unexpected()).count() as u64;
+    let unexpected = report.unexpected() as u64;
     match (report.status(), unexpected) {
         (Status::AsExpected, _) => None,
         (Status::Finding, 0) => Some("The witness disagreed with the ledger".into()),
@@ -193,17 +202,21 @@ pub(super) fn totals(report: &Report) -> Vec<String> {
         ));
     }
 
-    let count = |wanted: fn(&Cell) -> bool| report.cells.iter().filter(|c| wanted(c)).count();
+    let styles = Vec::from_iter(
+        report.cells.iter().map(Style::of).chain(report.runtimes.iter().map(Aspect::style)),
+    );
     let totals = [
-        (count(|cell| Style::of(cell) == Style::Pass), "passed"),
-        (count(is_expected_failure), "failed as expected"),
-        (count(|cell| cell.excused), "failed in an unlisted version"),
-        (count(|cell| cell.by_chance), "by chance"),
-        (count(|cell| cell.verdict == Verdict::Unsupported), "unsupported"),
-        (count(|cell| cell.verdict == Verdict::Skipped), "skipped"),
+        (Style::Pass, "passed"),
+        (Style::Known, "failed as expected"),
+        (Style::Unlisted, "failed in an unlisted version"),
+        (Style::Chance, "by chance"),
+        (Style::Unsupported, "unsupported"),
+        (Style::Skipped, "skipped"),
     ];
+    let totals =
+        totals.map(|(style, what)| (styles.iter().filter(|&&it| it == style).count(), what));
     let totals = totals.iter().filter(|(count, _)| *count > 0);
     let totals: String = totals.map(|(count, what)| format!("{count} {what}, ")).collect();
-    lines.push(format!("Cells: {totals}{} unexpected.", count(Cell::is_unexpected)));
+    lines.push(format!("Cells: {totals}{} unexpected.", report.unexpected()));
     lines
 }

@@ -2,13 +2,18 @@
 
 use std::collections::HashMap;
 
-use crate::{Cell, Oracle, Verdict};
+use crate::cell::TOY;
+use crate::{Aspect, Cell, Oracle, Verdict};
 
 /// What a check found.
 #[derive(Clone, Debug)]
 pub struct Report {
-    /// The matrix, row by row.
+    /// The matrix, row by row; and then the consumers on each runtime.
     pub cells: Vec<Cell>,
+    /// The rest of the runtimes' matrix, row by row.
+    pub runtimes: Vec<Aspect>,
+    /// Those that had to run.
+    pub(crate) named_runtimes: Vec<String>,
     /// The witness's audit of all recordings.
     pub oracle: Oracle,
     /// What was unusual about the run, such as a planted fault or the fallback sampler.
@@ -49,7 +54,19 @@ impl Report {
         scenarios: &[(&str, &str)],
     ) -> Self {
         let summaries = scenarios.iter().map(|&(name, text)| (name.into(), text.into())).collect();
-        Self { cells, oracle, notes, consumers_named: false, summaries }
+        let (runtimes, named_runtimes) = Default::default();
+        Self { cells, runtimes, named_runtimes, oracle, notes, consumers_named: false, summaries }
+    }
+
+    /// Those of the reference VM.
+    pub(super) fn scenario_cells(&self) -> &[Cell] {
+        &self.cells[..self.cells.iter().take_while(|it| it.subject == TOY).count()]
+    }
+
+    /// In both matrices.
+    pub(super) fn unexpected(&self) -> usize {
+        self.cells.iter().filter(|it| it.is_unexpected()).count()
+            + self.runtimes.iter().filter(|it| it.is_unexpected()).count()
     }
 
     /// Whether the check did what was asked, and found what was expected.
@@ -63,14 +80,20 @@ impl Report {
         let skipped = self.cells.iter().find(|cell| cell.verdict == Verdict::Skipped && !ran(cell));
         if let Some(Cell { consumer, reason, .. }) = skipped.filter(|_| self.consumers_named) {
             Status::CannotRun(format!("{consumer} cannot run here: {reason}"))
-        } else if !self.cells.iter().any(Cell::ran) {
-            let why = if self.cells.is_empty() {
+        } else if let Some(Aspect { runtime, reason, .. }) = self
+            .runtimes
+            .iter()
+            .find(|it| it.verdict == Verdict::Skipped && self.named_runtimes.contains(&it.runtime))
+        {
+            Status::CannotRun(format!("{runtime} cannot run here: {reason}"))
+        } else if !self.cells.iter().any(Cell::ran) && !self.runtimes.iter().any(Aspect::ran) {
+            let why = if self.cells.is_empty() && self.runtimes.is_empty() {
                 "there is none for these scenarios at these levels"
             } else {
                 "each is skipped or unsupported, for the reason in the report"
             };
             Status::CannotRun(format!("no cell ran: {why}; choose others from `jitproof list`"))
-        } else if self.cells.iter().any(Cell::is_unexpected) || self.oracle.disagreed > 0 {
+        } else if self.unexpected() > 0 || self.oracle.disagreed > 0 {
             Status::Finding
         } else {
             Status::AsExpected

@@ -13,6 +13,7 @@ use super::label::Style;
 use super::matrix::{Entry, Matrix, Row};
 use super::prose::{self, Section};
 use super::results::Report;
+use super::runtimes::{self, RuntimeMatrix};
 use super::scores::{self, Scores};
 
 /// Longer lines of prose are hard to read, however wide the terminal is.
@@ -35,7 +36,7 @@ impl fmt::Display for Table<'_> {
             let column = paint(colour(Style::Unlisted).bold(), &column);
             writeln!(f, "{}\n", self.fill(&format!("{column} {}", printable(&text)), "", ""))?;
         }
-        let matrix = Matrix::new(&self.report.cells);
+        let matrix = Matrix::new(self.report.scenario_cells());
         // Names are split over two lines only where that saves a block.
         let [whole, split] = [false, true].map(|split| Grid::of_matrix(&matrix, split, self.width));
         let block_count = |grid: &Grid| grid.blocks(self.width).len();
@@ -50,6 +51,14 @@ impl fmt::Display for Table<'_> {
         if !matrix.scenarios.is_empty() {
             writeln!(f, "{}", paint(BOLD, scores::HEADING))?;
             self.write_grid(f, &Grid::of_scores(&Scores::new(&matrix), self.width))?;
+        }
+        if let RuntimeMatrix { headings, rows } = RuntimeMatrix::new(self.report)
+            && !rows.is_empty()
+        {
+            let headings =
+                ["runtime".into()].into_iter().chain(headings).map(|it| paint(BOLD, &it));
+            writeln!(f, "{}", paint(BOLD, runtimes::HEADING))?;
+            self.write_grid(f, &Grid::new(vec![headings.collect()], rows, self.width))?;
         }
         unexpected.iter().try_for_each(|section| self.write_section(f, section))?;
         if let Some(cell) = self.report.cells.iter().find(|cell| cell.is_unexpected()) {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::grade::{Actual, Grade, Graded};
 use super::mistake::Mistake;
 use crate::picture::{Bin, Picture};
+use crate::truth::Place;
 
 const MAX_MISTAKES: usize = 8;
 
@@ -24,13 +25,8 @@ pub(crate) struct Evidence {
 
 impl Evidence {
     pub(crate) fn new(picture: &Arc<Picture>, graded: &[Graded]) -> Self {
-        let mut marks = BTreeMap::new();
         let mut mistakes: HashMap<Mistake, u64> = HashMap::new();
         for sample in graded {
-            if let Actual::Generated(hit) = sample.actual {
-                let worst = marks.entry(picture.bin(&hit.place)).or_insert(sample.grade);
-                *worst = sample.grade.max(*worst);
-            }
             if sample.grade > Grade::Right {
                 *mistakes.entry(sample.mistake()).or_default() += 1;
             }
@@ -40,7 +36,24 @@ impl Evidence {
         mistakes.sort_by_key(|(mistake, count)| Reverse((mistake.mark, *count)));
         let unlisted = mistakes.len().saturating_sub(MAX_MISTAKES);
         mistakes.truncate(MAX_MISTAKES);
-        Self { picture: picture.clone(), marks, mistakes, unlisted }
+        let places = graded.iter().filter_map(|sample| match sample.actual {
+            Actual::Generated(hit) => Some((hit.place, sample.grade)),
+            _ => None,
+        });
+        Self { mistakes, unlisted, ..Self::of_places(picture, places) }
+    }
+
+    /// With marks alone.
+    pub(crate) fn of_places(
+        picture: &Arc<Picture>,
+        places: impl Iterator<Item = (Place, Grade)>,
+    ) -> Self {
+        let mut marks = BTreeMap::new();
+        for (place, grade) in places {
+            let worst = marks.entry(picture.bin(&place)).or_insert(grade);
+            *worst = grade.max(*worst);
+        }
+        Self { picture: picture.clone(), marks, mistakes: Vec::new(), unlisted: 0 }
     }
 }
 

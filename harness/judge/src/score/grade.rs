@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use jitproof_consumers::{Claim, Frame, Name, Question, SampleKey, Stacks, TOMBSTONE};
 
-use crate::truth::{Code, Hit, Place, Stack, Truth};
+use crate::truth::{Code, Hit, Names, Place, Stack, Truth};
 
 /// How a sample fared, from best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -79,7 +79,7 @@ fn generated_claim(question: Question, frames: &[Frame], truth: &Truth) -> Optio
     let line = (question == Question::Line).then(|| Claim::of(question, frames));
     let mut claims = line.into_iter().chain([Claim::of(Question::Function, frames)]);
     claims.find(|claim| match claim {
-        Claim::Function(Some(name)) => truth.names.contains(name),
+        Claim::Function(Some(name)) => truth.names.is_generated(name),
         Claim::Line(Some((file, _))) => truth.files.contains(base_name(file)),
         _ => false,
     })
@@ -96,12 +96,7 @@ pub(super) fn is_excluded(question: Question, hit: &Hit) -> bool {
     }
 }
 
-fn grade_claim(
-    question: Question,
-    hit: &Hit,
-    claim: &Claim,
-    generated: &HashSet<Vec<u8>>,
-) -> (Grade, usize) {
+fn grade_claim(question: Question, hit: &Hit, claim: &Claim, generated: &Names) -> (Grade, usize) {
     let grade = match (claim, &hit.stack) {
         (Claim::Function(name), _) => grade_name(&hit.code, name),
         (Claim::Line(place), _) => grade(
@@ -138,7 +133,7 @@ fn grade_stack(
     question: Question,
     stack: &Stack,
     names: &[Name],
-    generated: &HashSet<Vec<u8>>,
+    generated: &Names,
 ) -> (Grade, usize) {
     let unwinds = question == Question::StackDwarf;
     let depth =
@@ -149,11 +144,12 @@ fn grade_stack(
         .collect();
 
     // Native frames are not known. But each generated one among them must be true, and in order.
-    if let Some(outer) = stack.outer.as_ref().filter(|_| unwinds || !stack.has_stray_callers) {
+    // An unwinder that has no rules for native code follows its frame pointers too.
+    let needs_all = unwinds && stack.is_whole_in_copy;
+    if let Some(outer) = stack.outer.as_ref().filter(|_| needs_all || !stack.has_stray_callers) {
         let mut outer = outer.iter();
-        let needs_all = unwinds && stack.is_whole_in_copy;
         for (at, name) in names.iter().enumerate().skip(stack.frames.len()) {
-            let Some(name) = name.as_ref().filter(|&name| generated.contains(name)) else {
+            let Some(name) = name.as_ref().filter(|&name| generated.is_generated(name)) else {
                 continue;
             };
             match outer.position(|code| code.name.as_bytes() == name) {

@@ -1,7 +1,7 @@
 //! The verdict on samples that a tool took for itself. It could choose which to show, so they are
 //! also held against the control: our own samples of the same run.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
 use jitproof_consumers::text::{excerpt, grouped};
@@ -33,7 +33,9 @@ pub(crate) fn score_own(
     let mut score = judge(question, truth, rule, graded);
     if score.verdict == Verdict::Fail {
         score.reason.extend(clock_hint(truth, stacks));
-    } else if let Some((missing, reason)) = drops(&truth.hits, control) {
+    } else if let Some((missing, reason)) =
+        drops(&truth.hits, control).or_else(|| blind_spot(question, &truth.hits, control))
+    {
         (score.verdict, score.reason) = (Verdict::Fail, reason);
         score.counts.dropped += missing;
         score.counts.samples += missing;
@@ -54,10 +56,7 @@ fn drops(hits: &[Hit], control: &[Hit]) -> Option<(u64, String)> {
     shares.push((0.0, got.values().sum::<f64>() / theirs));
 
     let distance = Distance::new(&shares, [ours, theirs]);
-    let is_starved = |&(due, got): &(f64, f64)| {
-        due * ours.min(theirs) >= MIN_DUE_SAMPLES && got < due * MIN_KEPT
-    };
-    if distance.lower <= SLACK && !shares.iter().any(is_starved) {
+    if distance.lower <= SLACK && !shares.iter().any(|&it| is_starved(it, ours.min(theirs))) {
         return None;
     }
     let lack = |(due, got): &(f64, f64)| due - got;
@@ -73,6 +72,45 @@ fn drops(hits: &[Hit], control: &[Hit]) -> Option<(u64, String)> {
         100.0 * got
     );
     Some((missing, reason))
+}
+
+/// `samples` is the count of the sampler that took fewer.
+fn is_starved((due, got): (f64, f64), samples: f64) -> bool {
+    due * samples >= MIN_DUE_SAMPLES && got < due * MIN_KEPT
+}
+
+/// The same for a part of some code: one half of its time, or one of its lines. Samplers differ in
+/// which instructions they land on, so only a part that is nearly left out counts.
+fn blind_spot(question: Question, hits: &[Hit], control: &[Hit]) -> Option<(u64, String)> {
+    let mut times_ns = HashMap::<_, Vec<_>>::new();
+    control
+        .iter()
+        .for_each(|hit| times_ns.entry(&hit.code.name).or_default().push(hit.place.time_ns));
+    let mut shares = BTreeMap::<_, [f64; 2]>::new();
+    for (side, own) in [control, hits].into_iter().enumerate() {
+        for Hit { code, place, line, .. } in own {
+            let is_early =
+                times_ns.get(&code.name).is_some_and(|it| place.time_ns < it[it.len() / 2]);
+            let half = if is_early { "the first half" } else { "the second half" };
+            let line = line
+                .as_ref()
+                .filter(|_| question == Question::Line)
+                .map(|it| format!("line {}", it.1));
+            for part in [half.to_owned()].into_iter().chain(line) {
+                shares.entry((&code.name, part)).or_default()[side] += 1.0 / own.len() as f64;
+            }
+        }
+    }
+    let fewer = hits.len().min(control.len()) as f64;
+    let ((name, part), [due, got]) =
+        shares.into_iter().find(|(_, shares)| is_starved((*shares).into(), fewer))?;
+    let reason = format!(
+        "it leaves out {part} of `{}`, which had {:.1}% of jitproof's samples of the same run, and {:.1}% of the consumer's",
+        excerpt(name),
+        100.0 * due,
+        100.0 * got
+    );
+    Some((((due - got) * hits.len() as f64).ceil() as u64, reason))
 }
 
 /// A sentence, if one shift of the tool's clock would put every name that it gave in its place.
@@ -106,7 +144,7 @@ fn clock_hint(truth: &Truth, stacks: &Stacks) -> Option<String> {
         _ => (1 - shifts_ns.end, "ahead"),
     };
     Some(format!(
-        ". Its names would fit if its clock were {:.2} ms or more {way}; it must be CLOCK_MONOTONIC",
-        least_ns as f64 / 1e6
+        ". Its names would fit if its clock were {:.3} ms or more {way}; it must be CLOCK_MONOTONIC",
+        (least_ns as f64 / 1e6).max(0.001)
     ))
 }

@@ -1,5 +1,7 @@
 //! What a verdict needs, and what it rests on.
 
+use jitproof_consumers::{Error, Failure};
+
 use super::mistake::Example;
 use crate::verdict::{Counts, Method, Verdict};
 
@@ -21,6 +23,16 @@ impl Score {
     /// A verdict that rests on no single sample.
     pub(crate) fn plain(verdict: Verdict, reason: String) -> Self {
         Self { verdict, counts: Counts::default(), reason, example: None }
+    }
+
+    /// `error`, unless the failure ends the whole check.
+    pub(crate) fn of_failure(failure: Failure) -> Result<Self, Error> {
+        match failure {
+            Failure::Cell(reason) | Failure::Consumer(reason) => {
+                Ok(Self::plain(Verdict::Error, reason))
+            }
+            Failure::Check(error) => Err(error),
+        }
     }
 }
 

@@ -78,7 +78,7 @@ pub(crate) fn score_totals(
     let gap = |&(_, (truth, claim)): &(Row, (f64, f64))| (truth - claim).abs();
     let worst = rows.into_iter().max_by(|a, b| gap(a).total_cmp(&gap(b)).then(b.0.cmp(&a.0)));
     let reason = format!(
-        "{:.1}% of the time has the wrong name (between {:.1}% and {:.1}%). For example, {}",
+        "its totals are {:.1}% from the truth (surely {:.1}% to {:.1}%), so at least that much of the time has the wrong name. For example, {}",
         100.0 * seen,
         100.0 * lower,
         100.0 * upper,
@@ -91,7 +91,7 @@ fn by_row<'a>(totals: &'a [Total], truth: &Truth) -> HashMap<Row<'a>, f64> {
     let mut seconds = HashMap::new();
     for total in totals {
         let row = match total.name.as_deref().filter(|name| name.as_bytes() != TOMBSTONE) {
-            Some(name) if !total.is_native || truth.names.contains(name.as_bytes()) => {
+            Some(name) if !total.is_native || truth.names.is_generated(name.as_bytes()) => {
                 Row::Named(name)
             }
             None if !total.is_native => Row::Unnamed,

@@ -37,13 +37,13 @@ pub(crate) trait Subject: Debug + Send + Sync {
     fn suits(&self, form: Form, needs: &Needs) -> Result<(), &'static str>;
 
     /// The same, for this machine.
-    fn runs_here(&self, question: Question, take: &Take) -> Result<(), &'static str>;
+    fn runs_here(&self, question: Question, plan: &RunPlan) -> Result<(), &'static str>;
 
     /// Finds its processes from what they have left in their folder, however early they ended.
     fn find_pids(&self) -> fn(&Path) -> Vec<u32>;
 
     /// Puts what it needs in `dir`, where it will run.
-    fn prepare(&self, take: &Take, dir: &Path) -> Result<Launch, Error>;
+    fn prepare(&self, plan: &RunPlan, dir: &Path) -> Result<Launch, Error>;
 
     /// Reads what it has left in `dir`. Fails unless it did all that it promises.
     fn finish(&self, dir: &Path) -> Result<Box<dyn Run>, Failure>;
@@ -53,7 +53,7 @@ pub(crate) trait Subject: Debug + Send + Sync {
 }
 
 /// One run to make.
-pub(crate) struct Take<'a> {
+pub(crate) struct RunPlan<'a> {
     pub(crate) needs: &'a Needs<'a>,
     pub(crate) sampling: Sampling,
     /// Whether it also samples itself, for a [`Control`].

@@ -3,4 +3,4 @@
 mod interface;
 pub(crate) mod toy;
 
-pub(crate) use interface::{Run, Subject, Take};
+pub(crate) use interface::{Run, RunPlan, Subject};

@@ -5,4 +5,4 @@ mod run;
 
 pub(crate) use hit::{Code, Hit, Place, Stack, inlining};
 pub use run::Oracle;
-pub(crate) use run::{Control, Stay, Truth};
+pub(crate) use run::{Control, Names, Stay, Truth};

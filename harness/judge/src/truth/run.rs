@@ -42,10 +42,33 @@ pub(crate) struct Truth {
     pub(crate) stays: Vec<Stay>,
     /// When each began. Several processes have phases of their own, so then there are none.
     pub(crate) phases: Vec<(u64, String)>,
-    /// The names of all generated code.
-    pub(crate) names: HashSet<Vec<u8>>,
+    pub(crate) names: Names,
     /// The base names of its source files.
     pub(crate) files: HashSet<Vec<u8>>,
+}
+
+/// The names of all generated code, and the tiers that they start with, such as `opt:`.
+#[derive(Debug, Default)]
+pub(crate) struct Names(HashSet<Vec<u8>>);
+
+impl Names {
+    pub(crate) fn of(stays: &[Stay]) -> Self {
+        let names = stays.iter().map(|stay| stay.code.name.as_bytes());
+        Self(
+            names.flat_map(|name| [name].into_iter().chain(tier_of(name))).map(Vec::from).collect(),
+        )
+    }
+
+    /// Whether no native code could have it. A name that is made up in their style counts too.
+    pub(crate) fn is_generated(&self, name: &[u8]) -> bool {
+        self.0.contains(name) || tier_of(name).is_some_and(|tier| self.0.contains(tier))
+    }
+}
+
+/// Two colons are C++'s or Rust's.
+fn tier_of(name: &[u8]) -> Option<&[u8]> {
+    let (tier, rest) = name.split_at(name.iter().position(|&byte| byte == b':')? + 1);
+    (!rest.starts_with(b":")).then_some(tier)
 }
 
 /// One piece of code at one range of addresses, from its arrival until it left.

@@ -88,7 +88,7 @@ impl ReadError {
 }
 
 fn describe_start(expected: &str, start: &[u8]) -> String {
-    match (start, super::kind::seems_to_be(start)) {
+    match (start, super::magic::seems_to_be(start)) {
         ([], _) => "the file is empty".into(),
         (_, Some(kind)) => format!("it seems to be {kind}"),
         _ if !expected.contains("perf map") && super::perf_map::resembles(start, false) => {

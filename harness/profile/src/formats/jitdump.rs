@@ -6,7 +6,7 @@ use super::ReadError;
 use super::cursor::{ByteOrder, Cursor, Malformed};
 use super::framing::{Frame, Frames, HeaderError, Layout, could_start_with};
 use super::input::Contents;
-use super::kind::START_BYTES;
+use super::magic::START_BYTES;
 use super::marks::{TOMBSTONE, lost_events};
 use super::unwind::{self, Machine, Rule};
 use super::window::Window;

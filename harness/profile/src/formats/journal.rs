@@ -1,16 +1,16 @@
-//! The agent's journal, as `docs/journal-format.md` describes it.
+//! The agent's journal, as `agent/JOURNAL.md` describes it.
 
 use std::ops::Range;
 
 use super::cursor::{ByteOrder, Cursor, Malformed};
 use super::framing::{Frame, Frames, HeaderError, Layout, could_start_with};
 use super::input::Contents;
+use super::magic::JOURNAL as MAGIC;
 use super::unwind::{self, Base, Machine, Rule};
 use super::window::Window;
 use super::{Damage, ReadError, check_version};
 
 const FORMAT: &str = "journal";
-pub(super) const MAGIC: &[u8] = b"JPJOURNL";
 const VERSION: u32 = 1;
 const MIN_HEADER_BYTES: u32 = 40;
 const HEADER_SIZE_OFFSET: usize = 12;

@@ -4,11 +4,9 @@ use std::path::PathBuf;
 
 use super::file::{base_name, path_from_bytes};
 use super::framing::could_start_with;
-use super::{ReadError, jitdump, journal, perf_map};
+use super::magic::{self, seems_to_be};
+use super::{ReadError, jitdump, perf_map};
 use crate::text::decoded;
-
-/// So much of a file tells what it is and whose.
-pub(crate) const START_BYTES: usize = 64 << 10;
 
 /// A larger source file is neither kept nor shown.
 pub(crate) const MAX_SOURCE_BYTES: u64 = 16 << 20;
@@ -44,7 +42,7 @@ impl Format {
         };
         let fits = |format| match format {
             Self::Jitdump => jitdump::byte_order(file).is_some(),
-            Self::Journal => could_start_with(file, journal::MAGIC),
+            Self::Journal => could_start_with(file, magic::JOURNAL),
             Self::PerfMap => {
                 let text = decoded(file);
                 seems_to_be(&text).is_none() && perf_map::resembles(&text, named == Some(format))
@@ -88,27 +86,4 @@ pub(crate) fn source_path(file: &[u8]) -> PathBuf {
 /// The pid in a name such as `jit-PID.dump`.
 pub(crate) fn pid_in(file_name: &str, prefix: &str, suffix: &str) -> Option<u32> {
     file_name.strip_prefix(prefix)?.strip_suffix(suffix)?.parse().ok()
-}
-
-/// What a file with this start probably is. Eight bytes are enough to tell.
-pub(crate) fn seems_to_be(start: &[u8]) -> Option<&'static str> {
-    const SIGNATURES: &[(&[&[u8]], &str)] = &[
-        (&[b"DTiJ", b"JiTD"], "a jitdump"),
-        (&[journal::MAGIC], "a journal"),
-        (&[super::ring::MAGIC], "a ring, which `jitproof recover` adds to its file"),
-        (&[super::recording::MAGIC], "a recording of jitproof's sampler"),
-        (&[b"PERFILE2", b"2ELIFREP"], "a perf.data recording"),
-        (&[b"\x7fELF"], "an ELF file"),
-        (&[b"MZ"], "a Windows program"),
-        (&[b"PK\x03\x04"], "a zip archive"),
-        (&[b"BZh"], "compressed with bzip2"),
-        (&[b"\x04\x22\x4d\x18"], "compressed with lz4"),
-        (&[b"\x1f\x8b", b"\xfd7zXZ\0", b"\x28\xb5\x2f\xfd"], "compressed twice"),
-        (&[b"\xff\xfe", b"\xfe\xff"], "UTF-16 text"),
-        (&[b"{"], "JSON"),
-        (&[b"<"], "XML or HTML"),
-        (&[b"\0\0\0\0\0\0\0\0"], "filled with zeros"),
-    ];
-    let matches = |magics: &[&[u8]]| magics.iter().any(|magic| start.starts_with(magic));
-    SIGNATURES.iter().find(|(magics, _)| matches(magics)).map(|&(_, kind)| kind)
 }

@@ -16,6 +16,8 @@ pub(crate) mod journal;
 pub(crate) mod kind;
 pub(crate) mod line_shift;
 pub(crate) mod lint;
+pub(crate) mod machine;
+pub(crate) mod magic;
 pub(crate) mod marks;
 pub(crate) mod perf_data;
 pub(crate) mod perf_event;

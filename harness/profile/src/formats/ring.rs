@@ -1,11 +1,11 @@
-//! The ring in which a deferred agent keeps a file's newest bytes. `docs/agent-deferred.md` has the
+//! The ring in which a deferred agent keeps a file's newest bytes. `docs/reference/agent-in-its-host.md` has the
 //! format.
 
 use super::cursor::{ByteOrder, Cursor, Malformed};
+use super::magic::RING as MAGIC;
 use super::{Damage, ReadError, check_version};
 
 const FORMAT: &str = "ring";
-pub(crate) const MAGIC: &[u8; 8] = b"JPRINGBF";
 const NEWEST_VERSION: u32 = 1;
 const FINGERPRINT_OFFSET: usize = 64;
 

@@ -28,18 +28,20 @@ pub(crate) fn frame_at(rules: &[Rule], offset: u64) -> Option<Frame> {
 
 /// Where the caller's registers are. The CFA is the stack pointer from before the call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Frame {
-    pub(crate) cfa_base: Base,
-    pub(crate) cfa_offset: i64,
+pub struct Frame {
+    /// What the CFA is counted from.
+    pub cfa_base: Base,
+    /// How far above that it is.
+    pub cfa_offset: i64,
     /// From the CFA. `None` if the register is unchanged.
-    pub(crate) saved_frame_pointer: Option<i64>,
+    pub saved_frame_pointer: Option<i64>,
     /// From the CFA. `None` if it is in the link register.
-    pub(crate) return_address: Option<i64>,
+    pub return_address: Option<i64>,
 }
 
 impl Frame {
     /// A frame pointer that points at the caller's, with the return address above it.
-    pub(crate) const CHAINED: Self = Self {
+    pub const CHAINED: Self = Self {
         cfa_base: Base::FramePointer,
         cfa_offset: 16,
         saved_frame_pointer: Some(-16),
@@ -47,8 +49,10 @@ impl Frame {
     };
 }
 
+/// A register that points into the stack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Base {
+#[allow(missing_docs)]
+pub enum Base {
     StackPointer,
     FramePointer,
 }
@@ -63,10 +67,17 @@ pub(crate) struct Machine {
     pub(crate) instruction_set: InstructionSet,
 }
 
+/// A kind of CPU.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum InstructionSet {
+#[allow(missing_docs)]
+pub enum InstructionSet {
     X86_64,
     AArch64,
+}
+
+impl InstructionSet {
+    /// That of the programs which can be probed.
+    pub const HOST: Self = if cfg!(target_arch = "aarch64") { Self::AArch64 } else { Self::X86_64 };
 }
 
 impl Machine {

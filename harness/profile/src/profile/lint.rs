@@ -146,12 +146,5 @@ fn check_memory<M>(
 fn next_load(file: &JitFile, pid: u32, time_ns: u64, address: u64) -> Option<(u64, Resolved<'_>)> {
     let &(_, own_pid) =
         file.owners.iter().find(|(owner, _)| *owner == pid && file.timing.is_usable())?;
-    let mut next_ns = time_ns;
-    loop {
-        let mut span = Span::default();
-        match file.timeline.resolve_within(own_pid, next_ns, address, &mut span) {
-            Some(code) if next_ns > time_ns => return Some((next_ns, code)),
-            _ => next_ns = span.next_ns().filter(|it| it - time_ns <= MAX_LATENESS_NS)?,
-        }
-    }
+    file.timeline.next_at(own_pid, time_ns, address).filter(|it| it.0 - time_ns <= MAX_LATENESS_NS)
 }

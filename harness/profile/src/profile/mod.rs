@@ -1,5 +1,6 @@
 //! One resolved profile, and the views over it.
 
+mod announcements;
 mod build;
 mod by_source;
 mod children;
@@ -14,5 +15,6 @@ mod tables;
 mod unnamed;
 pub mod view;
 
+pub use self::announcements::{Announcement, Announcements, SavedFile};
 pub use self::open::{Profile, StackFrame};
 pub use self::options::{Detail, Inlined, ProfileOptions};

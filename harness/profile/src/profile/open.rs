@@ -62,7 +62,7 @@ impl std::fmt::Debug for Profile {
 }
 
 impl Profile {
-    /// Opens a recording or a perf.data; `-` is standard input. `docs/report.md` says where JIT
+    /// Opens a recording or a perf.data; `-` is standard input. `README.md` says where JIT
     /// files are looked for. Damage is no error, but a [warning](Self::warnings).
     pub fn open(path: impl AsRef<Path>, options: &ProfileOptions) -> Result<Self, FileError> {
         let path = path.as_ref();

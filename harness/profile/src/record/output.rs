@@ -32,6 +32,7 @@ pub(super) struct Output<'a> {
 
 #[derive(Default)]
 pub(super) struct Written {
+    pub(super) unflushed: Vec<(u32, Vec<u8>)>,
     pub(super) samples: u64,
     pub(super) jit_files: Vec<String>,
     pub(super) warnings: Vec<String>,

@@ -56,6 +56,7 @@ pub(super) struct Surroundings<'a> {
 struct Memory {
     /// Executable memory that is of no native file.
     generated: RangeSet<u64>,
+    native: RangeSet<u64>,
     program: ProgramText,
 }
 
@@ -162,10 +163,11 @@ impl Process {
         let module = module.or_else(|| add(&mut mapping));
         let (addresses, shift) =
             (mapping.addresses.clone(), mapping.file_offset.wrapping_sub(mapping.addresses.start));
-        match module {
-            Some(_) => memory.generated.remove(addresses.clone()),
-            None => memory.generated.insert(addresses.clone()),
-        }
+        let Memory { generated, native, .. } = memory;
+        let (is_now, is_not) =
+            if module.is_some() { (native, generated) } else { (generated, native) };
+        is_now.insert(addresses.clone());
+        is_not.remove(addresses.clone());
         jobs.push(Job::Map(mapping.pid, addresses, module.map(|index| (index, shift))));
         output.part.mappings.push(mapping);
     }
@@ -207,6 +209,14 @@ impl Process {
 
     pub(super) fn is_running(&self) -> bool {
         self.gone_ns.is_none() && self.watched.is_running()
+    }
+
+    pub(super) fn has_generated_code(&self) -> bool {
+        !self.memory.generated.is_empty() && self.is_running()
+    }
+
+    pub(super) fn is_native(&self, address: u64) -> bool {
+        self.memory.native.contains(&address)
     }
 
     pub(super) fn look_soon(&mut self) {

@@ -1,14 +1,15 @@
 //! Records a command or a running process, from start to end.
 
 use std::io::{self, Write};
-use std::process::{Command, ExitStatus};
+use std::process::{Child, Command, ExitStatus};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+use super::config::SamplerConfig;
 use super::end::{POLL, end_all};
+use super::error::SamplerError;
+use super::poller::Poller;
 use super::sampler::PerfSampler;
-use super::sampler::config::SamplerConfig;
-use super::sampler::error::SamplerError;
 use super::stream::Stream;
 use super::switches::Switches;
 use super::sys::{self, Watch, Watched};
@@ -62,22 +63,66 @@ pub struct Recorded {
     pub samples: u64,
     /// The paths of the jitdumps, maps and journals that were copied.
     pub jit_files: Vec<String>,
+    /// What each of these processes had in the buffer of a JIT file when it ended. Only the recording has that.
+    pub unflushed: Vec<(u32, Vec<u8>)>,
     /// How the command ended, if it did so before recording was stopped.
     pub exit_status: Option<ExitStatus>,
     /// What could not be kept, and what was left running.
     pub warnings: Vec<String>,
     /// Why writing stopped early. What was written before can be read.
     pub write_error: Option<io::Error>,
+    /// No sampler was permitted, so its forks and mappings are only those that lasted a while.
+    pub was_polled: bool,
+}
+
+/// What else is done while the target runs.
+pub(super) trait Companion {
+    /// Otherwise a command's processes are polled where they may not be sampled.
+    const NEEDS_SAMPLES: bool = false;
+
+    /// A command's process has been made, and has not yet run its program.
+    fn begin(&mut self, _pid: u32) -> Result<(), SamplerError> {
+        Ok(())
+    }
+
+    fn pass_time(&mut self, stream: &mut Stream, child: Option<&mut Child>);
+
+    /// If so, to wait for the process could take a stop for its exit.
+    fn is_tracing(&self, _pid: u32) -> bool {
+        false
+    }
+
+    fn add_to_polled(&mut self, _polled: &mut Recording) {}
+}
+
+struct CodeWatcher;
+
+impl Companion for CodeWatcher {
+    const NEEDS_SAMPLES: bool = true;
+
+    fn pass_time(&mut self, stream: &mut Stream, _: Option<&mut Child>) {
+        stream.wait(POLL);
+    }
 }
 
 /// Samples `target`, its threads and its children until it exits or `stop` is set, and writes the
 /// recording to `out` as it goes. A command that is running then is asked to end, with its
 /// descendants. A process that was running already is left alone.
 pub fn record(
+    target: Target,
+    options: &RecordOptions,
+    out: &mut dyn Write,
+    stop: &AtomicBool,
+) -> Result<Recorded, SamplerError> {
+    record_with(target, options, out, stop, &mut CodeWatcher)
+}
+
+pub(super) fn record_with<C: Companion>(
     mut target: Target,
     options: &RecordOptions,
     out: &mut dyn Write,
     stop: &AtomicBool,
+    companion: &mut C,
 ) -> Result<Recorded, SamplerError> {
     let mut events = Vec::new();
     for event in &options.events {
@@ -99,13 +144,17 @@ pub fn record(
         };
         events.iter().enumerate().map(attach_one).collect::<Result<Vec<_>, _>>()
     };
-    let mut warnings = Vec::new();
+    let (mut warnings, mut poller) = (Vec::new(), None);
     let (pid, mut child, mut samplers) =
         match target {
             Target::Command(mut command, _) => {
                 let (child, samplers) = sys::spawn_sampled(&mut command, |pid| {
                     stream.follow_command(pid);
-                    attach(&[pid])
+                    let samplers = attach(&[pid]).or_else(|error| {
+                        poller = (!C::NEEDS_SAMPLES).then(|| Poller::new(pid));
+                        poller.as_ref().map(|_| Vec::new()).ok_or(error)
+                    })?;
+                    companion.begin(pid).map(|()| samplers)
                 })?;
                 (child.id(), Some(child), samplers)
             }
@@ -132,11 +181,15 @@ pub fn record(
         format!("`{event}` leaves out the kernel, which only root may sample here, unless you run `sudo sysctl kernel.perf_event_paranoid=1`")
     }));
 
-    let (started, mut exit_status) = (Instant::now(), None);
+    let (started, mut exit_status, mut is_behind) = (Instant::now(), None, false);
     while !stop.load(Ordering::Relaxed)
         && options.duration.is_none_or(|limit| started.elapsed() < limit)
     {
-        exit_status = child.as_mut().and_then(|child| child.try_wait().ok().flatten());
+        if !is_behind {
+            companion.pass_time(&mut stream, child.as_mut());
+        }
+        let untraced = child.as_mut().filter(|_| !companion.is_tracing(pid));
+        exit_status = untraced.and_then(|child| child.try_wait().ok().flatten());
         if exit_status.is_some()
             || child.is_none() && (stream.has_failed() || !sys::is_running(pid))
         {
@@ -146,14 +199,17 @@ pub fn record(
         if stream.has_failed() {
             samplers.clear();
         }
-        let taken = samplers.iter().zip(0..).map(|(sampler, event)| {
-            let (recording, until_ns) = sampler.take();
+        let polled = poller.iter_mut().map(|poller| {
+            let (mut recording, until_ns) = poller.take();
+            companion.add_to_polled(&mut recording);
+            (recording, until_ns)
+        });
+        let taken = samplers.iter().map(PerfSampler::take).chain(polled).zip(0..);
+        let taken = taken.map(|((recording, until_ns), event)| {
             stream.add(recording, event);
             until_ns
         });
-        if !taken.min().is_some_and(|until_ns| stream.advance(until_ns)) {
-            stream.wait(POLL);
-        }
+        is_behind = taken.min().is_some_and(|until_ns| stream.advance(until_ns));
     }
     for (sampler, event) in samplers.into_iter().zip(0..) {
         match sampler.finish() {
@@ -193,9 +249,11 @@ pub fn record(
     Ok(Recorded {
         samples: written.samples,
         jit_files: written.jit_files,
+        unflushed: written.unflushed,
         exit_status: exit_status.filter(|_| !was_stopped),
         warnings: written.warnings,
         write_error: written.error,
+        was_polled: poller.is_some(),
     })
 }
 

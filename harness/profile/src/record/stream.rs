@@ -172,6 +172,19 @@ impl<'a> Stream<'a> {
             .collect()
     }
 
+    pub(super) fn pids_with_generated_code(&self) -> Vec<u32> {
+        self.processes
+            .iter()
+            .filter(|(_, it)| it.has_generated_code())
+            .map(|(&pid, _)| pid)
+            .collect()
+    }
+
+    /// What was mapped in the last few milliseconds is not known to be.
+    pub(super) fn is_native(&self, pid: u32, address: u64) -> bool {
+        self.processes.get(&pid).is_some_and(|it| it.is_native(address))
+    }
+
     pub(super) fn finish(mut self) -> Written {
         self.processes.values_mut().for_each(|process| process.look(&mut self.around));
         let roots = Vec::from_iter(

@@ -1,5 +1,6 @@
 //! Has the runtimes that a command may start announce their code, and removes the files that this causes.
 
+use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -10,7 +11,7 @@ use tempfile::TempDir;
 use super::end::holds_within;
 use super::sys;
 use crate::formats::file::perf_map_path;
-use crate::runtime::{RUNTIMES, Runtime, Trial, Value};
+use crate::runtime::{Purpose, RUNTIMES, Runtime, Trial, Value};
 
 const LIBRARY_NAME: &str = "libjitproof_collector.so";
 /// Where the collector writes, inside the folder.
@@ -24,6 +25,9 @@ pub struct Switches {
     /// knows the name, and can write there.
     outer: TempDir,
     folder: PathBuf,
+    purpose: Purpose,
+    /// Those that the command would have had.
+    own_variables: BTreeMap<OsString, OsString>,
     set: Vec<Set>,
     notes: Vec<String>,
 }
@@ -42,28 +46,43 @@ impl std::fmt::Debug for Switches {
 
 impl Switches {
     /// `library` is the collector for Java and VTune's API, or empty. `None` unless this is Linux.
-    pub fn add_to(command: &mut Command, library: &[u8]) -> io::Result<Option<Self>> {
+    pub fn add_to(
+        command: &mut Command,
+        library: &[u8],
+        purpose: Purpose,
+    ) -> io::Result<Option<Self>> {
         if !cfg!(target_os = "linux") {
             return Ok(None);
         }
         let outer = tempfile::Builder::new().prefix("jitproof-").tempdir()?;
         let inner = tempfile::Builder::new().prefix("").rand_bytes(16).tempdir_in(&outer)?;
-        let mut switches = Self { outer, folder: inner.keep(), set: Vec::new(), notes: Vec::new() };
+        let mut own_variables = BTreeMap::from_iter(env::vars_os());
+        for (name, value) in command.get_envs() {
+            own_variables.remove(name);
+            own_variables.extend(value.map(|value| (name.into(), value.into())));
+        }
+        let (folder, (set, notes)) = (inner.keep(), Default::default());
+        let mut switches = Self { outer, folder, purpose, own_variables, set, notes };
+        let runtimes = || RUNTIMES.iter().filter(|it| it.is_for(purpose));
         let library_lack = switches.fill_folder(library)?;
 
         let words =
             [command.get_program()].into_iter().chain(command.get_args()).map(OsString::from);
-        let variables = env::vars_os().map(|(name, value)| [name, value].join(OsStr::new("=")));
+        let variables = switches
+            .own_variables
+            .iter()
+            .map(|(name, value)| [&**name, value].join(OsStr::new("=")));
         let settings = Vec::from_iter(words.chain(variables)).join(OsStr::new(" "));
         let (settings, program) =
             (settings.to_string_lossy(), Path::new(command.get_program()).to_owned());
+        let working_folder = command.get_current_dir().unwrap_or(Path::new(".")).to_owned();
         let is_command = |runtime: &Runtime| {
             runtime.has_program(&program.file_name().unwrap_or_default().to_string_lossy())
         };
         let decide = |runtime: &'static Runtime| match runtime.variables {
             _ if has_own_switch(runtime, &settings) => Err("it has switches of your own"),
             _ if runtime.strays.is_some_and(|it| it.is_unasked_log.is_some())
-                && tempfile::tempfile_in(".").is_err() =>
+                && tempfile::tempfile_in(&working_folder).is_err() =>
             {
                 Err(
                     "it would have to write to the working folder; run it in one that it may write to",
@@ -81,7 +100,7 @@ impl Switches {
             let spawn = |runtime: &'static Runtime| {
                 runtime.trial.map(|_| scope.spawn(move || decide(runtime)))
             };
-            let trials = RUNTIMES.iter().zip(Vec::from_iter(RUNTIMES.iter().map(spawn)));
+            let trials = runtimes().zip(Vec::from_iter(runtimes().map(spawn)));
             Vec::from_iter(trials.map(|(runtime, trial)| {
                 trial.map_or_else(
                     || decide(runtime),
@@ -91,7 +110,7 @@ impl Switches {
         });
 
         let mut others = Vec::new();
-        for (runtime, decision) in RUNTIMES.iter().zip(decisions) {
+        for (runtime, decision) in runtimes().zip(decisions) {
             let variables = decision.map_or(Vec::new(), |()| switches.variables_of(runtime));
             command.envs(variables.iter().map(|(name, _, value)| (name, value)));
             let shown = variables.iter().map(|(name, _, value)| format!("{name}={value:?}"));
@@ -168,13 +187,17 @@ impl Switches {
         for folder in self.folders() {
             fs::create_dir_all(&folder).and_then(|()| sys::set_mode(&folder, 0o1777))?;
         }
-        let mut files =
-            RUNTIMES.iter().flat_map(|it| it.files).map(|(name, text)| (*name, text.as_bytes()));
         let write = |(name, contents): (&str, &[u8])| {
             let path = self.folder.join(name);
             fs::write(&path, contents).and_then(|()| sys::set_mode(&path, 0o644))
         };
-        files.try_for_each(write)?;
+        for runtime in RUNTIMES {
+            let edited = |text| runtime.edited(text, self.purpose);
+            runtime
+                .files
+                .iter()
+                .try_for_each(|(name, text)| write((name, edited(text).as_bytes())))?;
+        }
         Ok(if library.is_empty() {
             Some("this build of jitproof has no collector")
         } else if write((LIBRARY_NAME, library)).is_err() {
@@ -203,8 +226,9 @@ impl Switches {
     /// Each one's name, what is added to it, and its whole value.
     fn variables_of(&self, runtime: &Runtime) -> Vec<(&'static str, String, OsString)> {
         let variable = |&(name, value): &(&'static str, Value)| {
-            let ours = self.filled(value);
-            let (addition, whole) = match (value, env::var_os(name)) {
+            let ours = runtime.edited(&self.filled(value), self.purpose);
+            let (addition, whole) = match (value, self.own_variables.get(OsStr::new(name)).cloned())
+            {
                 (Value::IfUnset(_), Some(theirs)) if !theirs.is_empty() => return None,
                 (Value::IfUnset(_), _) => (format!("{name}={ours}"), ours.into()),
                 (Value::Before(_, separator), Some(theirs)) if !theirs.is_empty() => {

@@ -51,12 +51,7 @@ impl Resolver {
     pub(crate) fn site(&self, pid: u32, time_ns: u64, address: u64, span: &mut Span) -> Site<'_> {
         let processes = &self.run.processes;
         let memory = processes.memory_at(pid, time_ns, address, span);
-        let mut found = self.announced.find(processes, pid, time_ns, address, span);
-        if let Some(memory) =
-            memory.filter(|it| matches!(it.backing, Backing::Shared | Backing::MemoryFile))
-        {
-            found = self.announced.find_shared(processes, &memory, (time_ns, address), found, span);
-        }
+        let found = self.announced.find_in(processes, memory, (pid, time_ns, address), span);
         let module = memory.and_then(|memory| match memory.backing {
             Backing::Module((module, offset)) => Some((module, offset, memory.mapped_ns)),
             _ => None,

@@ -25,6 +25,7 @@ pub(crate) struct Run {
     pub(crate) events: Vec<EventTotals>,
     /// From the first sample to the last.
     pub(crate) times_ns: RangeInclusive<u64>,
+    last_mapping_ns: u64,
     pub(crate) has_stack_copies: bool,
     /// All that precedes it is kept.
     pub(crate) damage: Vec<Damage>,
@@ -98,6 +99,11 @@ impl Run {
         open().map_err(advise).map_err(FileError::at(path))
     }
 
+    /// The time of its last sample or mapping. Short threads can end before their first sample.
+    pub(crate) fn last_seen_ns(&self) -> u64 {
+        self.last_mapping_ns.max(*self.times_ns.end())
+    }
+
     fn read(mut input: Input, file: Option<(u64, u32)>) -> io::Result<Self> {
         let (packing_damage, mut survey) = (input.damage.take(), Survey::default());
         let visit = |sample: &mut Sample| survey.add(sample);
@@ -134,12 +140,14 @@ impl Run {
         let processes = Processes::new(&mut recording, first_ns_by_pid, changed_by_ns);
         let code = KeptMemory::new(std::mem::take(&mut recording.context.code), &processes.lineage);
         let times_ns = first_ns..=last_ns;
+        let last_mapping_ns = recording.mappings.iter().map(|it| it.time_ns).max().unwrap_or(0);
         Ok(Self {
             recording,
             processes,
             code,
             events,
             times_ns,
+            last_mapping_ns,
             has_stack_copies,
             damage,
             unused,

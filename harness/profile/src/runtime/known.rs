@@ -4,10 +4,24 @@ use std::fs;
 use std::path::Path;
 
 use super::Value::{After, Before, IfUnset};
-use super::{Name, Runtime, Strays, Trial};
+use super::{Name, Purpose, Runtime, Strays, Trial};
 
-pub(crate) const RUNTIMES: &[Runtime] =
-    &[NODE, DENO, BUN, SPIDERMONKEY, DOTNET, CPYTHON, PHP, RUBY, JULIA, ERLANG, TOY, JAVA, VTUNE];
+pub(crate) const RUNTIMES: &[Runtime] = &[
+    NODE,
+    DENO,
+    BUN,
+    SPIDERMONKEY,
+    DOTNET,
+    CPYTHON,
+    PHP,
+    RUBY,
+    JULIA,
+    ERLANG,
+    TOY,
+    JAVA,
+    VTUNE,
+    AGENT,
+];
 
 const NONE: Runtime = Runtime {
     name: "",
@@ -15,6 +29,7 @@ const NONE: Runtime = Runtime {
     variables: &[],
     files: &[],
     own_switches: &[],
+    edits: &[],
     trial: None,
     strays: None,
     read_name: |_| None,
@@ -61,6 +76,7 @@ const NODE: Runtime = Runtime {
         Before("--perf-prof --perf-basic-prof --interpreted-frames-native-stack", " "),
     )],
     own_switches: &["--perf-prof", "--perf_prof", "--perf-basic-prof", "--perf_basic_prof"],
+    edits: &[(Purpose::Announce, " --perf-basic-prof", "")],
     strays: Some(Strays { sign: "Builtin:", echo: "", is_unasked_log: Some(is_unasked_v8_log) }),
     read_name: v8_name,
     ..NONE
@@ -242,6 +258,7 @@ const PHP: Runtime = Runtime {
          ; Or else a script that was just saved is not compiled.\nopcache.file_update_protection=0\n",
     )],
     own_switches: &["opcache.jit_debug"],
+    edits: &[(Purpose::Silent, "jit_debug=0x20", "jit_debug=0")],
     strays: strays("JIT$$"),
     // `TRACE-7$fib$5`, or `JIT$fib`
     read_name: |name| {
@@ -270,6 +287,7 @@ const RUBY: Runtime = Runtime {
         "disable-yjit",
         "disable=yjit",
     ],
+    edits: &[(Purpose::Silent, " --yjit-perf", "")],
     trial: Some(Trial { arguments: &["--disable-gems", "-e", ""], without: &[] }),
     strays: strays("[JIT] "),
     // `[JIT] fib@/app.rb:2`
@@ -331,6 +349,7 @@ const JAVA: Runtime = Runtime {
         ),
     )],
     own_switches: &["jitproof_jvmti", "jitproof_collector.so=", "perf-jvmti"],
+    edits: &[(Purpose::Announce, "emit=journal", "emit=jitdump")],
     // `java.lang.String.indexOf(int)`. The agent states the tier.
     read_name: |name| {
         if name == "Interpreter" {
@@ -346,5 +365,12 @@ const JAVA: Runtime = Runtime {
 const VTUNE: Runtime = Runtime {
     name: "VTune's JIT API",
     variables: &[("INTEL_JIT_PROFILER64", IfUnset("{library}"))],
+    ..NONE
+};
+
+pub(super) const AGENT: Runtime = Runtime {
+    name: "jitproof's agent",
+    variables: &[("JITPROOF_EMIT", IfUnset("jitdump")), ("JITPROOF_DIR", IfUnset("{folder}"))],
+    own_switches: &["JITPROOF_EMIT="],
     ..NONE
 };

@@ -16,10 +16,23 @@ pub(crate) struct Runtime {
     pub(crate) files: &'static [(&'static str, &'static str)],
     /// With any of these in an argument or a variable, the user has switched it on already.
     pub(crate) own_switches: &'static [&'static str],
+    /// For a purpose, a part of its variables or files and what takes the place of that.
+    pub(crate) edits: &'static [(Purpose, &'static str, &'static str)],
     pub(crate) trial: Option<Trial>,
     pub(crate) strays: Option<Strays>,
     /// `None` for a name that is not of its making.
     pub(crate) read_name: fn(&str) -> Option<Name<'_>>,
+}
+
+/// What runtimes get their switches for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    /// All that our own profiler can use.
+    Record,
+    /// What they announce for anyone's profiler. This includes VMs that have our agent.
+    Announce,
+    /// The same JITs are turned on, and announce nothing.
+    Silent,
 }
 
 /// How a variable gets its value.
@@ -85,6 +98,19 @@ impl<'a> Name<'a> {
 }
 
 impl Runtime {
+    pub(crate) fn is_for(&self, purpose: Purpose) -> bool {
+        match purpose {
+            Purpose::Record => self.name != known::AGENT.name,
+            Purpose::Announce => true,
+            Purpose::Silent => self.edits.iter().any(|it| it.0 == purpose),
+        }
+    }
+
+    pub(crate) fn edited(&self, text: &str, purpose: Purpose) -> String {
+        let edits = self.edits.iter().filter(|it| it.0 == purpose);
+        edits.fold(text.into(), |text, (_, from, to)| text.replace(from, to))
+    }
+
     pub(crate) fn has_program(&self, file_name: &str) -> bool {
         self.programs
             .contains(&file_name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.'))

@@ -1,6 +1,6 @@
 //! `lint` and `report` on the files of real runtimes.
 //!
-//! They hold those runtimes' code, so they are not in the project. `docs/lint.md` says what
+//! They hold those runtimes' code, so they are not in the project. `README.md` says what
 //! `JITPROOF_CORPUS` must point to; without it, these tests are ignored.
 
 mod lint;

@@ -98,7 +98,7 @@ fn cmake_finds_the_installed_libraries() {
 
 fn the_header_and_the_manuals_snippets_are_clean_in_cxx20() {
     let mut text = String::from("#include <jitproof.h>\n#include <stdio.h>\nJITPROOF_DEFINE_GDB_SYMBOLS;\n");
-    let manual = fs::read_to_string(source("../../docs/agent-c.md")).unwrap();
+    let manual = fs::read_to_string(source("../../agent/capi/README.md")).unwrap();
     let snippets = manual.split("```c\n").skip(1).map(|it| it.split("```").next().unwrap());
     text += "void snippets(const void *start, size_t size) {\n";
     text.extend(snippets);

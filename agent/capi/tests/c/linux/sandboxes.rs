@@ -60,7 +60,7 @@ fn no_call_aborts_when_memory_has_run_out() {
 }
 
 fn the_manual_lists_every_system_call() {
-    let manual = fs::read_to_string(source("../../docs/agent-hosts.md")).unwrap();
+    let manual = fs::read_to_string(source("../../docs/reference/agent-in-its-host.md")).unwrap();
     let section = manual.split("\n## ").find(|it| it.starts_with("System calls")).unwrap();
     let rows = section.lines().filter_map(|row| row.strip_prefix('|')?.split('|').nth(1));
     let names = rows.flat_map(|row| row.split('`').skip(1).step_by(2));

@@ -8,6 +8,7 @@ mod safety;
 mod stacks;
 mod switches;
 mod unannounced;
+mod verify;
 
 use std::fs;
 use std::io::{BufRead, BufReader};
@@ -38,6 +39,7 @@ pub(crate) fn add_to(suite: &mut Suite) {
     stacks::add_to(suite);
     switches::add_to(suite);
     unannounced::add_to(suite);
+    verify::add_to(suite);
 }
 
 /// The VM, running `turns.toy`. `options` is split at spaces.

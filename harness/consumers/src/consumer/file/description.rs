@@ -1,4 +1,4 @@
-//! The TOML in which someone describes their profiler. `docs/consumer-files.md` gives the format.
+//! The TOML in which someone describes their profiler. `docs/reference/consumer-files.md` gives the format.
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;

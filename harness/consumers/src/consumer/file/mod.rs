@@ -20,7 +20,7 @@ use steps::Steps;
 
 const MAX_FILE_MIB: u64 = 1;
 
-/// A profiler, described in TOML. `docs/consumer-files.md` gives the format.
+/// A profiler, described in TOML. `docs/reference/consumer-files.md` gives the format.
 #[derive(Clone, Debug)]
 pub struct ConsumerFile {
     /// As the user gave it. `None` if it is shipped.

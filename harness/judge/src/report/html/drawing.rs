@@ -21,7 +21,7 @@ const TEXT_WIDTH: u32 = 48;
 type Layers = Vec<(&'static str, String)>;
 
 #[derive(Serialize)]
-pub(super) struct Drawings {
+pub(crate) struct Drawings {
     /// (width, height) in points and in bins.
     points: (u32, u32),
     bins: (u32, u32),
@@ -60,7 +60,7 @@ impl Default for Drawings {
 
 impl Drawings {
     /// Gives the indexes of its cache and of its marks.
-    pub(super) fn add(&mut self, evidence: &Evidence) -> (usize, usize) {
+    pub(crate) fn add(&mut self, evidence: &Evidence) -> (usize, usize) {
         let cache = self.cache_indexes.entry(Arc::as_ptr(&evidence.picture)).or_insert_with(|| {
             self.caches.push(Cache::new(&evidence.picture));
             self.caches.len() - 1

@@ -9,4 +9,7 @@ mod panel;
 mod templates;
 mod text;
 
+pub(crate) use drawing::Drawings;
+pub(crate) use templates::fill;
 pub(super) use templates::render;
+pub(crate) use text::Prose;

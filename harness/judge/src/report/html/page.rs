@@ -12,6 +12,7 @@ use crate::report::label::{Style, level_noun};
 use crate::report::matrix::{Entry, Matrix};
 use crate::report::prose;
 use crate::report::results::Report;
+use crate::report::runtimes::{self, RuntimeMatrix};
 use crate::report::scores::{self, Scores};
 
 #[derive(Serialize)]
@@ -35,6 +36,8 @@ pub(super) struct Page<'a> {
     /// The width of screen on which the matrix surely needs no scroll bars of its own.
     roomy_rem: usize,
     scenarios: Vec<Line>,
+    runtimes_heading: &'static str,
+    runtimes: RuntimeMatrix,
     /// The heading, and each subject with its explanation. What matters most is first.
     sections: Vec<(&'static str, Vec<(String, Prose)>)>,
     totals: Vec<String>,
@@ -79,7 +82,7 @@ struct Face {
 
 impl<'a> Page<'a> {
     pub(super) fn new(report: &'a Report) -> Self {
-        let matrix = Matrix::new(&report.cells);
+        let matrix = Matrix::new(report.scenario_cells());
         let (mut panels, mut drawings) = (Vec::new(), Drawings::default());
         let scenarios = matrix.scenarios.iter().map(|row| {
             let cells = row.entries.iter().flatten().flat_map(|entry| &entry.cells);
@@ -125,6 +128,8 @@ impl<'a> Page<'a> {
             headings: headings.collect(),
             roomy_rem: roomy_rem(&matrix),
             scenarios,
+            runtimes_heading: runtimes::HEADING,
+            runtimes: RuntimeMatrix::new(report),
             sections: sections.collect(),
             totals: prose::totals(report),
             panels,

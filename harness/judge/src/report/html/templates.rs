@@ -7,8 +7,7 @@ use minijinja::{Environment, UndefinedBehavior, Value, escape_formatter};
 use super::page::Page;
 use crate::report::results::Report;
 
-const TEMPLATES: [(&str, &str); 8] = [
-    ("page.html", include_str!("templates/page.html")),
+const PARTS: [(&str, &str); 7] = [
     ("panel.html", include_str!("templates/panel.html")),
     ("drawings.html", include_str!("templates/drawings.html")),
     ("prose.html", include_str!("templates/prose.html")),
@@ -19,13 +18,18 @@ const TEMPLATES: [(&str, &str); 8] = [
 ];
 
 pub(in crate::report) fn render(report: &Report) -> String {
-    let page = fill(&Page::new(report)).expect("the templates fit the page");
+    fill(include_str!("templates/page.html"), Serde(Page::new(report)).into())
+}
+
+/// `template` may include the matrix's styles and parts.
+pub(crate) fn fill(template: &str, values: Value) -> String {
+    let page = try_to_fill(template, values).expect("the templates fit the page");
     // No value holds a line break, so this takes only the templates' own layout.
     let lines = page.lines().map(str::trim_start).filter(|line| !line.is_empty());
     lines.flat_map(|line| [line, "\n"]).collect()
 }
 
-fn fill(page: &Page) -> Result<String, minijinja::Error> {
+fn try_to_fill(template: &str, values: Value) -> Result<String, minijinja::Error> {
     let mut templates = Environment::new();
     templates.set_undefined_behavior(UndefinedBehavior::Strict);
     templates.set_formatter(|out, state, value| match value.as_str() {
@@ -34,8 +38,8 @@ fn fill(page: &Page) -> Result<String, minijinja::Error> {
         }
         _ => escape_formatter(out, state, value),
     });
-    for (name, source) in TEMPLATES {
+    for (name, source) in PARTS {
         templates.add_template(name, source)?;
     }
-    templates.get_template("page.html")?.render(Serde(page))
+    templates.render_named_str("page.html", template, values)
 }

@@ -5,11 +5,11 @@ use serde::Serialize;
 
 /// Plain text and code by turns.
 #[derive(Serialize)]
-pub(super) struct Prose(Vec<String>);
+pub(crate) struct Prose(Vec<String>);
 
 impl Prose {
     /// What stands between backticks is code, and so is the command that ends a text.
-    pub(super) fn new(text: &str) -> Self {
+    pub(crate) fn new(text: &str) -> Self {
         let (text, fix) = match text.rsplit_once(BEFORE_FIX) {
             Some((problem, fix)) => (&text[..problem.len() + BEFORE_FIX.len()], Some(fix)),
             None => (text, None),

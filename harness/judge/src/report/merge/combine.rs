@@ -8,9 +8,11 @@ use jitproof_consumers::Error;
 use jitproof_consumers::text::grouped;
 
 use super::files;
+use crate::aspect::OVERHEAD;
+use crate::cell::TOY;
 use crate::report::columns::{Columns, key};
 use crate::report::results::Report;
-use crate::{Cell, Oracle};
+use crate::{Aspect, Cell, Oracle};
 
 const ADVICE: &str = "If the reports are from two machines, give each a name with `check --host`";
 
@@ -42,7 +44,8 @@ pub(super) fn merge(
             oracle += report.oracle;
         }
         for cell in &report.cells {
-            match seen.entry((key(cell), &cell.scenario, cell.level, &cell.variant)) {
+            match seen.entry((key(cell), &cell.subject, &cell.scenario, cell.level, &cell.variant))
+            {
                 Entry::Vacant(place) => {
                     place.insert((file, cell));
                     cells.push(cell.clone());
@@ -62,7 +65,39 @@ pub(super) fn merge(
             grouped(repeated.len() as u64)
         ));
     }
-    Ok(Report::new(in_order(&cells, scenarios), oracle, notes, scenarios))
+    Ok(Report {
+        runtimes: runtimes(parts)?,
+        ..Report::new(in_order(&cells, scenarios), oracle, notes, scenarios)
+    })
+}
+
+/// The first row of each runtime on each host. Any other must have its verdicts.
+fn runtimes(parts: &[(PathBuf, Report)]) -> Result<Vec<Aspect>, Error> {
+    let mut merged = Vec::<(&PathBuf, &Aspect)>::new();
+    for (file, new) in
+        parts.iter().flat_map(|(file, report)| report.runtimes.iter().map(move |it| (file, it)))
+    {
+        let is_settled = |it: &Aspect| !it.by_chance && it.aspect != OVERHEAD;
+        match merged.iter().find(|(_, it)| {
+            (&it.host, &it.runtime, &it.aspect) == (&new.host, &new.runtime, &new.aspect)
+        }) {
+            Some((first_file, first))
+                if first.version != new.version
+                    || is_settled(first) && first.verdict != new.verdict =>
+            {
+                let message = format!(
+                    "{} on {} has another version or verdict in {}. {ADVICE}; otherwise leave one out",
+                    new.runtime,
+                    new.host,
+                    first_file.display()
+                );
+                return Err(Error::in_file(file, message));
+            }
+            Some(_) => {}
+            None => merged.push((file, new)),
+        }
+    }
+    Ok(merged.into_iter().map(|it| it.1.clone()).collect())
 }
 
 fn agree(first: (&PathBuf, &Cell), second: (&PathBuf, &Cell)) -> Result<(), Error> {
@@ -109,7 +144,7 @@ fn in_order(cells: &[Cell], scenarios: &[(&str, &str)]) -> Vec<Cell> {
     let mut sorted: Vec<_> = cells.iter().collect();
     sorted.sort_by_cached_key(|&cell| {
         let known = scenarios.iter().position(|&(name, _)| name == cell.scenario);
-        let row = (known.unwrap_or(usize::MAX), &cell.scenario);
+        let row = (cell.subject != TOY, known.unwrap_or(usize::MAX), &cell.scenario);
         (row, columns.position(cell), cell.question(), &cell.variant)
     });
     sorted.into_iter().cloned().collect()

@@ -18,7 +18,7 @@ use super::order::{
 };
 use super::scenario::Scenario;
 use super::starts;
-use crate::subject::interface::{Run, Subject, Take};
+use crate::subject::interface::{Run, RunPlan, Subject};
 use crate::truth::{Control, Hit, Truth};
 
 /// The CPU time that a user's program gets at first.
@@ -72,7 +72,7 @@ impl Subject for Toy {
         self.scenario.suits(form, needs)
     }
 
-    fn runs_here(&self, question: Question, take: &Take) -> Result<(), &'static str> {
+    fn runs_here(&self, question: Question, plan: &RunPlan) -> Result<(), &'static str> {
         let Scenario { file_name, source, front, .. } = &self.scenario;
         if self.scenario.needs_fresh_code() && sys::sampler_slowness() > 1 {
             return Err("this sampler is too slow to meet code within microseconds of its load");
@@ -80,13 +80,13 @@ impl Subject for Toy {
         if front.exec.is_some() && (!sys::IS_LINUX || sys::emulator().is_some()) {
             return Err("only on Linux itself do the samplers follow a process through `exec`");
         }
-        let has_modules = sys::IS_LINUX && take.sampling != Sampling::Timer;
+        let has_modules = sys::IS_LINUX && plan.sampling != Sampling::Timer;
         if front.native_frames && question == Question::StackDwarf && !has_modules {
             return Err("native code is unwound only in a recording by perf_event_open");
         }
         // The run itself reports a mistake.
         let Ok(program) = Program::from_bytes(file_name, source) else { return Ok(()) };
-        let options = Options { emit: take.needs.backends.clone(), ..front.vm.options() };
+        let options = Options { emit: plan.needs.backends.clone(), ..front.vm.options() };
         let needed = Feature::needed_by(&program, &options);
         needed.into_iter().find_map(Feature::why_unsupported).map_or(Ok(()), Err)
     }
@@ -95,8 +95,8 @@ impl Subject for Toy {
         starts::pids
     }
 
-    fn prepare(&self, take: &Take, dir: &Path) -> Result<Launch, Error> {
-        let &Take { needs, sampling, has_control, length } = take;
+    fn prepare(&self, plan: &RunPlan, dir: &Path) -> Result<Launch, Error> {
+        let &RunPlan { needs, sampling, has_control, length } = plan;
         let order = Order {
             sampling,
             has_control,

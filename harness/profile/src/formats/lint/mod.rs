@@ -3,7 +3,6 @@
 pub(crate) mod findings;
 mod jitdump;
 mod journal;
-pub(crate) mod json;
 #[cfg(test)]
 mod manual;
 pub(crate) mod names;
@@ -15,11 +14,16 @@ use std::fs::File;
 use std::io;
 use std::path::Path;
 
+use serde_json::{Map, Value, json};
+
 use self::findings::{Finding, Findings, Place};
 use self::rules::{Rule, Severity};
 use super::input::{Contents, Input};
-use super::kind::{Format, START_BYTES, without_compression_suffix};
+use super::kind::{Format, without_compression_suffix};
+use super::magic::START_BYTES;
 use super::recover::has_ring;
+
+const SCHEMA: u64 = 1;
 
 /// What was found in one file.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -102,4 +106,29 @@ pub(crate) fn check(file: &Input, file_name: Option<&str>) -> io::Result<Checked
         Format::Journal => journal::check(file, &mut findings)?,
     };
     Ok(Checked { format, counts, findings })
+}
+
+/// One document for the reports of several files, each with its path. `docs/reference/lint.md` has the keys.
+pub fn to_json(reports: &[(String, Report)]) -> String {
+    let files: Vec<_> = reports.iter().map(json_of_file).collect();
+    format!("{:#}\n", json!({"schema": SCHEMA, "files": files}))
+}
+
+fn json_of_file((path, report): &(String, Report)) -> Value {
+    let counts: Map<_, _> =
+        report.counts.iter().map(|&(what, count)| (what.into(), count.into())).collect();
+    let findings = report.findings.iter().map(|finding| {
+        let (unit, number) = finding.place.parts();
+        json!({
+            "rule": finding.rule.name,
+            "severity": finding.rule.severity.name(),
+            "count": finding.count,
+            "message": finding.message,
+            unit: number,
+            "hurts": finding.hurts,
+            "fix": finding.rule.fix,
+        })
+    });
+    let findings: Vec<_> = findings.collect();
+    json!({"path": path, "format": report.format.name(), "counts": counts, "findings": findings})
 }

@@ -3,7 +3,7 @@
 use super::findings::{Findings, Place};
 use super::rules;
 use crate::formats::input::Contents;
-use crate::formats::kind::START_BYTES;
+use crate::formats::magic::START_BYTES;
 use crate::formats::{Ending, Frame, Frames, HeaderError, ReadError};
 
 /// `None` if the file ends before its header does.

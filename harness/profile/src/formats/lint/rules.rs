@@ -1,4 +1,4 @@
-//! Every rule. The tables of `docs/lint.md` are made from this list.
+//! Every rule. The tables of `docs/reference/lint.md` are made from this list.
 
 /// How much a finding matters. The gravest sorts first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -255,7 +255,7 @@ rules! {
         MAP_HIDDEN "map-hidden" Error [perf samply]
             "Run the code from private anonymous memory, or write a jitdump, which perf then uses";
         /// The code runs from [memory in which samply looks for no generated
-        /// code](samply.md#known-failures)
+        /// code](../results.md#samply)
         NAMES_HIDDEN "names-hidden" Error [samply]
             "Run the code from private anonymous memory";
         /// The file is of no process in the recording, and covers no sample

@@ -1,4 +1,4 @@
-//! Samples and what else a sampler saw, and their file. `docs/recording-format.md` gives its layout.
+//! Samples and what else a sampler saw, and their file. `RECORDING.md` gives its layout.
 
 mod blocks;
 mod context;
@@ -24,10 +24,9 @@ pub use self::sample::{Sample, StackCopy};
 use super::cursor::{ByteOrder, Cursor};
 use super::file::{FileError, read_stream};
 use super::input::{Contents, Input};
+use super::magic::RECORDING as MAGIC;
 use super::{Damage, ReadError, check_version};
 
-/// What the file of every version starts with.
-pub const MAGIC: &[u8; 8] = b"JITPSAMP";
 const FORMAT: &str = "recording";
 const VERSION: u32 = 4;
 /// A file of this version is held in memory.

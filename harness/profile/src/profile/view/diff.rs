@@ -1,4 +1,4 @@
-//! Two profiles compared by source function. `docs/report.md` gives the test.
+//! Two profiles compared by source function. `docs/reference/record.md` gives the test.
 
 use std::collections::BTreeMap;
 use std::f64::consts::SQRT_2;
@@ -186,7 +186,7 @@ impl Diff {
         )
     }
 
-    /// Writes every row. `docs/report.md` has the keys.
+    /// Writes every row. `docs/reference/record.md` has the keys.
     pub fn write_json(&self, mut out: impl io::Write) -> io::Result<()> {
         serde_json::to_writer(&mut out, self)?;
         out.write_all(b"\n")

@@ -53,7 +53,7 @@ impl Windows {
     pub fn parse(text: &[u8]) -> io::Result<Self> {
         let invalid = |message: String| io::Error::new(io::ErrorKind::InvalidData, message);
         let text = &decoded(text);
-        if let Some(kind) = crate::formats::kind::seems_to_be(text).filter(|_| text.contains(&0)) {
+        if let Some(kind) = crate::formats::magic::seems_to_be(text).filter(|_| text.contains(&0)) {
             return Err(invalid(format!("not a list of windows: it seems to be {kind}")));
         }
         let ending = if has_carriage_returns_alone(text) { '\r' } else { '\n' };

@@ -37,8 +37,8 @@ impl Growing {
         Ok(size_bytes + self.buffered.len() as u64)
     }
 
-    pub(super) fn has_buffered(&self) -> bool {
-        !self.buffered.is_empty()
+    pub(super) fn buffered(&self) -> &[u8] {
+        &self.buffered
     }
 
     /// The writer has run another program, so its buffer will never be written.

@@ -17,8 +17,8 @@ pub(super) use self::copy::{Owner, Progress, is_map};
 use self::growing::Growing;
 use self::lines::Lines;
 use self::records::Records;
-use super::sys::ReadBuffer;
-use crate::formats::kind::START_BYTES;
+use super::sys::{ReadBuffer, is_running};
+use crate::formats::magic::START_BYTES;
 use crate::formats::recover;
 use crate::resolve::container::under;
 
@@ -131,6 +131,11 @@ impl Followed {
             Format::Records(records) => records.finish(&mut self.copy, owner)?,
             Format::Lines(lines) => lines.copy(&mut self.copy, u64::MAX, owner)?,
         };
+        if let (pid, buffered @ [_, ..]) = (owner.facts.pid, self.copy.source.buffered())
+            && !is_running(pid)
+        {
+            owner.output.written.unflushed.push((pid, buffered.into()));
+        }
         match recover::left_in_ring(&under(root, self.path()), self.copy.source.file.as_file()) {
             _ if progress == Progress::Rewritten => {}
             Ok(left) => self.copy.add(&left, owner),

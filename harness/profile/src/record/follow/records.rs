@@ -4,7 +4,7 @@ use std::{io, mem};
 
 use super::copy::{Copy, Owner, PIECE_BYTES, Progress};
 use super::seams::Seams;
-use crate::formats::kind::START_BYTES;
+use crate::formats::magic::START_BYTES;
 use crate::record::announcements::Announcements;
 
 /// Enough for the fields that any record starts with.
@@ -84,7 +84,7 @@ impl Records {
         owner: &mut Owner<'_, '_>,
     ) -> io::Result<Progress> {
         // A process that runs on could keep ahead for ever.
-        let (end, is_being_buffered) = (copy.source.refresh()?, copy.source.has_buffered());
+        let (end, is_being_buffered) = (copy.source.refresh()?, !copy.source.buffered().is_empty());
         let mut idle_count = 0;
         while copy.copied_bytes < end {
             let copied_bytes = copy.copied_bytes;

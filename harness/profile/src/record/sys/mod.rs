@@ -21,9 +21,11 @@ mod chosen;
 #[cfg_attr(test, allow(dead_code, unused_imports, reason = "Linux only tests it"))]
 mod suspending;
 
+mod stop;
 mod watch;
 
 pub(crate) use self::chosen::*;
+pub(crate) use self::stop::{Registers, Stop};
 pub(crate) use self::watch::{ReadBuffer, ReadMemory, Watch};
 
 /// Only on Linux is a file opened for each thread, are stacks unwound from copies, and do runtimes get switches.
@@ -49,3 +51,8 @@ mod without_perf_events {
 }
 #[cfg(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
 pub(crate) use self::without_perf_events::*;
+
+#[cfg(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
+mod without_ptrace;
+#[cfg(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
+pub(crate) use self::without_ptrace::*;

@@ -5,8 +5,8 @@ use std::process::{Child, Command};
 
 use crate::formats::event::Event;
 use crate::formats::recording::Recording;
-use crate::record::sampler::config::SamplerConfig;
-use crate::record::sampler::error::SamplerError;
+use crate::record::config::SamplerConfig;
+use crate::record::error::SamplerError;
 
 fn unsupported() -> SamplerError {
     SamplerError::Unsupported(

@@ -10,6 +10,7 @@ use super::timing::Timing;
 use crate::formats::Damage;
 use crate::formats::kind::Format;
 use crate::resolve::lineage::Moment;
+use crate::resolve::memory::Backing;
 use crate::resolve::processes::{Memory, Processes};
 use crate::resolve::timeline::{Resolved, Span, Timeline};
 
@@ -90,16 +91,21 @@ impl Announced {
         Found::Nothing
     }
 
-    /// In memory that a fork has left shared, one process can run what another announced. `own` is
-    /// what [`find`](Self::find) gave.
-    pub(crate) fn find_shared<'a>(
-        &'a self,
+    /// The same, for an address in `memory`. Where a fork has left that shared, one process can run
+    /// what another announced.
+    pub(crate) fn find_in(
+        &self,
         processes: &Processes,
-        memory: &Memory<'_>,
-        (time_ns, address): (u64, u64),
-        own: Found<'a>,
+        memory: Option<Memory<'_>>,
+        (pid, time_ns, address): (u32, u64, u64),
         span: &mut Span,
-    ) -> Found<'a> {
+    ) -> Found<'_> {
+        let own = self.find(processes, pid, time_ns, address, span);
+        let Some(memory) =
+            memory.filter(|it| matches!(it.backing, Backing::Shared | Backing::MemoryFile))
+        else {
+            return own;
+        };
         let has_it = |pid, time_ns| {
             let theirs = processes.memory_at(pid, time_ns, address, &mut Span::default());
             theirs.is_some_and(|it| (it.pid, it.mapped_ns) == (memory.pid, memory.mapped_ns))
@@ -184,7 +190,11 @@ impl Announced {
         self.families.borrow_mut().entry(pid).or_insert_with(gather).clone()
     }
 
-    fn files_of(&self, pid: u32, is_timed: bool) -> impl Iterator<Item = (&JitFile, u32)> {
+    pub(crate) fn files_of(
+        &self,
+        pid: u32,
+        is_timed: bool,
+    ) -> impl Iterator<Item = (&JitFile, u32)> {
         let files = self.files_by_pid.get(&pid).into_iter().flatten();
         let files = files.map(|&(index, own_pid)| (&self.files[index], own_pid));
         files.filter(move |(file, _)| file.timing.is_usable() == is_timed)

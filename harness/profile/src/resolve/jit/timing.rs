@@ -7,8 +7,8 @@ use crate::formats::recording::{Clock, TickClock};
 use crate::resolve::run::Run;
 use crate::resolve::timeline::Timeline;
 
-/// A process can go on compiling for a moment after its last sample.
-const AFTER_LAST_SAMPLE_NS: u64 = 10_000_000_000;
+/// A process can go on compiling for a moment after it was last seen.
+const AFTER_LAST_SEEN_NS: u64 = 10_000_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Timing {
@@ -59,7 +59,7 @@ impl Timing {
         };
         if last_ns == 0 || first_ns >= MIN_WALL_CLOCK_NS {
             Self::ImpossibleTimes
-        } else if first_ns > run.times_ns.end().saturating_add(AFTER_LAST_SAMPLE_NS)
+        } else if first_ns > run.last_seen_ns().saturating_add(AFTER_LAST_SEEN_NS)
             || run.processes.birth(pid).is_some_and(|birth| last_ns < birth.announces_since_ns())
         {
             Self::OutsideProcess

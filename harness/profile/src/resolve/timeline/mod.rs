@@ -10,6 +10,7 @@ mod from_journal;
 mod from_perf_map;
 mod history;
 mod index;
+mod later;
 mod overlay;
 mod replay;
 mod span;
@@ -26,12 +27,14 @@ pub use self::code::{InlineFrame, Resolved};
 pub(crate) use self::history::Detail;
 use self::history::{History, Placement};
 use self::index::Index;
+use self::later::Later;
 pub(crate) use self::overlay::Overlay;
 pub(crate) use self::span::Span;
 use self::untimed::Untimed;
 use self::warnings::Warnings;
 use crate::formats::input::{Contents, Input};
-use crate::formats::kind::{Format, START_BYTES};
+use crate::formats::kind::Format;
+use crate::formats::magic::START_BYTES;
 use crate::formats::{Damage, HeaderError};
 
 /// The generated code of any number of processes, over time.
@@ -63,6 +66,7 @@ struct Indexes {
     /// The last placement to cover an address, whatever became of its code.
     covered: OnceCell<BTreeMap<u32, Overlay>>,
     untimed: OnceCell<BTreeMap<u32, Untimed>>,
+    later: OnceCell<BTreeMap<u32, Later>>,
 }
 
 impl Timeline {
@@ -116,6 +120,18 @@ impl Timeline {
         };
         let index = self.index(&self.indexes.covered, pid, build)?.find(time_ns, address, span)?;
         Some(self.history.placements_by_pid()[&pid][index].time_ns)
+    }
+
+    /// The first code to be announced at `address` after `time_ns`, and when that is.
+    pub(crate) fn next_at(
+        &self,
+        pid: u32,
+        time_ns: u64,
+        address: u64,
+    ) -> Option<(u64, Resolved<'_>)> {
+        let (time_ns, code, offset) =
+            self.index(&self.indexes.later, pid, Later::new)?.after(time_ns, address)?;
+        Some((time_ns, Resolved::new(self.history.code(code), offset)))
     }
 
     /// A code for each name that `address` ever had, and whether it is the only one of that name.

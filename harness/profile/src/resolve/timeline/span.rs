@@ -28,6 +28,10 @@ impl Span {
         self.first_ns <= time_ns && time_ns <= self.last_ns
     }
 
+    pub(crate) fn first_ns(self) -> u64 {
+        self.first_ns
+    }
+
     /// The first time that follows it.
     pub(crate) fn next_ns(self) -> Option<u64> {
         self.last_ns.checked_add(1)

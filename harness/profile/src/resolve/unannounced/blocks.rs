@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use super::step::{Flow, Stack, Step, prologues, step};
+use crate::formats::machine::step::{Flow, Stack, Step, prologues, step};
 use crate::formats::unwind::InstructionSet;
 
 /// After so much padding, what came before does not matter.

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use super::blocks::{Block, blocks_in};
 use super::memory::Pieces;
-use super::step::{Flow, Stack};
+use crate::formats::machine::step::{Flow, Stack};
 use crate::formats::unwind::InstructionSet;
 
 /// Blocks with no more padding than this between them are shown as one run.

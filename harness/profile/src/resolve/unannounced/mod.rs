@@ -3,7 +3,6 @@
 mod blocks;
 mod functions;
 mod memory;
-mod step;
 
 pub(crate) use self::functions::{FoundFunction, functions_in};
 pub(crate) use self::memory::{Change, KeptMemory, Pieces, View};

@@ -13,7 +13,7 @@ use super::cache::{Cache, Owner};
 use super::paths::Paths;
 use super::stays::stays;
 use crate::subject::toy::order::PROGRAM;
-use crate::truth::{Hit, Place, Stack, Truth};
+use crate::truth::{Hit, Names, Place, Stack, Truth};
 
 /// What is known of the program's stacks.
 #[derive(Clone, Copy, Default)]
@@ -52,9 +52,17 @@ impl Replay {
         for ledger in ledgers {
             self.add_process(&mut truth, ledger, &mut samples, needs_witness)?;
         }
+        // Under a forked child's frames lie its parent's, of which its witness knows nothing.
+        let starts = ledgers.iter().filter_map(|ledger| match ledger.first()? {
+            Entry::Start { time_ns, pid, .. } => Some((*time_ns, *pid)),
+            _ => None,
+        });
+        let first_pid = starts.min().map(|it| it.1);
+        let forked = truth.hits.iter_mut().filter(|hit| Some(hit.place.pid) != first_pid);
+        forked.flat_map(|hit| &mut hit.stack).for_each(|stack| stack.outer = None);
         truth.native = samples.into_iter().map(Place::of).collect();
         truth.hits.sort_by_key(|hit| hit.place.time_ns);
-        truth.names = truth.stays.iter().map(|stay| stay.code.name.clone().into()).collect();
+        truth.names = Names::of(&truth.stays);
         truth.oracle.disagreed = truth.impossible.len() as u64;
         if let [ledger] = ledgers {
             truth.phases.extend(ledger.iter().filter_map(|entry| match entry {

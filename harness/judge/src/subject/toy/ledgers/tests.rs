@@ -187,3 +187,16 @@ fn a_stack_goes_on_beyond_the_entry_that_native_code_called() {
         [frames, outer.as_ref().unwrap()].map(|it| Vec::from_iter(it.iter().map(|code| code.id)));
     assert_eq!(ids, [[2, 1], [2, 1]]);
 }
+
+#[test]
+fn what_lies_under_a_forked_childs_frames_is_not_known() {
+    let [parent] = ledger(&[load(0, 1, &[(0x1000, 0x1100)]), path(1, 0, 1)]);
+    let (mut child, in_parent) = (parent.clone(), sample(5, 0x1010, 1 << 32 | 1));
+    let mut in_child = in_parent.clone();
+    if let Entry::Start { pid, time_ns, .. } = &mut child[0] {
+        (*pid, *time_ns, in_child.pid, in_child.time_ns) = (1, Some(1), 1, 6);
+    }
+    let truth = establish(&[child, parent], &[in_parent, in_child]).unwrap();
+    let knows_outer = truth.hits.iter().map(|hit| hit.stack.as_ref().unwrap().outer.is_some());
+    assert_eq!(Vec::from_iter(knows_outer), [true, false]);
+}

@@ -6,8 +6,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
 use std::ptr;
 
-use super::disassemble::{Instruction, Target, disassemble};
 use crate::formats::jitdump::are_blank;
+use crate::formats::machine::disassemble::{Instruction, Target, disassemble};
 use crate::formats::unwind::InstructionSet;
 use crate::profile::Profile;
 use crate::profile::names::Names;

@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use super::between::Between;
 use super::body::{Body, Code};
-use super::disassemble::{Instruction, Target};
 use super::{Line, arrows, spans};
+use crate::formats::machine::disassemble::{Instruction, Target};
 use crate::profile::Profile;
 use crate::profile::names::Names;
 use crate::profile::view::percent;

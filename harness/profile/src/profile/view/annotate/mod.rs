@@ -3,7 +3,6 @@
 mod arrows;
 mod between;
 mod body;
-mod disassemble;
 mod listing;
 mod render;
 mod sources;

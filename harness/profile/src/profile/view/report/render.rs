@@ -73,7 +73,7 @@ impl Report<'_> {
         text
     }
 
-    /// Writes every row. `docs/report.md` has the keys.
+    /// Writes every row. `docs/reference/record.md` has the keys.
     pub fn write_json(&self, mut out: impl io::Write) -> io::Result<()> {
         let events = self.event_names().zip(&self.totals).map(|(name, totals)| JsonEvent {
             name,

@@ -1,6 +1,7 @@
 //! What differs between CPUs.
 
 use crate::formats::perf_event::RegisterNumbers;
+use crate::record::sys::stop;
 
 /// The registers of an interrupted thread.
 #[derive(Default)]
@@ -51,6 +52,33 @@ impl Registers {
             digest: digest(context.regs.into_iter().chain([context.sp, context.pc])),
         }
     }
+}
+
+pub(super) fn of_traced(all: &libc::user_regs_struct) -> stop::Registers {
+    let [instruction_pointer, stack_pointer, frame_pointer, link_register, captured] = cfg_select! {
+        target_arch = "x86_64" => { [all.rip, all.rsp, all.rbp, 0, all.r15] }
+        _ => { [all.pc, all.sp, all.regs[29], all.regs[30], all.regs[21]] }
+    };
+    stop::Registers { instruction_pointer, stack_pointer, frame_pointer, link_register, captured }
+}
+
+/// A stop makes a few system calls, such as `epoll_wait`, fail with EINTR. This has the kernel make
+/// the call again, unless a signal's handler runs. Gives whether it changed anything.
+#[cfg(target_arch = "x86_64")]
+pub(super) fn restart_interrupted_call(all: &mut libc::user_regs_struct) -> bool {
+    const ERESTARTNOHAND: i64 = 514;
+    let (call, result) = (all.orig_rax.cast_signed(), all.rax.cast_signed());
+    let was_interrupted = call >= 0 && call != libc::SYS_close && result == -i64::from(libc::EINTR);
+    if was_interrupted {
+        all.rax = (-ERESTARTNOHAND).cast_unsigned();
+    }
+    was_interrupted
+}
+
+/// The call's first argument has gone by then.
+#[cfg(target_arch = "aarch64")]
+pub(super) fn restart_interrupted_call(_: &mut libc::user_regs_struct) -> bool {
+    false
 }
 
 /// The CPU's own counter, with which some runtimes stamp their jitdumps.

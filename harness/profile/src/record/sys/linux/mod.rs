@@ -14,11 +14,12 @@ pub(crate) use arch::cpu_ticks;
 pub(crate) use clocks::now_ns;
 pub(crate) use perf::{PerfSampler, paranoid_level, raise_open_file_limit, stack_bytes_to_unwind};
 pub(crate) use process::{
-    Watched, ask_to_end, describe_running, is_running, read_memory, spawn_sampled, with_descendants,
+    Traced, Watched, ask_to_end, describe_running, is_on_cpu, is_running, may_trace, read_memory,
+    spawn_sampled, tids_of, turns_on_cpu, wake_promptly, with_descendants,
 };
 pub(crate) use timer::{ThreadTimer, TimerSampler};
 
-use crate::record::sampler::error::SamplerError;
+use crate::record::error::SamplerError;
 
 pub(crate) fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
     fs::set_permissions(path, fs::Permissions::from_mode(mode))

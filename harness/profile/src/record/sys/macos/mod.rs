@@ -18,7 +18,7 @@ use super::watch::{ReadMemory, Watch, time_of_wall_ns};
 use crate::formats::event::Event;
 use crate::formats::file::path_from_bytes;
 use crate::formats::recording::{ProcessFacts, Recording};
-use crate::record::sampler::error::SamplerError;
+use crate::record::error::SamplerError;
 
 pub(crate) type PerfSampler = suspending::Outside<Task>;
 pub(crate) type TimerSampler = suspending::Inside<Task>;

@@ -16,7 +16,7 @@ use mach2::vm_region::{
 
 use super::thread::{self, Thread};
 use super::{Port, WHO_MAY_SAMPLE, process_info, text_of};
-use crate::record::sampler::error::SamplerError;
+use crate::record::error::SamplerError;
 use crate::record::sys::suspending::{self, Code, Registers, Stack};
 
 pub(crate) struct Task {

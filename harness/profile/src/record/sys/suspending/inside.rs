@@ -7,8 +7,8 @@ use super::target::{Room, Target};
 use super::worker::{Worker, period};
 use super::{Process, Thread};
 use crate::formats::recording::Recording;
-use crate::record::sampler::config::SamplerConfig;
-use crate::record::sampler::error::SamplerError;
+use crate::record::config::SamplerConfig;
+use crate::record::error::SamplerError;
 
 type Shared<P> = Arc<Mutex<State<P>>>;
 

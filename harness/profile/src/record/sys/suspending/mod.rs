@@ -19,7 +19,7 @@ pub(crate) use self::inside::{Following, Inside};
 pub(crate) use self::outside::Outside;
 pub(crate) use self::stack::Stack;
 use crate::formats::event::Event;
-use crate::record::sampler::error::SamplerError;
+use crate::record::error::SamplerError;
 
 /// The registers of a stopped thread.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -9,8 +9,8 @@ use super::target::{Room, Target};
 use super::worker::{Worker, paced, period};
 use super::{Process, check_event};
 use crate::formats::recording::Recording;
-use crate::record::sampler::config::SamplerConfig;
-use crate::record::sampler::error::SamplerError;
+use crate::record::config::SamplerConfig;
+use crate::record::error::SamplerError;
 
 /// The shortest and the longest wait between two searches.
 const FOR_THREADS: [Duration; 2] = [Duration::from_millis(2), Duration::from_millis(100)];

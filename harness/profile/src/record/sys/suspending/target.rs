@@ -6,7 +6,7 @@ use super::code_map::CodeMap;
 use super::stack::MAX_STACK_WORDS;
 use super::{Activity, Process, Registers, Stack, Thread};
 use crate::formats::recording::{Recording, Sample, StackCopy, ThreadChange, ThreadEvent};
-use crate::record::sampler::config::SamplerConfig;
+use crate::record::config::SamplerConfig;
 
 /// A thread that makes no progress is left alone for ever more rounds, up to this many.
 const MAX_ROUNDS_OFF: u32 = 8;

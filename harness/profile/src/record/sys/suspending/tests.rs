@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use super::target::{Room, Target};
 use super::*;
 use crate::formats::recording::Recording;
-use crate::record::sampler::config::SamplerConfig;
+use crate::record::config::SamplerConfig;
 
 const CODE: Range<u64> = 0x1000..0x2000;
 const SYSTEM_CALL: u64 = 0x1f00;

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use std::{fmt, panic};
 
 use super::Process;
-use crate::record::sampler::error::SamplerError;
+use crate::record::error::SamplerError;
 
 /// How long being stopped can take.
 const LONGEST_SLEEP: Duration = Duration::from_millis(20);

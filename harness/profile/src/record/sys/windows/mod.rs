@@ -24,7 +24,7 @@ pub(crate) use self::watch::Watched;
 use super::suspending::{self, Process as _, Thread as _};
 use crate::formats::event::Event;
 use crate::formats::recording::Recording;
-use crate::record::sampler::error::SamplerError;
+use crate::record::error::SamplerError;
 
 pub(crate) type PerfSampler = suspending::Outside<Process>;
 pub(crate) type TimerSampler = suspending::Inside<Process>;

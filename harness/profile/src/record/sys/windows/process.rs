@@ -19,7 +19,7 @@ use super::thread::Thread;
 use super::unwind::UnwindTables;
 use super::{has_exited, memory, own, text_from};
 use crate::formats::file::base_name;
-use crate::record::sampler::error::SamplerError;
+use crate::record::error::SamplerError;
 use crate::record::sys::suspending::{self, Code, Registers, Stack};
 
 /// `syscall` or `int 0x2e`, and the `ret` at which a thread in the kernel stands.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::host;
 use super::records::max_sample_bytes;
-use crate::record::sampler::config::SamplerConfig;
+use crate::record::config::SamplerConfig;
 
 /// Half of what `perf record` takes, which is the whole default allowance.
 const MAX_RING_BYTES: usize = 256 << 10;

@@ -8,7 +8,7 @@ use std::os::fd::{AsRawFd, FromRawFd};
 use perf_event_open_sys::{bindings as abi, ioctls, perf_event_open};
 
 use super::records::layout;
-use crate::record::sampler::config::SamplerConfig;
+use crate::record::config::SamplerConfig;
 
 #[derive(Debug)]
 pub(super) struct Counter(File);

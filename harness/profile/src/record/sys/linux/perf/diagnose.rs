@@ -4,7 +4,7 @@ use std::io;
 
 use super::host;
 use crate::formats::event::Event;
-use crate::record::sampler::error::SamplerError;
+use crate::record::error::SamplerError;
 use crate::record::sys::chosen::failed_to;
 
 /// The highest level at which an ordinary user may sample user space.

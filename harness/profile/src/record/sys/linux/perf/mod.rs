@@ -29,8 +29,8 @@ use super::clocks::now_ns;
 use super::failed_to;
 use crate::formats::event::Event;
 use crate::formats::recording::{Recording, Sample};
-use crate::record::sampler::config::SamplerConfig;
-use crate::record::sampler::error::SamplerError;
+use crate::record::config::SamplerConfig;
+use crate::record::error::SamplerError;
 
 const ATTACH_ATTEMPTS: usize = 8;
 

@@ -3,7 +3,7 @@
 use crate::formats::cursor::{ByteOrder, Cursor, Malformed};
 use crate::formats::perf_event::{self as abi, Frame, Layout, RegisterNumbers};
 use crate::formats::recording::{Recording, Sample};
-use crate::record::sampler::config::SamplerConfig;
+use crate::record::config::SamplerConfig;
 use crate::record::sys::chosen::arch::Registers;
 
 const NATIVE_ORDER: ByteOrder =

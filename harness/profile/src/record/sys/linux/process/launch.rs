@@ -7,7 +7,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{self, Child, Command};
 use std::{panic, thread};
 
-use crate::record::sampler::error::SamplerError;
+use crate::record::error::SamplerError;
 
 /// Calls `attach` with the pid between the fork and the `exec`. If it fails, the command never runs.
 pub(crate) fn spawn_sampled<T>(

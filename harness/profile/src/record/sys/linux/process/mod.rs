@@ -3,6 +3,7 @@
 mod launch;
 mod stat;
 mod stdio;
+mod trace;
 mod watch;
 
 use std::collections::BTreeMap;
@@ -11,6 +12,7 @@ use std::{fs, iter};
 
 pub(crate) use self::launch::{ask_to_end, spawn_sampled};
 use self::stat::{Stat, folder_of, fork_of};
+pub(crate) use self::trace::{Traced, is_on_cpu, may_trace, tids_of, turns_on_cpu, wake_promptly};
 pub(crate) use self::watch::Watched;
 use super::perf::threads_of;
 use crate::formats::file::DELETED;

@@ -26,9 +26,21 @@ pub(super) struct Stat(String);
 
 impl Stat {
     pub(super) fn of(pid: u32) -> Option<Self> {
-        let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+        Self::at(&format!("/proc/{pid}/stat"))
+    }
+
+    pub(super) fn of_thread(pid: u32, tid: u32) -> Option<Self> {
+        Self::at(&format!("/proc/{pid}/task/{tid}/stat"))
+    }
+
+    fn at(path: &str) -> Option<Self> {
+        let stat = fs::read(path).ok()?;
         // They follow its name, which can have any character.
         Some(Self(str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?.into()))
+    }
+
+    pub(super) fn is_runnable(&self) -> bool {
+        self.field(STATE) == Some('R')
     }
 
     fn is_zombie(&self) -> bool {

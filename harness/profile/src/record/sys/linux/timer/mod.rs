@@ -13,8 +13,8 @@ pub(crate) use signal::ThreadTimer;
 
 use self::store::Store;
 use crate::formats::recording::Recording;
-use crate::record::sampler::config::SamplerConfig;
-use crate::record::sampler::error::SamplerError;
+use crate::record::config::SamplerConfig;
+use crate::record::error::SamplerError;
 
 /// 64 MiB: a million samples without callers or stacks.
 const STORE_WORDS: usize = 8 << 20;

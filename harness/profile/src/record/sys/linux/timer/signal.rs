@@ -14,8 +14,8 @@ use super::pace::Pace;
 use super::store::Store;
 use super::{probe, stack};
 use crate::formats::recording::Sample;
-use crate::record::sampler::config::SamplerConfig;
-use crate::record::sampler::error::SamplerError;
+use crate::record::config::SamplerConfig;
+use crate::record::error::SamplerError;
 use crate::record::sys::chosen::arch::Registers;
 use crate::record::sys::chosen::failed_to;
 

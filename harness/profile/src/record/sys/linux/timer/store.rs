@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use std::{fmt, process, thread};
 
 use crate::formats::recording::{Recording, Sample, StackCopy};
-use crate::record::sampler::config::SamplerConfig;
+use crate::record::config::SamplerConfig;
 use crate::record::sys::chosen::arch::Registers;
 
 /// A record is a tag, the time, five registers, the number of callers, the callers and the top of

@@ -1,12 +1,9 @@
 //! The samplers' public face. `sys` does the work.
 
-pub(super) mod config;
-pub(super) mod error;
-
 use std::marker::PhantomData;
 
-use self::config::SamplerConfig;
-use self::error::SamplerError;
+use super::config::SamplerConfig;
+use super::error::SamplerError;
 use super::sys;
 use crate::formats::event::Event;
 use crate::formats::recording::Recording;

@@ -9,19 +9,19 @@ use yaxpeax_arm::armv8::a64::{InstDecoder, Opcode, Operand};
 
 use crate::formats::unwind::InstructionSet;
 
-pub(super) struct Instruction<'a> {
+pub(crate) struct Instruction<'a> {
     /// Counted through the code's pieces in their order.
-    pub(super) offset: u64,
-    pub(super) address: u64,
-    pub(super) bytes: &'a [u8],
+    pub(crate) offset: u64,
+    pub(crate) address: u64,
+    pub(crate) bytes: &'a [u8],
     /// Without the operand that `target` is, if that is a branch's.
-    pub(super) text: String,
-    pub(super) target: Option<Target>,
+    pub(crate) text: String,
+    pub(crate) target: Option<Target>,
 }
 
 /// An address that an instruction has in it.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Target {
+pub(crate) enum Target {
     Jump(u64),
     Call(u64),
     /// Relative to the instruction, so its bytes change when it moves.
@@ -32,7 +32,7 @@ pub(super) enum Target {
 
 /// Code can have data in it, which would put all that follows out of step. So an instruction starts
 /// at each of `known_starts`, which are offsets.
-pub(super) fn disassemble<'a>(
+pub(crate) fn disassemble<'a>(
     instruction_set: InstructionSet,
     pieces: &'a [(u64, Box<[u8]>)],
     known_starts: &BTreeSet<u64>,

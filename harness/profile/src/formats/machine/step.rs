@@ -5,17 +5,18 @@ use iced_x86::{Decoder, DecoderOptions, FlowControl, Mnemonic, OpKind, Register}
 use crate::formats::unwind::InstructionSet;
 
 #[derive(Clone, Copy)]
-pub(super) struct Step {
-    pub(super) size_bytes: usize,
-    pub(super) flow: Flow,
-    pub(super) stack: Stack,
+pub(crate) struct Step {
+    pub(crate) size_bytes: usize,
+    pub(crate) flow: Flow,
+    pub(crate) stack: Stack,
     /// The address and the size of data beside the code that it uses.
-    pub(super) constant: Option<(u64, u8)>,
+    pub(crate) constant: Option<(u64, u8)>,
 }
 
-/// A target is `None` if it is not in the instruction.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Flow {
+/// Where control goes after an instruction. A target is `None` if it is not in the instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Flow {
     Next,
     Nop,
     Call(Option<u64>),
@@ -30,14 +31,14 @@ pub(super) enum Flow {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Stack {
+pub(crate) enum Stack {
     Stays,
     Grows,
     Shrinks,
 }
 
 /// The bytes that a function with a frame usually starts with.
-pub(super) fn prologues(instruction_set: InstructionSet) -> &'static [&'static [u8]] {
+pub(crate) fn prologues(instruction_set: InstructionSet) -> &'static [&'static [u8]] {
     match instruction_set {
         // push rbp; mov rbp, rsp; perhaps after endbr64
         InstructionSet::X86_64 => {
@@ -49,7 +50,7 @@ pub(super) fn prologues(instruction_set: InstructionSet) -> &'static [&'static [
 }
 
 /// `bytes` is not empty.
-pub(super) fn step(instruction_set: InstructionSet, bytes: &[u8], address: u64) -> Step {
+pub(crate) fn step(instruction_set: InstructionSet, bytes: &[u8], address: u64) -> Step {
     match (instruction_set, bytes.first_chunk()) {
         (InstructionSet::X86_64, _) => x86_64(bytes, address),
         (InstructionSet::AArch64, Some(word)) => aarch64(u32::from_le_bytes(*word), address),
