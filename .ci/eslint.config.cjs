@@ -1,6 +1,6 @@
 const { recommended } = require("../target/readers/lib/node_modules/@eslint/js").configs;
 
-const given = ["console", "document", "gc", "process", "require", "window"];
+const given = ["console", "document", "gc", "process", "require", "WebAssembly", "window"];
 
 module.exports = [
   recommended,
