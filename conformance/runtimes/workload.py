@@ -20,6 +20,6 @@ def compile_anew() -> Callable[[int], int]:
 
 
 work = int(sys.argv[1])
-print(sum(map(calling, range(work * 6_000_000))))
+print(sum(map(calling, range(work * 12_000_000))))
 print(sum(recursing(200) for _ in range(work * 10_000)))
 print(sum(sum(map(compile_anew(), range(100_000))) for _ in range(work * 10)))

@@ -1,5 +1,6 @@
 //! One run of someone else's VM, laid out for each consumer as if it had been recorded for that one.
 
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::Path;
@@ -28,7 +29,7 @@ pub struct Foreign<'a> {
 
 impl Foreign<'_> {
     /// How often each recorder samples it.
-    pub const FREQUENCY_HZ: u32 = 2000;
+    pub const FREQUENCY_HZ: u32 = 4000;
 
     /// Whether `consumer` reads perf's recording and not ours; or why it can read neither.
     pub fn needs_perf(consumer: &dyn Consumer) -> Result<bool, &'static str> {
@@ -40,7 +41,13 @@ impl Foreign<'_> {
         let perf = host.perf().map_err(|_| Error::Usage("perf cannot record here".into()))?;
         let mut wrapped = Command::new(&perf.path);
         wrapped.args(perf_options(host, Self::FREQUENCY_HZ)).args(["--quiet", "-o"]).arg(perf_data);
-        wrapped.arg("--").arg(command.get_program()).args(command.get_args());
+        // perf puts its own folders first on PATH, which could start another program of that name.
+        let path = std::env::var_os("PATH").unwrap_or_default();
+        let program = which::which(command.get_program()).map_err(|error| {
+            Error::Usage(format!("cannot run {:?}: {error}", command.get_program()))
+        })?;
+        wrapped.args(["--", "env"]).arg([OsStr::new("PATH"), &path].join(OsStr::new("=")));
+        wrapped.arg(program).args(command.get_args());
         wrapped.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
         command.get_current_dir().map(|dir| wrapped.current_dir(dir));
         Ok(wrapped)

@@ -219,7 +219,13 @@ fn consumers_are_scored_on_what_the_probes_bore_out() {
     );
     assert_eq!(each(&report, "cells", "subject"), ["mistaken"; 4]);
 
-    let (_, report) = verify(&folder, "--consumer perf-jitdump -- ./mistaken silent-reuse");
+    // perf would find the system's `true`.
+    folder.shell("mkdir bin; cp mistaken bin/true");
+    let path = format!("{}:{}", folder.path("bin").display(), std::env::var("PATH").unwrap());
+    let mut refuted =
+        folder.command("verify --format json --consumer perf-jitdump -- true silent-reuse");
+    let report: Value =
+        serde_json::from_slice(&refuted.env("PATH", path).output().unwrap().stdout).unwrap();
     let cell = &report["cells"][0];
     assert!(
         cell["verdict"] == "inconclusive"
@@ -228,7 +234,7 @@ fn consumers_are_scored_on_what_the_probes_bore_out() {
         "{cell:#}"
     );
 
-    fs::write(folder.path("a.toy"), fs::read(fixture("turns.toy")).unwrap()).unwrap();
+    fs::copy(fixture("turns.toy"), folder.path("a.toy")).unwrap();
     let vm = format!("{JITPROOF} run a.toy --tier baseline --emit perf-map,journal --out jit");
     let (status, report) = verify(&folder, &format!("--consumer perf-map -- {vm}"));
     folder.shell("for file in jit/*; do rm -f /tmp/perf-$(echo $file | tr -cd 0-9).map; done");

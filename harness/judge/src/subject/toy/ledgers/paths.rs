@@ -64,7 +64,8 @@ impl Paths {
         let mut frames = codes.collect::<Option<Vec<_>>>()?;
         let entry = ids.iter().position(|id| self.entries.contains(id));
         let outer = frames.split_off(entry.map_or(ids.len(), |index| index + 1));
-        let outer = (is_witnessed && path == 0).then_some(outer);
+        // While an entry itself runs, the witness has only its id.
+        let outer = (!self.entries.contains(&owner) && path == 0).then_some(outer);
         Some(Stack { frames, outer, ..Stack::default() })
     }
 }

@@ -186,6 +186,8 @@ fn a_stack_goes_on_beyond_the_entry_that_native_code_called() {
     let ids =
         [frames, outer.as_ref().unwrap()].map(|it| Vec::from_iter(it.iter().map(|code| code.id)));
     assert_eq!(ids, [[2, 1], [2, 1]]);
+    let in_entry = establish(&ledger(&changes), &[sample(5, 0x1010, 1)]).unwrap();
+    assert_eq!(in_entry.hits[0].stack.as_ref().unwrap().outer, None);
 }
 
 #[test]
