@@ -118,11 +118,11 @@ impl Switches {
                 _ if !is_command(runtime) => others.extend(variables.iter().map(|it| it.0)),
                 Ok(()) if variables.is_empty() => {}
                 Ok(()) => switches.notes.push(format!(
-                    "for {}, set {}",
+                    "for {}, jitproof has set {}",
                     runtime.name,
                     Vec::from_iter(shown).join(" ")
                 )),
-                Err(why) => switches.notes.push(format!("set nothing for {}: {why}", runtime.name)),
+                Err(why) => switches.notes.push(format!("jitproof has set nothing for {}: {why}", runtime.name)),
             }
             let additions = Vec::from_iter(variables.into_iter().map(|(_, addition, _)| addition));
             switches.set.extend((!additions.is_empty()).then_some(Set { runtime, additions }));
@@ -130,7 +130,7 @@ impl Switches {
         if !others.is_empty() {
             let names = others.join(", ");
             switches.notes.push(format!(
-                "for any runtime that the command starts, set {names}. --as-is sets nothing"
+                "for any runtime that the command starts, jitproof has set {names}. --as-is turns that off"
             ));
         }
         Ok(Some(switches))
