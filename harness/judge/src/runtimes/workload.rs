@@ -5,13 +5,13 @@ use std::path::Path;
 use jitproof_profile::grouped;
 
 use crate::verdict::Verdict;
-use crate::verify::Met;
+use crate::verify::ProbedCode;
 
 const MIN_PROBES: usize = 5;
 const MIN_PERCENT_IN_PARAGRAPH: usize = 95;
 
 /// Each of the `hot` functions must be met, and in their order.
-pub(super) fn confirm(hot: &[String], met: &[Met]) -> Result<(), String> {
+pub(super) fn confirm(hot: &[String], met: &[ProbedCode]) -> Result<(), String> {
     let mut earlier = None;
     for function in hot {
         let places = Vec::from_iter((0..met.len()).filter(|&at| is_in(&met[at], function)));
@@ -36,7 +36,7 @@ pub(super) fn judge_lines(
     file_name: &str,
     source: &str,
     function: &str,
-    met: &[Met],
+    met: &[ProbedCode],
 ) -> (Verdict, String) {
     let lines = Vec::from_iter(source.lines().zip(1..));
     let mut paragraphs = lines.split(|(line, _)| line.trim().is_empty());
@@ -75,7 +75,7 @@ pub(super) fn judge_lines(
     }
 }
 
-fn is_in(met: &Met, function: &str) -> bool {
+fn is_in(met: &ProbedCode, function: &str) -> bool {
     met.name.as_ref().is_some_and(|name| has_word(name, function))
 }
 
@@ -87,8 +87,8 @@ fn has_word(text: &str, word: &str) -> bool {
 mod tests {
     use super::*;
 
-    fn met(runs: &[(&str, u32, usize)]) -> Vec<Met> {
-        let met = |name: &str, line| Met {
+    fn met(runs: &[(&str, u32, usize)]) -> Vec<ProbedCode> {
+        let met = |name: &str, line| ProbedCode {
             name: Some(format!("JS:*{name}")),
             line: (line > 0).then(|| ("/a/w.js".into(), line)),
         };

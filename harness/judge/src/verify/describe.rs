@@ -19,7 +19,8 @@ const MAX_SHORTFALL_BYTES: u64 = 16 << 10;
 /// Code that has moved is looked for by so many bytes.
 const LIKE_BYTES: usize = 16;
 
-pub(super) struct Witness<'a> {
+/// One fault, with all that it takes to describe it.
+pub(super) struct Case<'a> {
     pub(super) announcements: &'a Announcements,
     pub(super) probe: &'a Probe,
     pub(super) fault: &'a Fault<'a>,
@@ -33,7 +34,7 @@ enum Origin<'a> {
     Unknown,
 }
 
-impl Witness<'_> {
+impl Case<'_> {
     /// The announced name of the code at fault, or else its address.
     pub(super) fn name(&self) -> String {
         match (&self.fault.code, self.origin()) {

@@ -10,7 +10,7 @@ use jitproof_profile::lint::{self, Severity};
 use jitproof_profile::probe::{Announcements, SavedFile};
 use serde::{Serialize, Serializer};
 
-use super::describe::Witness;
+use super::describe::Case;
 use super::examine::Examined;
 
 const MAX_NAMES: usize = 10;
@@ -54,7 +54,7 @@ pub(super) fn of_probes(
         for fault in faults {
             let code =
                 fault.code.as_ref().map(|it| it.code.name()).ok_or(fault.address / NEAR_BYTES);
-            by_kind.entry(fault.kind).or_default().entry(code).or_default().push(Witness {
+            by_kind.entry(fault.kind).or_default().entry(code).or_default().push(Case {
                 announcements,
                 probe,
                 fault,

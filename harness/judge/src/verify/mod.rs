@@ -15,5 +15,5 @@ mod truth;
 
 pub use audit::Audit;
 pub use findings::Problem;
-pub(crate) use run::Met;
+pub(crate) use run::ProbedCode;
 pub use run::{Program, Verification, Verify};

@@ -46,7 +46,7 @@ pub struct Verification {
     pub(super) name: String,
     pub(super) probes: u64,
     /// The probes in generated code, in the order of time.
-    pub(crate) met: Vec<Met>,
+    pub(crate) met: Vec<ProbedCode>,
     pub(crate) rules: Vec<RuleResult>,
     /// The gravest first.
     pub findings: Vec<Problem>,
@@ -62,7 +62,7 @@ pub struct Verification {
 
 /// What was announced of the code at one probe.
 #[derive(Clone, Debug)]
-pub(crate) struct Met {
+pub(crate) struct ProbedCode {
     pub(crate) name: Option<String>,
     pub(crate) line: Option<(String, u32)>,
 }
@@ -178,7 +178,7 @@ impl Verification {
         let verification = Self {
             name: name.into(),
             probes: probes.len() as u64,
-            met: examined.iter().map(Met::new).collect(),
+            met: examined.iter().map(ProbedCode::new).collect(),
             rules: Rule::ALL.map(|rule| RuleResult::new(rule, &examined, &findings)).into(),
             evidence: evidence(&examined),
             findings,
@@ -213,7 +213,7 @@ impl Verification {
     }
 }
 
-impl Met {
+impl ProbedCode {
     fn new(Examined { code, .. }: &Examined) -> Self {
         let code = code.as_ref().map(|it| it.code);
         let line = code.and_then(|it| Some((of_bytes(it.source_file()?).into(), it.line()?)));

@@ -122,7 +122,9 @@ impl Switches {
                     runtime.name,
                     Vec::from_iter(shown).join(" ")
                 )),
-                Err(why) => switches.notes.push(format!("jitproof has set nothing for {}: {why}", runtime.name)),
+                Err(why) => switches
+                    .notes
+                    .push(format!("jitproof has set nothing for {}: {why}", runtime.name)),
             }
             let additions = Vec::from_iter(variables.into_iter().map(|(_, addition, _)| addition));
             switches.set.extend((!additions.is_empty()).then_some(Set { runtime, additions }));
