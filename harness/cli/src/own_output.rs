@@ -12,13 +12,13 @@ const SIGNS: &[(&str, &str)] = &[
     (r#"{"schema":1,"samples":"#, ""),
     (r#"{"schema":1,"measure":"#, ""),
     (r#"{"meta":{"categories":"#, r#""startTime":0"#),
-    ("{\n  \"schema\": 1,\n  \"oracle\":", ""),
     (r#"{"loads":"#, r#""moves":"#),
     ("<!DOCTYPE html>", "<title>jitproof"),
     ("<!DOCTYPE html>", "<title>Hot code: "),
     ("<?xml", "green: generated; yellow: ambiguous"),
     ("before: ", "\nafter:  "),
 ];
+const MATRIX_START: &str = "{\n  \"schema\": 1,\n  \"oracle\":";
 /// The header that a pprof file has from us: no name, no time and no system.
 const OWN_GZIP: &[u8] = b"\x1f\x8b\x08\0\0\0\0\0\x04\xff";
 
@@ -29,6 +29,8 @@ pub(crate) enum Kind {
     Marked,
     /// With no callers, that looks like any list of names and numbers. Only this replaces one.
     Folded,
+    /// A matrix in JSON is input to `merge`, and can be all that is left of a run. Only this replaces one.
+    Survey,
 }
 
 /// An empty file counts, as `mktemp` makes it.
@@ -52,6 +54,7 @@ pub(crate) fn is_own_output(path: &Path, new: Kind) -> bool {
         || start.starts_with(OWN_GZIP)
         || start.is_empty()
         || was_folded
+        || (new == Kind::Survey && text.starts_with(MATRIX_START))
         || text.lines().next().is_some_and(is_table_heading)
 }
 

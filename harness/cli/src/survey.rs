@@ -6,6 +6,7 @@ use clap::builder::NonEmptyStringValueParser;
 use jitproof_consumers::{Error, platform};
 use jitproof_judge::{Format, Status};
 
+use crate::own_output::Kind;
 use crate::result_file::ResultFile;
 use crate::{Result, output, progress};
 
@@ -28,7 +29,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn main(args: Args) -> Result<Status> {
-    let (suite, file) = (crate::suite()?, ResultFile::reserve(&args.output)?);
+    let (suite, file) = (crate::suite()?, ResultFile::reserve_for(&args.output, Kind::Survey)?);
     let host = args.host.unwrap_or_else(platform);
     let mut usual = suite.check(&args.scenarios)?;
     let mut on_hardware = usual.clone();
