@@ -93,6 +93,9 @@ pub(super) trait Companion {
     }
 
     fn add_to_polled(&mut self, _polled: &mut Recording) {}
+
+    /// No more time will pass, though the target may run on.
+    fn end(&mut self) {}
 }
 
 struct CodeWatcher;
@@ -211,6 +214,7 @@ pub(super) fn record_with<C: Companion>(
         });
         is_behind = taken.min().is_some_and(|until_ns| stream.advance(until_ns));
     }
+    companion.end();
     for (sampler, event) in samplers.into_iter().zip(0..) {
         match sampler.finish() {
             Ok(recording) => stream.add(recording, event),

@@ -48,6 +48,7 @@ fn sound_code_has_no_error_and_no_warning() {
         "reused",
         "short-calls",
         "signals",
+        "long-transfers",
         "child",
         "short-threads",
     ] {

@@ -58,7 +58,7 @@ struct Prober {
     running: Vec<(u32, u32)>,
     /// By tid, how often each of those had been given a CPU when it was last stopped.
     turns: HashMap<u32, u64>,
-    /// Those that did not stop in time. Each is let go once it has.
+    /// Those that did not stop in time, or wait for a transfer. Each is let go as soon as it can be.
     slow: Vec<Traced>,
     refusal: Option<String>,
     /// Those up to this time have been given to the recording as samples.
@@ -79,15 +79,13 @@ impl Companion for Prober {
             && due < until
             && !self.running.is_empty()
         {
-            sleep(due.saturating_duration_since(Instant::now()));
+            self.wait_until(due);
             let (pid, tid) = self.running[fastrand::usize(..self.running.len())];
             let stopped = self.probe(pid, tid, stream).unwrap_or_default();
             let gap = self.gap.max(stopped * RUN_PER_STOP).mul_f64(0.5 + fastrand::f64());
             self.due = Some(Instant::now() + gap);
-            self.release_slow();
         }
-        sleep(until.saturating_duration_since(Instant::now()));
-        self.release_slow();
+        self.wait_until(until);
         if self.probes.len() >= MAX_PROBES {
             self.probes.retain(|_| fastrand::bool());
             self.gap *= 2;
@@ -108,6 +106,12 @@ impl Companion for Prober {
         let new = self.probes.iter().rev().take_while(|it| it.sample.time_ns > self.given_ns);
         polled.samples.extend(new.map(|it| it.sample.clone()));
         self.given_ns = sys::now_ns();
+    }
+
+    fn end(&mut self) {
+        self.release_slow_until(Instant::now() + TIME_TO_STOP);
+        self.slow.iter_mut().for_each(Traced::hurry);
+        self.release_slow_until(Instant::now());
     }
 }
 
@@ -142,15 +146,16 @@ impl Prober {
         while asked.elapsed() < TIME_TO_STOP {
             match traced.poll() {
                 Stop::Done(stopped) => {
-                    stopped_for = self.look(pid, tid, stopped.registers(), stream)
+                    stopped_for = self.look(pid, tid, stopped.registers(), stream);
+                    break;
                 }
-                Stop::Gone => return stopped_for,
+                Stop::Gone => return None,
                 Stop::Pending if asked.elapsed() < SPIN => yield_now(),
                 Stop::Pending => sleep(SPIN / 4),
             }
         }
         self.slow.push(traced);
-        self.release_slow();
+        self.release_slow_until(Instant::now());
         stopped_for
     }
 
@@ -176,7 +181,19 @@ impl Prober {
         Some(began.elapsed())
     }
 
-    fn release_slow(&mut self) {
-        self.slow.retain_mut(|traced| !matches!(traced.poll(), Stop::Gone));
+    fn wait_until(&mut self, moment: Instant) {
+        self.release_slow_until(moment);
+        sleep(moment.saturating_duration_since(Instant::now()));
+    }
+
+    /// Tries at least once.
+    fn release_slow_until(&mut self, moment: Instant) {
+        loop {
+            self.slow.retain_mut(|traced| !matches!(traced.poll(), Stop::Gone));
+            if self.slow.is_empty() || Instant::now() >= moment {
+                return;
+            }
+            sleep(SPIN / 4);
+        }
     }
 }

@@ -34,6 +34,10 @@ impl Traced {
         match *self {}
     }
 
+    pub(crate) fn hurry(&mut self) {
+        match *self {}
+    }
+
     pub(crate) fn poll(&mut self) -> Stop<&Self> {
         match *self {}
     }

@@ -62,23 +62,32 @@ pub(super) fn of_traced(all: &libc::user_regs_struct) -> stop::Registers {
     stop::Registers { instruction_pointer, stack_pointer, frame_pointer, link_register, captured }
 }
 
-/// A stop makes a few system calls, such as `epoll_wait`, fail with EINTR. This has the kernel make
-/// the call again, unless a signal's handler runs. Gives whether it changed anything.
-#[cfg(target_arch = "x86_64")]
-pub(super) fn restart_interrupted_call(all: &mut libc::user_regs_struct) -> bool {
-    const ERESTARTNOHAND: i64 = 514;
-    let (call, result) = (all.orig_rax.cast_signed(), all.rax.cast_signed());
-    let was_interrupted = call >= 0 && call != libc::SYS_close && result == -i64::from(libc::EINTR);
-    if was_interrupted {
-        all.rax = (-ERESTARTNOHAND).cast_unsigned();
-    }
-    was_interrupted
+/// The system call from which a stopped thread is about to return.
+pub(super) struct EndedCall {
+    pub(super) number: i64,
+    pub(super) arguments: [u64; 4],
+    pub(super) result: i64,
 }
 
-/// The call's first argument has gone by then.
-#[cfg(target_arch = "aarch64")]
-pub(super) fn restart_interrupted_call(_: &mut libc::user_regs_struct) -> bool {
-    false
+/// On AArch64 the result has replaced the first argument by then.
+pub(super) fn ended_call(_all: &libc::user_regs_struct) -> Option<EndedCall> {
+    cfg_select! {
+        target_arch = "x86_64" => {
+            let (number, result) = (_all.orig_rax.cast_signed(), _all.rax.cast_signed());
+            let arguments = [_all.rdi, _all.rsi, _all.rdx, _all.r10];
+            (number >= 0).then_some(EndedCall { number, arguments, result })
+        }
+        _ => { None }
+    }
+}
+
+pub(super) fn with_result(mut all: libc::user_regs_struct, result: i64) -> libc::user_regs_struct {
+    let register = cfg_select! {
+        target_arch = "x86_64" => { &mut all.rax }
+        _ => { &mut all.regs[0] }
+    };
+    *register = result.cast_unsigned();
+    all
 }
 
 /// The CPU's own counter, with which some runtimes stamp their jitdumps.

@@ -4,6 +4,7 @@ mod launch;
 mod stat;
 mod stdio;
 mod trace;
+mod transfer;
 mod watch;
 
 use std::collections::BTreeMap;

@@ -10,6 +10,7 @@ use std::{fs, io, mem, ptr, thread};
 use super::super::arch;
 use super::super::perf::threads_of;
 use super::stat::Stat;
+use super::transfer::Transfer;
 use crate::record::error::SamplerError;
 use crate::record::sys::stop::{Registers, Stop};
 
@@ -70,9 +71,12 @@ pub(crate) struct Traced {
     /// The exit status of this one is for its `Child`.
     own_child: u32,
     is_detached: bool,
+    /// It stays stopped until this is finished.
+    transfer: Option<Transfer>,
+    may_be_held: bool,
 }
 
-/// It runs on when this is dropped.
+/// It runs on when this is dropped, or once the call that it was in is finished.
 pub(crate) struct Stopped<'a> {
     traced: &'a mut Traced,
     /// One that reached it first, and must be passed on; or 0.
@@ -84,11 +88,16 @@ impl Traced {
         request(libc::PTRACE_SEIZE as _, tid, 0)?;
         // If this fails then it is exiting, which `poll` finds.
         _ = request(libc::PTRACE_INTERRUPT as _, tid, 0);
-        Ok(Self { pid, tid, own_child, is_detached: false })
+        Ok(Self { pid, tid, own_child, is_detached: false, transfer: None, may_be_held: true })
     }
 
     pub(crate) fn tid(&self) -> u32 {
         self.tid
+    }
+
+    /// From now on, a transfer that would have to wait is left short.
+    pub(crate) fn hurry(&mut self) {
+        self.may_be_held = false;
     }
 
     pub(crate) fn poll(&mut self) -> Stop<Stopped<'_>> {
@@ -140,10 +149,31 @@ impl Stopped<'_> {
     fn all_registers(&self) -> Option<libc::user_regs_struct> {
         // SAFETY: it has only integers.
         let mut registers = unsafe { mem::zeroed() };
-        self.transfer(libc::PTRACE_GETREGSET as _, &mut registers).ok().map(|()| registers)
+        self.exchange(libc::PTRACE_GETREGSET as _, &mut registers).ok().map(|()| registers)
     }
 
-    fn transfer(&self, request: u32, registers: &mut libc::user_regs_struct) -> io::Result<()> {
+    /// Makes up for what the stop did to a system call. Gives whether that needs more time.
+    fn mend_call(&mut self) -> Option<bool> {
+        /// The kernel then makes the call again, unless a signal's handler runs.
+        const ERESTARTNOHAND: i64 = 514;
+        let registers = self.all_registers()?;
+        let call = arch::ended_call(&registers)?;
+        let (pid, tid, transfer) = (self.traced.pid, self.traced.tid, self.traced.transfer.take());
+        let set_result = |result| {
+            self.exchange(libc::PTRACE_SETREGSET as _, &mut arch::with_result(registers, result))
+        };
+        // A stop makes a few fail in this way, such as `epoll_wait`.
+        if call.result == -i64::from(libc::EINTR) && call.number != libc::SYS_close {
+            _ = set_result(-ERESTARTNOHAND);
+        }
+        let mut transfer = transfer.or_else(|| Transfer::rest_of(&call, pid, tid))?;
+        let has_more = transfer.advance(|count| set_result(count.cast_signed()));
+        self.traced.transfer = has_more.then_some(transfer);
+        // A signal that reached it first would have ended the call.
+        Some(has_more && self.signal == 0 && self.traced.may_be_held)
+    }
+
+    fn exchange(&self, request: u32, registers: &mut libc::user_regs_struct) -> io::Result<()> {
         let mut place = libc::iovec {
             iov_len: size_of_val(registers),
             iov_base: ptr::from_mut(registers).cast(),
@@ -157,10 +187,8 @@ impl Stopped<'_> {
 
 impl Drop for Stopped<'_> {
     fn drop(&mut self) {
-        if let Some(mut registers) = self.all_registers()
-            && arch::restart_interrupted_call(&mut registers)
-        {
-            _ = self.transfer(libc::PTRACE_SETREGSET as _, &mut registers);
+        if self.mend_call() == Some(true) {
+            return;
         }
         self.traced.is_detached =
             request(libc::PTRACE_DETACH as _, self.traced.tid, self.signal).is_ok();
