@@ -37,14 +37,15 @@ pub(super) fn render(report: &Report) -> String {
     junit.to_string().expect("writing to a string cannot fail")
 }
 
-/// A case fails just when the cell is unexpected. A failure of an unlisted version is no pass, nor
-/// is a cell that chance decides, so those are skipped.
+/// A cell that chance decides is no pass, so it is skipped.
 fn status(style: Style, verdict: Verdict) -> TestCaseStatus {
     match (style, verdict) {
-        (Style::Unexpected, Verdict::Pass | Verdict::Fail) => {
+        (Style::Unexpected | Style::Unlisted, Verdict::Pass | Verdict::Fail) => {
             TestCaseStatus::non_success(NonSuccessKind::Failure)
         }
-        (Style::Unexpected, _) => TestCaseStatus::non_success(NonSuccessKind::Error),
+        (Style::Unexpected | Style::Unlisted, _) => {
+            TestCaseStatus::non_success(NonSuccessKind::Error)
+        }
         (Style::Pass | Style::Known, _) => TestCaseStatus::success(),
         _ => TestCaseStatus::skipped(),
     }

@@ -151,6 +151,7 @@ fn failures_of_an_unlisted_version_come_first_though_the_exit_status_is_0() {
     assert_eq!(report.status(), Status::AsExpected);
     assert!(plain(&report.table(80)).starts_with("perf-map 6.1.195 fails 1 of 1 judged, on a."));
     assert!(report.render(Format::Markdown).starts_with("**perf-map 6.1.195** fails 1 of 1"));
+    assert!(report.render(Format::Junit).contains("<failure message="));
     let page = report.html();
     assert!(page[..page.find("<main>").unwrap()].contains("This version is not listed"));
 }
