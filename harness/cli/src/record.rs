@@ -57,13 +57,13 @@ pub(crate) fn main(args: Args) -> Result<Status> {
     if args.output == Path::new("-") {
         return Err("a recording cannot go to stdout, which is the command's; name a file".into());
     }
-    let stop = jitproof_consumers::sys::catch_ending_signals()?;
+    let signals = jitproof_consumers::sys::CaughtSignals::catch()?;
     let mut file = RecordingFile::create(&args.output)?;
     let target = match (args.pid, args.command.split_first()) {
         (Some(pid), _) => Target::Process(pid),
         (None, Some((program, arguments))) => {
             let mut command = Command::new(program);
-            command.args(arguments);
+            signals.pass_on_ignored(command.args(arguments));
             let added = (!args.as_is).then(|| {
                 Switches::add_to(&mut command, jitproof_collector::LIBRARY, Purpose::Record)
             });
@@ -88,7 +88,7 @@ pub(crate) fn main(args: Args) -> Result<Status> {
     };
 
     let Recorded { samples, jit_files, exit_status, warnings, write_error, .. } =
-        jitproof_profile::record(target, &options, file.writer(), &stop)?;
+        jitproof_profile::record(target, &options, file.writer(), &signals.stop)?;
     warnings.iter().for_each(|warning| output::warning(warning));
     file.finish(write_error, samples)?;
     let (count, path) = (grouped(samples), args.output.display());

@@ -48,11 +48,13 @@ enum Format {
 
 pub(crate) fn main(args: Args) -> Result<Status> {
     let page = args.html.as_deref().map(ResultFile::reserve).transpose()?;
-    let stop = jitproof_consumers::sys::catch_ending_signals()?;
+    let signals = jitproof_consumers::sys::CaughtSignals::catch()?;
     let command = Switchable::new(args.command, jitproof_collector::LIBRARY);
-    let program = command.program((!args.as_is).then_some(Purpose::Announce))?;
+    let mut program = command.program((!args.as_is).then_some(Purpose::Announce))?;
+    signals.pass_on_ignored(&mut program.0);
     program.1.iter().flat_map(Switches::notes).for_each(|note| output::note(note));
-    let found = Verify { consumers: args.consumers, tools: args.tools }.run(program, &stop)?;
+    let found =
+        Verify { consumers: args.consumers, tools: args.tools }.run(program, &signals.stop)?;
 
     found.warnings.iter().for_each(|warning| output::warning(warning));
     if let Some(status) = found.exit_status.filter(|status| !status.success()) {

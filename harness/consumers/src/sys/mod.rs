@@ -16,4 +16,4 @@ pub use imp::{
 };
 pub(crate) use imp::{Group, is_root, locked_bytes_per_cpu, path_from_bytes, symlink};
 pub(crate) use signals::SignalDeferral;
-pub use signals::{catch_ending_signals, interrupted};
+pub use signals::{CaughtSignals, interrupted};

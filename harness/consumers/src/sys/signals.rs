@@ -1,8 +1,11 @@
 //! Signals that wait for the cleaning up.
 
 use std::io;
+use std::process::Command;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+
+use super::imp;
 
 /// While any of these lives, the signals that end a process only set [`interrupted`]. When the last
 /// is dropped, such a signal ends the process as it would have.
@@ -18,13 +21,29 @@ struct Signals {
 
 static SIGNALS: LazyLock<Signals> = LazyLock::new(Signals::default);
 
-/// From now on, Ctrl-C and the like set the flag and do not end the process.
-pub fn catch_ending_signals() -> io::Result<Arc<AtomicBool>> {
-    let was_signalled = Arc::new(AtomicBool::new(false));
-    for signal in super::imp::ending_signals() {
-        signal_hook::flag::register(signal, Arc::clone(&was_signalled))?;
+/// Once there is one, Ctrl-C and the like do not end the process.
+pub struct CaughtSignals {
+    /// Set by each that asks to end.
+    pub stop: Arc<AtomicBool>,
+    were_ignored: Vec<i32>,
+}
+
+impl CaughtSignals {
+    /// `Ctrl-\` is left to the command, which it reaches too: Java prints its threads, and runs on.
+    pub fn catch() -> io::Result<Self> {
+        let were_ignored = imp::ending_signals().filter(|&it| imp::is_ignored(it)).collect();
+        let stop = Arc::default();
+        for signal in imp::ending_signals() {
+            let flag = if imp::is_quit(signal) { Arc::default() } else { Arc::clone(&stop) };
+            signal_hook::flag::register(signal, flag)?;
+        }
+        Ok(Self { stop, were_ignored })
     }
-    Ok(was_signalled)
+
+    /// Has `command` ignore those that it would have, had it been run in our place.
+    pub fn pass_on_ignored(&self, command: &mut Command) {
+        imp::ignore_in(command, self.were_ignored.clone());
+    }
 }
 
 /// Whether a signal is waiting to end the process.
@@ -36,7 +55,7 @@ impl SignalDeferral {
     pub(crate) fn start() -> io::Result<Self> {
         let mut holders = SIGNALS.holders.lock().unwrap_or_else(PoisonError::into_inner);
         if holders.is_none() {
-            for signal in super::imp::ending_signals() {
+            for signal in imp::ending_signals() {
                 let (pending, unheld) = (SIGNALS.pending.clone(), SIGNALS.unheld.clone());
                 signal_hook::flag::register_usize(signal, pending, signal as usize)?;
                 signal_hook::flag::register_conditional_default(signal, unheld)?;

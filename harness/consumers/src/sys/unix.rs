@@ -16,7 +16,7 @@ use rustix::process::{
     Pid, Resource, Signal, WaitId, WaitIdOptions, geteuid, getrlimit, kill_process,
     kill_process_group, test_kill_process_group, waitid,
 };
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 
 /// Whether this is Linux, where perf and its kin run.
 pub const IS_LINUX: bool = cfg!(target_os = "linux");
@@ -143,11 +143,26 @@ impl Group {
 
 /// Under nohup, a hang-up must stay harmless.
 pub(super) fn ending_signals() -> impl Iterator<Item = i32> {
-    [SIGINT, SIGTERM].into_iter().chain((!is_ignored(SIGHUP)).then_some(SIGHUP))
+    [SIGINT, SIGTERM].into_iter().chain([SIGHUP, SIGQUIT].into_iter().filter(|&it| !is_ignored(it)))
+}
+
+pub(super) fn is_quit(signal: i32) -> bool {
+    signal == SIGQUIT
 }
 
 #[allow(unsafe_code)]
-fn is_ignored(signal: i32) -> bool {
+pub(super) fn ignore_in(command: &mut Command, signals: Vec<i32>) {
+    // SAFETY: `signal` may be called after a fork, and nothing is allocated.
+    unsafe {
+        command.pre_exec(move || {
+            signals.iter().for_each(|&signal| _ = libc::signal(signal, libc::SIG_IGN));
+            Ok(())
+        })
+    };
+}
+
+#[allow(unsafe_code)]
+pub(super) fn is_ignored(signal: i32) -> bool {
     // SAFETY: all zeros is a valid `sigaction`, and with no new action the call only fills it in.
     unsafe {
         let mut action: libc::sigaction = std::mem::zeroed();

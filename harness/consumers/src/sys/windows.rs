@@ -42,6 +42,17 @@ pub(super) fn ending_signals() -> impl Iterator<Item = i32> {
     [SIGINT].into_iter()
 }
 
+pub(super) fn is_quit(_signal: i32) -> bool {
+    false
+}
+
+/// A child inherits that from the console, whatever is caught here.
+pub(super) fn is_ignored(_signal: i32) -> bool {
+    false
+}
+
+pub(super) fn ignore_in(_command: &mut Command, _signals: Vec<i32>) {}
+
 pub(crate) fn path_from_bytes(bytes: &[u8]) -> Option<&Path> {
     str::from_utf8(bytes).ok().map(Path::new)
 }

@@ -29,7 +29,7 @@ const ON_RUNTIMES: [&str; 3] = ["builtin", "perf-jitdump", "samply"];
 impl Check {
     /// Runs the check. The program must have called [`enter_if_child`](crate::enter_if_child).
     ///
-    /// Meanwhile SIGINT, SIGTERM and SIGHUP are put off: they end the process once every running
+    /// Meanwhile signals such as SIGINT are put off: they end the process once every running
     /// check has stopped its children and removed its files.
     pub fn run(&self, progress: &(dyn Fn(Progress) + Sync)) -> Result<Report, Error> {
         let consumers = choose(&self.consumers, &self.other_consumers)?;

@@ -16,6 +16,7 @@ pub(super) fn add_to(suite: &mut Suite) {
         a_running_process_is_recorded_and_left_running,
         a_running_child_with_no_files_has_its_parents_code_of_the_fork,
         an_interrupt_ends_the_command_and_saves_the_recording,
+        a_command_keeps_its_ignored_signals_and_a_quit_is_left_to_it,
         a_duration_ends_the_commands_descendants_and_names_any_that_stay,
         a_command_that_fails_is_a_finding_and_one_that_cannot_start_saves_nothing,
         annotate_shows_source_and_bytecode_and_diff_a_slower_function,
@@ -173,6 +174,16 @@ fn an_interrupt_ends_the_command_and_saves_the_recording() {
     assert!(recorder.wait().unwrap().success());
     let pid = &folder.report("jitproof.samples --by thread")["rows"][0]["pid"];
     assert!(pid.is_u64() && !Path::new(&format!("/proc/{pid}")).exists());
+}
+
+fn a_command_keeps_its_ignored_signals_and_a_quit_is_left_to_it() {
+    let folder = Folder::new();
+    let script = "kill -INT $$; kill -QUIT $PPID; sleep 0.2; touch ended";
+    for command in ["record", "verify"] {
+        let run = format!("env --ignore-signal=INT --default-signal=QUIT {JITPROOF} {command}");
+        // `verify` meets no generated code.
+        folder.shell(&format!("{run} -- sh -c '{script}' || test $? = 2 && rm ended"));
+    }
 }
 
 fn a_duration_ends_the_commands_descendants_and_names_any_that_stay() {
