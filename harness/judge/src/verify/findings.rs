@@ -12,10 +12,14 @@ use serde::{Serialize, Serializer};
 
 use super::describe::Case;
 use super::examine::Examined;
+use super::rules::{Kind, MIN_PROBES_FOR_ERROR};
 
 const MAX_NAMES: usize = 10;
 /// Unannounced addresses this near each other are taken for one piece of code.
 const NEAR_BYTES: u64 = 256;
+
+/// By the code's name, or else by its address in units of `NEAR_BYTES`.
+type ByCode<'a> = BTreeMap<Result<&'a [u8], u64>, Vec<Case<'a>>>;
 
 /// A finding of `verify`. The fields are the keys of its JSON.
 #[derive(Clone, Debug, Serialize)]
@@ -49,7 +53,7 @@ pub(super) fn of_probes(
     examined: &[Examined],
     all_probes: u64,
 ) -> Vec<Problem> {
-    let mut by_kind = BTreeMap::<_, BTreeMap<_, Vec<_>>>::new();
+    let mut by_kind = BTreeMap::<Kind, ByCode>::new();
     for Examined { probe, faults, .. } in examined {
         for fault in faults {
             let code =
@@ -61,6 +65,7 @@ pub(super) fn of_probes(
             });
         }
     }
+    join_jumps_to_their_code(&mut by_kind);
     let problems = by_kind.into_iter().map(|(kind, by_code)| {
         let mut codes = Vec::from_iter(by_code.into_values());
         codes.sort_by_key(|it| Reverse(it.len()));
@@ -89,6 +94,21 @@ pub(super) fn of_probes(
         }
     });
     problems.collect()
+}
+
+/// A jump is not a lone one if unannounced code around it is an error already.
+fn join_jumps_to_their_code(by_kind: &mut BTreeMap<Kind, ByCode>) {
+    let Some(mut jumps) = by_kind.remove(&Kind::UnannouncedJump) else { return };
+    if let Some(codes) = by_kind.get_mut(&Kind::Unannounced)
+        && codes.values().flatten().count() as u64 >= MIN_PROBES_FOR_ERROR
+    {
+        jumps.retain(|place, cases| {
+            let Err(place) = *place else { return true };
+            let near = codes.range_mut(Err(place.saturating_sub(1))..=Err(place + 1)).next();
+            near.map(|(_, code)| code.append(cases)).is_none()
+        });
+    }
+    by_kind.extend((!jumps.is_empty()).then_some((Kind::UnannouncedJump, jumps)));
 }
 
 /// What is known of a run that bears on its files.

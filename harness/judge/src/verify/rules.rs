@@ -3,7 +3,7 @@
 use jitproof_profile::lint::Severity;
 
 /// Fewer probes than this can be a race with a thread that patches the code.
-const MIN_PROBES_FOR_ERROR: u64 = 3;
+pub(super) const MIN_PROBES_FOR_ERROR: u64 = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Rule {
