@@ -1,7 +1,7 @@
 //! The plan of a baseline function, on any machine: its ops in order, and then their slow paths.
 //!
-//! Values stay in the frame between ops, so the interpreter can enter at any loop, and a slow path
-//! is just the interpreter doing one op.
+//! Values stay in the frame between ops, so the interpreter can enter at any loop, and most slow
+//! paths are just the interpreter doing one op.
 
 use std::mem;
 
@@ -29,6 +29,10 @@ pub(super) trait Templates {
 
     /// Jumps if a callee has returned [`STOPPED`](crate::value::Value::STOPPED) or an exit.
     fn jump_if_no_value(&mut self, label: DynamicLabel);
+
+    /// The result register has the operand of `!`, with the bit flipped that would do for a boolean.
+    /// Flips the rest of an integer, and jumps for anything else.
+    fn invert_integer(&mut self, otherwise: DynamicLabel);
 
     fn jump_to_loop_target(&mut self);
 
@@ -67,6 +71,8 @@ pub(super) enum SlowPath {
     Finish(Service),
     /// The runtime does the op's checks; start it again.
     Retry,
+    /// `!` has met no boolean. This calls nothing, so that samples fall in a cold part on any CPU.
+    Invert { inverted: DynamicLabel, otherwise: DynamicLabel },
     /// The callee has left at an exit: the runtime finishes it, and the call goes on at this label.
     Resume(DynamicLabel),
     /// The function is hot: have it optimised for later calls, and go on.
@@ -153,6 +159,12 @@ where
         self.define(returned);
     }
 
+    /// Where `!` goes if it has no boolean, and the label at which that comes back.
+    pub(super) fn inversion(&mut self, pc: Pc) -> (DynamicLabel, DynamicLabel) {
+        let (inverted, otherwise) = (self.emitter.label(), self.slow_path(pc, SlowPath::Fail));
+        (self.slow_path(pc, SlowPath::Invert { inverted, otherwise }), inverted)
+    }
+
     /// Follows the loading of a function's result.
     pub(super) fn leave(&mut self, pc: Pc) {
         if pc + 1 < self.function.pcs.end {
@@ -181,6 +193,10 @@ where
                 SlowPath::Retry => {
                     self.ask_runtime(Service::Step, pc);
                     self.label_of(pc)
+                }
+                SlowPath::Invert { inverted, otherwise } => {
+                    self.invert_integer(otherwise);
+                    inverted
                 }
                 SlowPath::Resume(returned) => {
                     self.call_resume();

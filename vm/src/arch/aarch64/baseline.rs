@@ -96,6 +96,12 @@ impl Templates for Baseline<'_> {
         self.emitter.jump_if(Condition::Equal, label);
     }
 
+    fn invert_integer(&mut self, otherwise: DynamicLabel) {
+        asm!(self.emitter; tst w0, 1);
+        self.emitter.jump_if(Condition::NotEqual, otherwise);
+        asm!(self.emitter; eor x0, x0, Value::TRUE.0 ^ Value::FALSE.0; eor x0, x0, !1);
+    }
+
     fn jump_to_loop_target(&mut self) {
         asm!(self.emitter; ldr x16, [x20, context!(loop_target) as u32]; br x16);
     }

@@ -119,7 +119,7 @@ impl Baseline<'_> {
                 self.emitter.jump_if(Condition::Overflow, fail);
             }
             UnaryOperator::Not => {
-                let not_boolean = self.slow_path(pc, FINISH);
+                let (not_boolean, inverted) = self.inversion(pc);
                 let truth_bit = Value::TRUE.0 ^ Value::FALSE.0;
                 self.load(0, operand);
                 asm!(self.emitter
@@ -128,6 +128,7 @@ impl Baseline<'_> {
                     ; cmp x9, Value::TRUE.0 as u32
                 );
                 self.emitter.jump_if(Condition::NotEqual, not_boolean);
+                asm!(self.emitter; =>inverted);
             }
         }
     }

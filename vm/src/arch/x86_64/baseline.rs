@@ -110,6 +110,12 @@ impl Templates for Baseline<'_> {
         self.emitter.jump_if(Condition::Equal, label);
     }
 
+    fn invert_integer(&mut self, otherwise: DynamicLabel) {
+        asm!(self.emitter; test al, 1);
+        self.emitter.jump_if(Condition::NotEqual, otherwise);
+        asm!(self.emitter; xor rax, BYTE (!1 ^ Value::TRUE.0 ^ Value::FALSE.0) as i8);
+    }
+
     /// Without a REX.W prefix, Windows does not take it for a tail call.
     fn jump_to_loop_target(&mut self) {
         asm!(self.emitter; jmp QWORD [r14 + context!(loop_target)]);

@@ -121,7 +121,7 @@ impl Baseline<'_> {
                 self.emitter.jump_if(Condition::Overflow, fail);
             }
             UnaryOperator::Not => {
-                let not_boolean = self.slow_path(pc, FINISH);
+                let (not_boolean, inverted) = self.inversion(pc);
                 let truth_bit = (Value::TRUE.0 ^ Value::FALSE.0) as i8;
                 self.load(RAX, operand);
                 asm!(self.emitter
@@ -131,6 +131,7 @@ impl Baseline<'_> {
                     ; cmp rcx, Value::TRUE.0 as i32
                 );
                 self.emitter.jump_if(Condition::NotEqual, not_boolean);
+                asm!(self.emitter; =>inverted);
             }
         }
     }
