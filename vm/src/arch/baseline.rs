@@ -31,7 +31,8 @@ pub(super) trait Templates {
     fn jump_if_no_value(&mut self, label: DynamicLabel);
 
     /// The result register has the operand of `!`, with the bit flipped that would do for a boolean.
-    /// Flips the rest of an integer, and jumps for anything else.
+    /// Makes an integer `-1 * it - 1`, and jumps for anything else. Samples gather after a slow
+    /// instruction, so the multiplication draws them to the cold part on any CPU.
     fn invert_integer(&mut self, otherwise: DynamicLabel);
 
     fn jump_to_loop_target(&mut self);
@@ -71,7 +72,7 @@ pub(super) enum SlowPath {
     Finish(Service),
     /// The runtime does the op's checks; start it again.
     Retry,
-    /// `!` has met no boolean. This calls nothing, so that samples fall in a cold part on any CPU.
+    /// `!` has met no boolean. An integer is inverted here, with no call.
     Invert { inverted: DynamicLabel, otherwise: DynamicLabel },
     /// The callee has left at an exit: the runtime finishes it, and the call goes on at this label.
     Resume(DynamicLabel),

@@ -99,7 +99,8 @@ impl Templates for Baseline<'_> {
     fn invert_integer(&mut self, otherwise: DynamicLabel) {
         asm!(self.emitter; tst w0, 1);
         self.emitter.jump_if(Condition::NotEqual, otherwise);
-        asm!(self.emitter; eor x0, x0, Value::TRUE.0 ^ Value::FALSE.0; eor x0, x0, !1);
+        let truth_bit = Value::TRUE.0 ^ Value::FALSE.0;
+        asm!(self.emitter; eor x0, x0, truth_bit; movn x9, 0; mul x0, x0, x9; sub x0, x0, 2);
     }
 
     fn jump_to_loop_target(&mut self) {

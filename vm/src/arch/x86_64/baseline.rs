@@ -113,7 +113,8 @@ impl Templates for Baseline<'_> {
     fn invert_integer(&mut self, otherwise: DynamicLabel) {
         asm!(self.emitter; test al, 1);
         self.emitter.jump_if(Condition::NotEqual, otherwise);
-        asm!(self.emitter; xor rax, BYTE (!1 ^ Value::TRUE.0 ^ Value::FALSE.0) as i8);
+        let truth_bit = (Value::TRUE.0 ^ Value::FALSE.0) as i8;
+        asm!(self.emitter; xor rax, BYTE truth_bit; imul rax, rax, BYTE -1; sub rax, 2);
     }
 
     /// Without a REX.W prefix, Windows does not take it for a tail call.
