@@ -22,6 +22,8 @@ use super::super::arch::EndedCall;
 /// A pipe that `poll` calls ready takes this much without waiting.
 const PIECE_BYTES: usize = libc::PIPE_BUF;
 const TIME_PER_TURN: Duration = Duration::from_millis(1);
+/// Enough for a busy peer to empty or fill a buffer.
+const TIME_TO_BE_READY: Timespec = Timespec { tv_sec: 0, tv_nsec: 100_000 };
 /// The numbers of `/dev/zero`, `/dev/random` and `/dev/urandom`.
 const ENDLESS_DEVICES: [(u32, u32); 3] = [(1, 5), (1, 8), (1, 9)];
 
@@ -75,7 +77,7 @@ impl Transfer {
         is_cut.then_some(Self { tid, file, is_write, memory, buffers, done_bytes })
     }
 
-    /// Moves what needs no waiting, and tells `set_count` of each piece. Gives whether the thread
+    /// Moves what needs little waiting, and tells `set_count` of each piece. Gives whether the thread
     /// has more to wait for. After an error it has not: it meets that itself, in its next call.
     pub(super) fn advance(&mut self, set_count: impl Fn(u64) -> io::Result<()>) -> bool {
         let began = Instant::now();
@@ -92,7 +94,7 @@ impl Transfer {
 
     fn is_ready(&self) -> bool {
         let event = if self.is_write { PollFlags::OUT } else { PollFlags::IN };
-        poll(&mut [PollFd::new(&self.file, event)], Some(&Timespec::default())) == Ok(1)
+        poll(&mut [PollFd::new(&self.file, event)], Some(&TIME_TO_BE_READY)) == Ok(1)
     }
 
     fn move_piece(&mut self) -> io::Result<()> {
