@@ -49,6 +49,7 @@ fn sound_code_has_no_error_and_no_warning() {
         "short-calls",
         "signals",
         "long-transfers",
+        "failing-transfers",
         "child",
         "short-threads",
     ] {

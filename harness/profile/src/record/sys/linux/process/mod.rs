@@ -1,8 +1,10 @@
 //! Other processes, as `/proc` shows them.
 
+mod channel;
 mod launch;
 mod stat;
 mod stdio;
+mod thread;
 mod trace;
 mod transfer;
 mod watch;

@@ -105,6 +105,8 @@ impl Traced {
             return Stop::Gone;
         }
         match self.wait(libc::WNOWAIT) {
+            // It was held, and another thread's `exec` has taken its id.
+            Ok(None) if self.transfer.is_some() && !self.is_traced() => Stop::Gone,
             Ok(None) => Stop::Pending,
             Ok(Some((libc::CLD_TRAPPED, status))) => {
                 let signal = if status >> 8 == 0 { status as usize } else { 0 };
@@ -118,15 +120,15 @@ impl Traced {
             // After an `exec` it has the id of its process.
             Err(_) if self.tid != self.pid => {
                 self.tid = self.pid;
-                self.poll_after_exec()
+                if self.is_traced() { self.poll() } else { Stop::Gone }
             }
             Err(_) => Stop::Gone,
         }
     }
 
-    fn poll_after_exec(&mut self) -> Stop<Stopped<'_>> {
-        let status = fs::read_to_string(format!("/proc/{}/status", self.pid)).unwrap_or_default();
-        if status.contains("TracerPid:\t0\n") { Stop::Gone } else { self.poll() }
+    fn is_traced(&self) -> bool {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.tid)).unwrap_or_default();
+        !status.contains("TracerPid:\t0\n")
     }
 
     /// What has happened to it, and its status.
@@ -166,11 +168,14 @@ impl Stopped<'_> {
         if call.result == -i64::from(libc::EINTR) && call.number != libc::SYS_close {
             _ = set_result(-ERESTARTNOHAND);
         }
+        // A signal that reached it first would have ended the call anyway.
+        if self.signal != 0 {
+            return None;
+        }
         let mut transfer = transfer.or_else(|| Transfer::rest_of(&call, pid, tid))?;
         let has_more = transfer.advance(|count| set_result(count.cast_signed()));
         self.traced.transfer = has_more.then_some(transfer);
-        // A signal that reached it first would have ended the call.
-        Some(has_more && self.signal == 0 && self.traced.may_be_held)
+        Some(has_more && self.traced.may_be_held)
     }
 
     fn exchange(&self, request: u32, registers: &mut libc::user_regs_struct) -> io::Result<()> {
