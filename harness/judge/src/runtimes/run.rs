@@ -21,6 +21,7 @@ use crate::verify::Verification;
 
 /// A unit is about 50 ms of each of a workload's parts.
 const WORK_TO_VERIFY: u32 = 10;
+const MAX_WORK_TO_VERIFY: u32 = 9 * WORK_TO_VERIFY;
 const WORK_TO_TIME: u32 = 2;
 const ROUNDS: u32 = 6;
 const MAX_SLOWDOWN_PERCENT: f64 = 10.0;
@@ -128,19 +129,14 @@ impl Runner<'_> {
             collector: self.collector,
             dir: Some(path.into()),
         };
-        let program = command(WORK_TO_VERIFY).program(Some(Purpose::Announce))?;
-        let notes =
-            program.1.iter().flat_map(|it| it.notes()).filter(|it| !it.starts_with("for any"));
-        let set = Vec::from_iter(
-            runtime
-                .env
-                .iter()
-                .map(|(name, value)| format!("set {name}={}", quoted(value)))
-                .chain(notes.cloned()),
-        );
-        let (found, _) = within(dir.time_limit(), |stop| {
-            Verification::of(&runtime.name, program, Some((self.host, self.consumers)), stop)
-        })?;
+        let mut work = WORK_TO_VERIFY;
+        let (found, set) = loop {
+            let (found, set) = self.verify(runtime, &command(work), dir.time_limit())?;
+            if work == MAX_WORK_TO_VERIFY || !found.cells.iter().any(needs_longer_run) {
+                break (found, set);
+            }
+            work *= 3;
+        };
         match found.exit_status {
             Some(status) if status.success() => workload::confirm(&runtime.hot, &found.met)?,
             Some(status) => {
@@ -155,7 +151,7 @@ impl Runner<'_> {
         write_report(
             path,
             &format!("{} {version}", runtime.name),
-            &filled(&runtime.command, WORK_TO_VERIFY),
+            &filled(&runtime.command, work),
             &set,
             &found,
         )?;
@@ -184,6 +180,30 @@ impl Runner<'_> {
         });
         Ok((verdicts, found.cells))
     }
+
+    /// Also gives a line for each setting that was made for the runtime.
+    fn verify(
+        &self,
+        runtime: &Runtime,
+        command: &Switchable,
+        limit: Duration,
+    ) -> Result<(Verification, Vec<String>), Error> {
+        let program = command.program(Some(Purpose::Announce))?;
+        let notes =
+            program.1.iter().flat_map(|it| it.notes()).filter(|it| !it.starts_with("for any"));
+        let variables =
+            runtime.env.iter().map(|(name, value)| format!("set {name}={}", quoted(value)));
+        let set = Vec::from_iter(variables.chain(notes.cloned()));
+        let (found, _) = within(limit, |stop| {
+            Verification::of(&runtime.name, program, Some((self.host, self.consumers)), stop)
+        })?;
+        Ok((found, set))
+    }
+}
+
+/// A fast machine can finish the work before there are enough samples.
+fn needs_longer_run(cell: &Cell) -> bool {
+    cell.verdict == Verdict::Inconclusive && cell.counts.is_some_and(|it| it.samples > 0)
 }
 
 /// Sets the flag of `work` at the limit, or when a signal asks this process to end.
