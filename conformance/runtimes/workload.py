@@ -2,10 +2,7 @@
 
 import sys
 from collections.abc import Callable
-
-
-def calling(x: int) -> int:
-    return x
+from itertools import repeat
 
 
 def recursing(depth: int) -> int:
@@ -20,6 +17,7 @@ def compile_anew() -> Callable[[int], int]:
 
 
 work = int(sys.argv[1])
-print(sum(map(calling, range(work * 12_000_000))))
-print(sum(recursing(200) for _ in range(work * 10_000)))
+# Some CPUs are interrupted in the trampoline of a shallow call, and others only in that of a deep one.
+print(sum(map(recursing, repeat(0, work * 6_000_000))))
+print(sum(recursing(200) for _ in range(work * 25_000)))
 print(sum(sum(map(compile_anew(), range(100_000))) for _ in range(work * 10)))

@@ -131,8 +131,9 @@ impl Runner<'_> {
         };
         let mut work = WORK_TO_VERIFY;
         let (found, set) = loop {
-            let (found, set) = self.verify(runtime, &command(work), dir.time_limit())?;
-            if work == MAX_WORK_TO_VERIFY || !found.cells.iter().any(needs_longer_run) {
+            let limit = dir.time_limit() * (work / WORK_TO_VERIFY);
+            let (found, set) = self.verify(runtime, &command(work), limit)?;
+            if work == MAX_WORK_TO_VERIFY || !needs_longer_run(&found) {
                 break (found, set);
             }
             work *= 3;
@@ -201,9 +202,12 @@ impl Runner<'_> {
     }
 }
 
-/// A fast machine can finish the work before there are enough samples.
-fn needs_longer_run(cell: &Cell) -> bool {
-    cell.verdict == Verdict::Inconclusive && cell.counts.is_some_and(|it| it.samples > 0)
+/// A fast machine can finish the work before there are enough probes or samples.
+fn needs_longer_run(found: &Verification) -> bool {
+    let rules = found.rules.iter().map(|it| (it.verdict, it.probes));
+    let cells = found.cells.iter().filter_map(|it| Some((it.verdict, it.counts?.samples)));
+    found.exit_status.is_some_and(|it| it.success())
+        && rules.chain(cells).any(|(verdict, count)| verdict == Verdict::Inconclusive && count > 0)
 }
 
 /// Sets the flag of `work` at the limit, or when a signal asks this process to end.
